@@ -6,7 +6,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import ALARMS
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.db.tables.recovery import alarms, webhooks
-from baremetal_ha.model.recovery import Alarm, AlarmEvent, Webhook
+from baremetal_ha.model.alarm import Alarm, AlarmEvent, Webhook
 
 WEBHOOKS: Final = Rows(webhooks, Webhook, "webhook")
 NAME: Final = "alarms"

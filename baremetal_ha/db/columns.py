@@ -72,6 +72,11 @@ def optional(name: str, type_: Any, *args: Any, **options: Any) -> sa.Column[Any
     return sa.Column(name, type_, *args, nullable=True, **options)
 
 
+def flag(name: str) -> sa.Column[Any]:
+    """A column that is false in the rows that an older release wrote."""
+    return required(name, sa.Boolean, server_default=sa.false())
+
+
 def part_of(name: str, target: str, **options: Any) -> sa.Column[Any]:
     """A UUID column whose row is deleted with the row that it names, such as `nodes.uuid`."""
     options.setdefault("index", not options.get("unique"))

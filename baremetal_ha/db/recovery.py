@@ -7,9 +7,9 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.members import free_for
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.db.tables import recovery as tables
+from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.recovery import (
     UNFINISHED,
-    Alarm,
     Host,
     Job,
     Notification,

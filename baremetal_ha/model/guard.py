@@ -29,8 +29,12 @@ class Guard(Record):
     # The machine that the link was made to. No other is ever fenced through this node.
     linked_identity: str | None = None
     linked_address: str | None = None
+    # The link is not trusted, so neither the BMC nor a PDU is sent a power-off.
+    suspended: bool = False
 
     held_by: str | None = None
+    # The verdict rested on the BMC's silence. If it answers with power on, nothing is sent.
+    feeds_only: bool = False
     held_at: datetime | None = None
     # Of the work that placed or dropped the hold.
     request_id: str | None = None

@@ -9,11 +9,11 @@ from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.recovery import HOSTS, JOBS, SEGMENTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
     UNFINISHED,
-    AlarmKind,
     EntryKind,
     Host,
     Maintenance,

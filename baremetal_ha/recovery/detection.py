@@ -14,11 +14,12 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.mirror import whole
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import AlarmKind, Host, NotificationType, Segment, Status
+from baremetal_ha.model.recovery import Host, NotificationType, Segment, Status
 from baremetal_ha.recovery import alarms, intake, links
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF, Pulse
 from baremetal_ha.recovery.run import Engine

@@ -6,7 +6,8 @@ from typing import Any, Final
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS, VMOVES
-from baremetal_ha.model.recovery import AlarmKind, EntryKind, MoveStatus, Notification, Status
+from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, Status
 from baremetal_ha.recovery import alarms, destinations, evacuation, release, restarts
 from baremetal_ha.recovery.run import Run
 

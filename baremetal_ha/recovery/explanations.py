@@ -10,6 +10,7 @@ from baremetal_ha.cluster.ring import Roster
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, TIMELINE, VMOVES
 from baremetal_ha.db.rows import Rows
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.explanation import (
     Advice,
@@ -22,7 +23,6 @@ from baremetal_ha.model.explanation import (
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.recovery import (
     UNFINISHED,
-    AlarmKind,
     EntryKind,
     Host,
     Job,

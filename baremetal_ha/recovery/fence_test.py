@@ -5,7 +5,8 @@ from typing import Final
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS
-from baremetal_ha.model.recovery import AlarmKind, EntryKind, Job, Maintenance, Status
+from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.recovery import EntryKind, Job, Maintenance, Status
 from baremetal_ha.recovery import alarms, links
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF
 from baremetal_ha.recovery.run import Run, Stop, Wait

@@ -7,9 +7,10 @@ from datetime import datetime
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import AlarmKind, EntryKind, Host, Notification, Status
+from baremetal_ha.model.recovery import EntryKind, Host, Notification, Status
 from baremetal_ha.recovery import alarms, links
 from baremetal_ha.recovery.confirmation import BMC_PATIENCE, CONFIRM_HINT, drop_refuted_confirmation
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF, Pulse

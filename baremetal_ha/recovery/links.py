@@ -6,11 +6,12 @@ from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import AlarmKind, Host
+from baremetal_ha.model.recovery import Host
 from baremetal_ha.recovery import alarms
 
 FENCING_INTERFACES: Final = frozenset({"redfish", "ipmitool"})

@@ -4,10 +4,10 @@ from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS, JOBS, NOTIFICATIONS, created_since, unfinished
 from baremetal_ha.db.rows import Duplicate
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import (
     UNFINISHED,
-    AlarmKind,
     EntryKind,
     Host,
     Job,

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from baremetal_ha.db import tallies
+from baremetal_ha.db.alarms import dismiss
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
 from baremetal_ha.db.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
+from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.guard import Guard
-from baremetal_ha.model.recovery import Alarm, Host, Job, Segment, Standing, TimelineEntry, Work
+from baremetal_ha.model.recovery import Host, Job, Segment, Standing, TimelineEntry, Work
 from baremetal_ha.model.requests import ListQuery
-from baremetal_ha.recovery import alarms, links, orders
+from baremetal_ha.recovery import links, orders
 from baremetal_ha.recovery.hosts import Member, require_idle
 from baremetal_ha.recovery.notifications import operator
 from baremetal_ha.recovery.standing import reason_for, standing_of
@@ -117,13 +119,7 @@ class Protection(UseCase):
 
     def dismiss_alarm(self, caller: Caller, uuid: str) -> None:
         self._require(caller, "alarms:delete")
-
-        def work(tx: Tx) -> None:
-            alarm = ALARMS.get(tx, uuid)
-            if alarm.cleared_at is None:
-                alarms.clear(tx, alarm.host_uuid or alarm.segment_uuid, [alarm.kind])
-
-        self._db.write(work)
+        self._db.write(lambda tx: dismiss(tx, ALARMS.get(tx, uuid)))
 
 
 def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:

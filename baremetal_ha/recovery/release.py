@@ -8,16 +8,10 @@ from baremetal_ha.conf import Config
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, created_since
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import (
-    AlarmKind,
-    EntryKind,
-    Job,
-    Notification,
-    NotificationType,
-    Status,
-)
+from baremetal_ha.model.recovery import EntryKind, Job, Notification, NotificationType, Status
 from baremetal_ha.recovery import alarms, fence_test, links, orders, timeline
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_unpaused
 

@@ -23,9 +23,9 @@ from baremetal_ha.db.members import is_online
 from baremetal_ha.db.recovery import ALARMS, SEGMENTS
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model import request_ids
+from baremetal_ha.model.alarm import Alarm, AlarmEvent, Webhook
 from baremetal_ha.model.errors import ConfigurationError, Unavailable
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Alarm, AlarmEvent, Webhook
 
 LOG = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class AlarmWebhook:
 
 def _describe(alarm: Alarm, event: AlarmEvent, tx: Tx) -> JsonObject:
     segment = SEGMENTS.find(tx, uuid=alarm.segment_uuid)
-    subject = alarm.host_name or (segment.name if segment else alarm.segment_uuid)
+    subject = alarm.host_name or (segment.name if segment else alarm.segment_uuid or "the site")
     text = f"Alarm {event} for {subject}: {alarm.kind}."
     if event is AlarmEvent.RAISED:
         text = f"{text} {alarm.message}"

@@ -10,6 +10,7 @@ from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import OPERATIONS
 from baremetal_ha.db.ports import PORTS
 from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, TIMELINE, VMOVES
+from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.hardware import Inventory
 from baremetal_ha.model.history import HistoryEvent
@@ -18,16 +19,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import new_uuid
-from baremetal_ha.model.recovery import (
-    Alarm,
-    AlarmKind,
-    Host,
-    Job,
-    Notification,
-    Segment,
-    TimelineEntry,
-    VMove,
-)
+from baremetal_ha.model.recovery import Host, Job, Notification, Segment, TimelineEntry, VMove
 from baremetal_ha.model.steps import StepCall
 from baremetal_ha.recovery import alarms
 

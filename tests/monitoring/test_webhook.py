@@ -3,8 +3,8 @@ import hmac
 import pytest
 
 from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import ConfigurationError
-from baremetal_ha.model.recovery import AlarmKind
 from baremetal_ha.recovery import alarms
 from tests.harness.monitoring import Receiver, Scrape
 from tests.harness.waiting import eventually

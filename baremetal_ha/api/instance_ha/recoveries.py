@@ -11,9 +11,8 @@ from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
 from baremetal_ha.api.routing import Route, route
 from baremetal_ha.api.types import Bool, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
+from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import (
-    Alarm,
-    AlarmKind,
     EntryKind,
     Job,
     JobKind,
@@ -72,7 +71,7 @@ ALARMS: Final = Pages(
         Field("uuid", Uuid()),
         Field("kind", OneOf(AlarmKind), filter=Filter.EQUALS),
         Field("message", Text()),
-        Field("segment_uuid", Uuid(), filter=Filter.EQUALS),
+        Field("segment_uuid", Nullable(Uuid()), filter=Filter.EQUALS),
         Field("host_name", Nullable(Text()), filter=Filter.EQUALS),
         Field("work_uuid", Nullable(Uuid())),
         Field("created_at", Timestamp()),

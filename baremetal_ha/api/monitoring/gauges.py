@@ -113,7 +113,7 @@ def _of_segments(tx: Tx) -> Iterator[Metric]:
     paused = {segment.name: segment.paused for segment in segments}
     yield _gauge("segment_paused", "Whether its recoveries wait.", "segment", paused)
     names = {segment.uuid: segment.name for segment in segments}
-    raised = {(kind, names.get(uuid, uuid)): n for kind, uuid, n in tallies.raised_alarms(tx)}
+    raised = {(kind, names.get(uuid, uuid or "")): n for kind, uuid, n in tallies.raised_alarms(tx)}
     yield _gauge("alarms", "Alarms that are raised.", "kind segment", raised)
 
 

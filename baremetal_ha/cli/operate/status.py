@@ -79,7 +79,7 @@ def _problems(seen: JsonObject) -> Iterator[JsonObject]:
         yield from _of_cluster(seen["cluster"], any(each["hosts"] for each in segments))
     names = {segment["uuid"]: segment["name"] for segment in segments}
     for alarm in seen["alarms"] or ():
-        subject = alarm["host_name"] or names.get(alarm["segment_uuid"], "")
+        subject = alarm["host_name"] or names.get(alarm["segment_uuid"], "site")
         yield _problem(subject, f"{alarm['kind']}: {alarm['message']}", alarm["created_at"])
     for segment in segments:
         if segment["paused"]:

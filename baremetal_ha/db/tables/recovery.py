@@ -15,9 +15,8 @@ from baremetal_ha.db.columns import (
     record_table,
     required,
 )
+from baremetal_ha.model.alarm import AlarmEvent, AlarmKind
 from baremetal_ha.model.recovery import (
-    AlarmEvent,
-    AlarmKind,
     EntryKind,
     JobKind,
     Maintenance,
@@ -139,7 +138,7 @@ alarms = public_table(
     "alarms",
     required("kind", Choice(AlarmKind)),
     required("message", TEXT),
-    required("segment_uuid", UUID, index=True),
+    optional("segment_uuid", UUID, index=True),
     optional("host_uuid", UUID, index=True),
     optional("host_name", NAME),
     optional("work_uuid", UUID),

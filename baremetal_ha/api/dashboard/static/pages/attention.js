@@ -23,12 +23,13 @@ export async function loadAttention() {
 
 export function fromAlarm(alarm) {
   const work = alarm.kind === "job failed" ? "jobs" : "recoveries";
+  const subject = alarm.segment_uuid ? href("segments", alarm.segment_uuid) : href("services");
   return {
     key: alarm.uuid,
     tone: "bad",
     title: [alarm.host_name, spelt(alarm.kind)].filter(Boolean).join(": "),
     text: alarm.message,
-    target: alarm.work_uuid ? href(work, alarm.work_uuid) : href("segments", alarm.segment_uuid),
+    target: alarm.work_uuid ? href(work, alarm.work_uuid) : subject,
     since: alarm.created_at,
     action: dismissAlarm(alarm),
   };

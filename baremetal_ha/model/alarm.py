@@ -1,0 +1,59 @@
+"""Alarms, and the webhook that announces them."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from baremetal_ha.model import request_ids
+from baremetal_ha.model.record import PublicRecord, Record
+
+
+class AlarmKind(StrEnum):
+    SILENT = "host silent"
+    BRAKE = "brake"
+    UNFENCED = "fence unproved"
+    CONFIRMATION = "confirmation needed"
+    LINK = "link suspended"
+    BMC = "bmc unreachable"
+    FLAPPING = "flapping"
+    RECOVERY_FAILED = "recovery failed"
+    JOB_FAILED = "job failed"
+    CRASH_LOOP = "crash loop"
+
+
+class AlarmEvent(StrEnum):
+    RAISED = "raised"
+    CLEARED = "cleared"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alarm(PublicRecord):
+    """Something that needs an operator. It was raised at `created_at`."""
+
+    kind: AlarmKind
+    message: str
+    # None for an alarm that concerns no segment.
+    segment_uuid: str | None = None
+    # None for an alarm about the whole segment.
+    host_uuid: str | None = None
+    host_name: str | None = None
+    work_uuid: str | None = None
+    # Unique while the alarm is raised.
+    open_key: str | None = None
+    cleared_at: datetime | None = None
+    request_id: str | None = field(default_factory=request_ids.current)
+    # The last event that the webhook's receiver has taken.
+    announced: AlarmEvent | None = None
+
+    def time_of(self, event: AlarmEvent) -> datetime:
+        return (self.cleared_at if event is AlarmEvent.CLEARED else None) or self.created_at
+
+
+@dataclass(frozen=True, kw_only=True)
+class Webhook(Record):
+    """Alarms that were cleared before its `created_at` are never sent."""
+
+    name: str
+    # The session of the engine that delivers.
+    owner: str | None = None
+    last_error: str | None = None
