@@ -7,6 +7,7 @@ from typing import Final
 from baremetal_ha.cluster.conductors import CONDUCTOR_TOPIC
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.cluster.webhook import AlarmWebhook
 from baremetal_ha.cluster.workers import Periodics
 from baremetal_ha.conductor.allocations import Allocator
 from baremetal_ha.conductor.calls import ConductorCalls
@@ -62,6 +63,8 @@ class ConductorService:
         ]
         self._periodics = Periodics()
         Housekeeping(tasks).add_to(self._periodics)
+        # A site without Nova has alarms too, and no engine that runs.
+        self._webhook = AlarmWebhook(runtime, self.membership)
 
     def start(self) -> None:
         self.membership.start()
@@ -71,6 +74,7 @@ class ConductorService:
         self._dispatcher.start()
         self._allocator.start()
         self._periodics.start()
+        self._webhook.start()
         for sweep in self._sweeps:
             sweep.start()
 
@@ -83,6 +87,7 @@ class ConductorService:
         self._dispatcher.stop(self._options.graceful_shutdown_timeout)
         self._guarding.stop()
         self.membership.stop()
+        self._webhook.stop()
         self._drivers.close()
 
     def _wake(self, guards: bool = True) -> None:

@@ -13,7 +13,7 @@ NAME: Final = "alarms"
 
 
 def webhook(tx: Tx) -> Webhook | None:
-    """None until an engine has started with one."""
+    """None until a conductor or an engine has started with one."""
     return WEBHOOKS.find(tx, name=NAME)
 
 

@@ -54,6 +54,6 @@ class Webhook(Record):
     """Alarms that were cleared before its `created_at` are never sent."""
 
     name: str
-    # The session of the engine that delivers.
+    # The session of the member that delivers.
     owner: str | None = None
     last_error: str | None = None

@@ -10,6 +10,7 @@ from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.cluster.webhook import AlarmWebhook
 from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
@@ -21,7 +22,6 @@ from baremetal_ha.recovery.heartbeats import Heartbeats
 from baremetal_ha.recovery.plans import Plans
 from baremetal_ha.recovery.run import Engine
 from baremetal_ha.recovery.wake import ENGINE_TOPIC
-from baremetal_ha.recovery.webhook import AlarmWebhook
 
 LOG = logging.getLogger(__name__)
 

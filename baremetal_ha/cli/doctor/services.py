@@ -101,13 +101,14 @@ def webhook(exam: Examination) -> Iterator[Finding]:
 
     def look(tx: Tx) -> Finding:
         hook = announcements.webhook(tx)
-        engines = Roster(exam.runtime, Role.ENGINE).ring(tx).members
-        if hook is None or hook.owner not in [engine.session for engine in engines]:
-            return Finding(Result.FAILED, "No running engine has it in its configuration.")
-        if hook.last_error:
+        if hook and hook.last_error:
             waiting = counted(len(announcements.unannounced(tx, hook)), "event")
             return Finding(Result.FAILED, f"{hook.last_error} Not delivered: {waiting}.")
-        return Finding(Result.OK, "An engine delivers, and has met no error.")
+        for role in (Role.CONDUCTOR, Role.ENGINE):
+            for member in Roster(exam.runtime, role).ring(tx).members:
+                if hook and hook.owner == member.session:
+                    return Finding(Result.OK, f"The {role} {member.name} delivers without error.")
+        return Finding(Result.FAILED, "No running conductor or engine has it in its configuration.")
 
     yield exam.runtime.db.read(look)
 

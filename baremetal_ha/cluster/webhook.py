@@ -51,7 +51,7 @@ def check_settings(conf: Config) -> None:
 
 
 class AlarmWebhook:
-    """One engine at a time delivers, so events keep their order."""
+    """One conductor or engine at a time delivers, so events keep their order."""
 
     def __init__(self, runtime: Runtime, membership: Membership) -> None:
         check_settings(runtime.conf)
@@ -81,7 +81,7 @@ class AlarmWebhook:
             WEBHOOKS.update(tx, hook, owner=self._membership.session)
 
     def _look(self, tx: Tx) -> tuple[Webhook | None, list[tuple[Alarm, AlarmEvent]]]:
-        """The webhook, unless it wants an owner, and the events if that is this engine."""
+        """The webhook, unless it wants an owner, and the events if that is this member."""
         hook = announcements.webhook(tx)
         if hook and hook.owner == self._membership.session:
             return hook, announcements.unannounced(tx, hook)
@@ -98,6 +98,7 @@ class AlarmWebhook:
             if error != hook.last_error:
                 self._db.write(partial(_note_error, error))
             if error:
+                self._db.write(partial(_give_up, hook.owner))
                 self._stopping.wait(self._options.retry_interval)
 
     def _send_all(self, hook: Webhook, events: list[tuple[Alarm, AlarmEvent]]) -> str | None:
@@ -174,6 +175,12 @@ def _note_sent(alarm: Alarm, event: AlarmEvent, tx: Tx) -> None:
     stored = ALARMS.find(tx, uuid=alarm.uuid)
     if stored and stored.announced is not AlarmEvent.CLEARED:
         ALARMS.update(tx, stored, announced=event)
+
+
+def _give_up(session: str | None, tx: Tx) -> None:
+    """Another member may have a route to the receiver that this one lacks."""
+    if (hook := announcements.webhook(tx)) and hook.owner == session:
+        WEBHOOKS.update(tx, hook, owner=None)
 
 
 def _note_error(error: str | None, tx: Tx) -> None:
