@@ -6,6 +6,7 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.workers import Poller, WorkerPool
+from baremetal_ha.conductor.feeds import learn_supplies
 from baremetal_ha.conductor.fencing import Fence
 from baremetal_ha.conductor.guard_readings import routine_look, take_reading
 from baremetal_ha.conductor.lookout import Look, Lookout, Sight
@@ -21,6 +22,10 @@ from baremetal_ha.model.node import Node
 RESEND_AFTER_POLLS: Final = 5
 # Glimpses start in so many batches an interval, since each start goes over all nodes.
 BATCHES: Final = 10
+# Seconds between counts of a machine's power supplies, and after a count that failed.
+RECOUNT_AFTER: Final = 600.0
+RECOUNT_FAILED_AFTER: Final = 30.0
+COUNTING_WORKERS: Final = 4
 
 
 @dataclass
@@ -33,6 +38,7 @@ class _Watch:
     ticket: int = 0
     due: float = 0.0
     resend_at: float = 0.0
+    count_at: float = 0.0
     # For this node and guard, if a glimpse will do.
     look: Look | None = None
     # What the last glimpse showed. None while one is under way.
@@ -55,6 +61,7 @@ class Guarding:
             WorkerPool(name, self._options.fence_workers, self._poller.wake)
             for name in ("fence of node", "reading of node", "reading of failing node")
         )
+        self._counts = WorkerPool("count of supplies of node", COUNTING_WORKERS, self._poller.wake)
 
     def start(self) -> None:
         self._poller.start()
@@ -66,7 +73,7 @@ class Guarding:
     def stop(self) -> None:
         self._poller.stop()
         self._lookout.stop()
-        for pool in (self._fences, self._readings, self._silent):
+        for pool in (self._fences, self._readings, self._silent, self._counts):
             pool.stop(patience=0)
 
     def _schedule(self) -> float:
@@ -98,15 +105,28 @@ class Guarding:
                 continue
             watch = self._watches[node.uuid] = known.get(node.uuid) or _Watch(node, guard)
             if node.uuid not in known or watch.node is not node or watch.guard is not guard:
+                if node.driver_info != watch.node.driver_info or watch.guard.bmc_error:
+                    watch.count_at = 0.0
                 watch.node, watch.guard, watch.look = node, guard, None
                 if not (guard.held_by or guard.power_on_wanted):
                     report = partial(self._seen, watch)
                     watch.look = routine_look(self._tasks.drivers, node, guard, report)
-            wish = (guard.id, guard.held_by, guard.held_at, guard.power_on_wanted)
+            wish = (guard.id, guard.held_by, guard.held_at, guard.power_on_wanted, guard.suspended)
             if wish != watch.wish:
                 watch.wish, watch.due, watch.resend_at = wish, 0.0, 0.0
             if guard.readings_wanted != watch.ticket:
                 watch.ticket, watch.due = guard.readings_wanted, 0.0
+            if watch.count_at <= time.monotonic() and not (guard.bmc_error or guard.held_by):
+                self._counts.submit(node.uuid, partial(self._count_supplies, watch))
+
+    def _count_supplies(self, watch: _Watch) -> None:
+        node = watch.node
+        watch.count_at = time.monotonic() + RECOUNT_FAILED_AFTER
+        counted = learn_supplies(self._tasks.on(node))
+        if node.driver_info != watch.node.driver_info:
+            watch.count_at = 0.0
+        elif counted:
+            watch.count_at = time.monotonic() + RECOUNT_AFTER
 
     def _seen(self, watch: _Watch, sight: Sight) -> None:
         watch.sight = sight

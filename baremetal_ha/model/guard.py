@@ -38,6 +38,12 @@ class Guard(Record):
     held_at: datetime | None = None
     # Of the work that placed or dropped the hold.
     request_id: str | None = None
+    # What the BMC's answer to a power-off would let two readings prove, and the `held_at` of the
+    # hold that it was sent for.
+    off_answer: str | None = None
+    off_answer_for: datetime | None = None
+    # As the BMC last listed them. Fewer outlets than this prove nothing.
+    power_supplies: int | None = None
     # Set while the machine is proved off, and cleared should it be seen on again.
     fenced_at: datetime | None = None
     fenced_through: str | None = None

@@ -24,8 +24,16 @@ class Protected:
     def guard(self):
         return self.cluster.db.read(lambda tx: guards.of_node(tx, self.node))
 
-    def hold(self):
-        self.cluster.db.write(lambda tx: guards.hold(tx, self.node, RECOVERY))
+    def hold(self, **flags):
+        def hold(tx):
+            guards.GUARDS.update(tx, guards.hold(tx, self.node, RECOVERY), **flags)
+
+        self.cluster.db.write(hold)
+
+    def mark(self, **flags):
+        self.cluster.db.write(
+            lambda tx: guards.GUARDS.update(tx, guards.of_node(tx, self.node), **flags)
+        )
 
     def release(self):
         self.cluster.db.write(lambda tx: guards.release(tx, self.node, power_on=True))
@@ -178,12 +186,10 @@ def test_the_outlets_of_another_machine_are_never_switched(deploy, rack, silent)
 
 
 def test_outlets_that_are_off_prove_nothing_while_the_bmc_reports_power(deploy, rack):
-    machine = rack.add("c1", on=True, quirks=Quirks(ignores_power_off=True))
+    machine = rack.add("c1", on=True, quirks=Quirks(ignores_power_off=True, power_supplies=0))
     listed = rack.add_pdu().plug(machine)
-    with_one_feed = machine.driver_info()
-    rack.add_pdu().plug(machine)
+    rack.add_pdu().plug(machine, listed=False)
     host = Protected(deploy(redfish={"read_timeout": 2, "power_read_timeout": 2}), machine)
-    host.api.edit(host.node, driver_info=with_one_feed)
     host.hold()
     host.cluster.clock.advance(31)
     host.obstacle("Another feed may be missing")
@@ -225,3 +231,130 @@ def test_readings_are_stored_after_the_clock_was_set_back(deploy, rack):
     host.cluster.clock.advance(-3600)
     host.machine.cut_power()
     assert host.after_readings(2).power == "power off"
+
+
+@pytest.fixture
+def quick(deploy):
+    return deploy(redfish={"read_timeout": 1, "power_read_timeout": 1})
+
+
+@pytest.mark.parametrize("driver", ["redfish", "ipmi"])
+def test_off_is_weighed_by_the_answer_to_the_power_off(deploy, rack, driver):
+    machine = rack.add("c1", on=True, ipmi=True)
+    host = Protected(deploy(), machine, driver)
+    machine.misread_power(refusal=500)
+    host.hold()
+    host.obstacle("has not accepted a power-off")
+    assert "refused" in host.after_readings(3).fence_error
+    assert host.guard.fenced_at is None
+
+    machine.misread_power(refusal=409)
+    assert (host.proof(), machine.is_on) == ("bmc readings", True)
+
+    machine.read_truly()
+    eventually(lambda: host.guard.fenced_through == "bmc")
+    assert not machine.is_on
+
+
+def test_a_power_off_that_did_nothing_lends_no_weight_to_a_later_off(deploy, rack):
+    machine = rack.add("c1", on=True, quirks=Quirks(ignores_power_off=True))
+    host = Protected(deploy(), machine)
+    host.hold()
+    host.obstacle("The BMC reports power on")
+    machine.quirks.power_off_refusal = 500
+    host.obstacle("HTTP 500")
+    machine.quirks.reads_off = True
+    host.obstacle("has not accepted a power-off")
+
+
+def test_an_accepted_power_off_counts_after_a_takeover_but_not_for_the_next_hold(deploy, rack):
+    machine = rack.add("c1", on=True, quirks=Quirks(powering_off_seconds=math.inf))
+    host = Protected(deploy(), machine)
+    host.hold()
+    eventually(lambda: host.guard.off_answer and host.guard.power is None)
+    host.cluster.running("conductor")[0].kill()
+    machine.quirks.power_off_refusal = 500
+    machine.power_off()
+    host.cluster.start("conductor")
+    assert host.proof() == "bmc"
+
+    host.cluster.db.write(lambda tx: guards.release(tx, host.node, power_on=False))
+    host.hold()
+    host.obstacle("has not accepted a power-off")
+
+
+def test_a_chassis_of_its_own_must_read_off_too(deploy, rack):
+    machine = rack.add("c1", on=True, quirks=Quirks(chassis_power="true"))
+    host = Protected(deploy(), machine)
+    host.after_readings(2)
+    assert not any("Chassis" in path for _, path in rack.redfish["c1"].requests)
+    machine.misread_power()
+    assert host.after_readings(2).power is None
+    machine.quirks.shared_chassis = True
+    assert host.after_readings(2).power == "power off"
+    machine.quirks.shared_chassis = False
+    machine.cut_power()
+    assert host.after_readings(2).power == "power off"
+
+
+def test_only_a_power_on_goes_through_a_suspended_link(quick, rack):
+    machine = rack.add("c1", on=True)
+    outlet = rack.add_pdu().plug(machine)
+    host = Protected(quick, machine)
+    host.hold(suspended=True)
+    quick.clock.advance(31)
+    host.obstacle("suspended")
+    machine.quirks.silent = True
+    assert host.after_readings(2).bmc_error
+    machine.quirks.silent = False
+    machine.cut_power()
+    assert host.after_readings(2).fenced_at is None
+    assert (machine.actions, outlet.commands) == ([], [])
+
+    host.mark(suspended=False)
+    host.proof()
+    host.mark(suspended=True)
+    host.obstacle("suspended")
+    host.release()
+    eventually(lambda: machine.is_on)
+
+
+def test_a_fence_for_a_silent_bmc_stops_if_the_bmc_answers_with_power_on(quick, rack):
+    machine = rack.add("c1", on=True)
+    outlet = rack.add_pdu().plug(machine)
+    host = Protected(quick, machine)
+    host.hold(feeds_only=True, bmc_error="It was silent a moment ago.")
+    quick.clock.advance(31)
+    host.obstacle("answers again")
+    assert host.after_readings(2).power == "power on"
+    assert (machine.actions, outlet.commands) == ([], [])
+
+    machine.quirks.silent = True
+    assert (host.proof(), outlet.commands) == ("redfish-outlet", ["Off"])
+
+    machine.quirks.silent, machine.quirks.starts_with_mains, outlet.on = False, True, True
+    machine.restore_mains()
+    eventually(lambda: machine.boots and not machine.is_on)
+
+
+def test_fewer_outlets_than_supplies_prove_nothing_and_are_left_on(quick, rack):
+    machine = rack.add("c1", on=True)
+    outlet = rack.add_pdu().plug(machine)
+    rack.add_pdu().plug(machine, listed=False)
+    host = Protected(quick, machine)
+    eventually(lambda: host.guard.power_supplies == 2)
+    machine.quirks.silent = True
+    host.hold()
+    host.obstacle("has 2 power supplies, but pdu_outlets lists 1")
+    assert outlet.commands == []
+
+
+def test_a_bmc_that_outlives_its_outlets_shows_another_feed_even_if_it_reads_off(quick, rack):
+    machine = rack.add("c1", on=True, quirks=Quirks(power_supplies=0))
+    rack.add_pdu().plug(machine)
+    rack.add_pdu().plug(machine, listed=False)
+    host = Protected(quick, machine)
+    machine.misread_power(refusal=500)
+    host.hold()
+    quick.clock.advance(31)
+    host.obstacle("Another feed may be missing")

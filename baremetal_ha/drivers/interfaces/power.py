@@ -27,6 +27,19 @@ class PowerInterface(Interface, ABC):
         A refusal because the machine is in that state already is success.
         """
 
+    def force_off(self, task: NodeTask) -> bool:
+        """Send a fence's power-off, whatever the machine's state is said to be.
+
+        True if the BMC accepted it, or said that the machine is off already. False if it refused
+        in a way that may mean the same. Any other failure raises `BmcError`.
+        """
+        self.send(task, PowerAction.OFF)
+        return True
+
+    def count_supplies(self, task: NodeTask) -> int | None:
+        """How many power supplies are fitted, if the BMC says."""
+        return None
+
     def glimpse(self, node: Node) -> Glimpse | None:
         """A cheaper way to poll, if there is one: a coroutine that never blocks. No I/O here.
 

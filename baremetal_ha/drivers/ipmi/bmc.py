@@ -17,11 +17,16 @@ from baremetal_ha.model.json import JsonObject
 DEVICE_ID: Final = (0x06, 0x01)
 # Node busy, out of space, and still initialising: the command was not carried out.
 BUSY_CODES: Final = (0xC0, 0xC4, 0xD2)
+WRONG_STATE_CODE: Final = 0xD5
 SHORTEST_PAUSE: Final = 0.2
 
 
 class Refused(BmcError):
     pass
+
+
+class WrongState(Refused):
+    """The command is "not supported in present state". The BMC does not say which state."""
 
 
 class Bmc:
@@ -103,7 +108,8 @@ class Bmc:
         if reply["code"] in BUSY_CODES:
             raise Busy(f"BMC {self.name} is busy: {problem}.")
         if reply["code"]:
-            raise Refused(f"BMC {self.name} refused {bytes(request[:2]).hex(' ')}: {problem}.")
+            kind = WrongState if reply["code"] == WRONG_STATE_CODE else Refused
+            raise kind(f"BMC {self.name} refused {bytes(request[:2]).hex(' ')}: {problem}.")
         return bytes(reply["data"])
 
     def _call(self, method: str, timeout: float, **arguments: Any) -> JsonObject:

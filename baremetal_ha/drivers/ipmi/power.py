@@ -5,7 +5,7 @@ from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.ipmi import boot
 from baremetal_ha.drivers.ipmi.access import IpmiInterface, node_access
-from baremetal_ha.drivers.ipmi.bmc import Bmc, Refused, connect
+from baremetal_ha.drivers.ipmi.bmc import Bmc, Refused, WrongState, connect
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
 from baremetal_ha.model.node import Node
@@ -47,6 +47,17 @@ class IpmiPower(IpmiInterface, PowerInterface):
             except Refused:
                 if action is PowerAction.REBOOT or _power(bmc) is not action.ends:
                     raise
+
+    def force_off(self, task: NodeTask) -> bool:
+        with connect(task) as bmc:
+            try:
+                bmc.command((*CHASSIS_CONTROL, CONTROLS[PowerAction.OFF]))
+            except WrongState:
+                # A machine that is off gets this code, but so may one whose BMC is not ready.
+                if _power(bmc) is not Power.OFF:
+                    raise
+                return False
+            return True
 
     def address(self, node: Node) -> str:
         access = node_access(node)

@@ -1,3 +1,5 @@
+import re
+from dataclasses import replace
 from functools import partial
 from typing import Final
 
@@ -6,7 +8,7 @@ from sushy.exceptions import HTTPError
 from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent
 from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import Glimpse, PowerInterface
-from baremetal_ha.drivers.redfish import boot
+from baremetal_ha.drivers.redfish import boot, chassis
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.client import Clients
@@ -28,6 +30,14 @@ RESET_TYPES: Final = {
     PowerAction.SOFT_REBOOT: ("GracefulRestart",),
 }
 RESTARTS: Final = (PowerAction.REBOOT, PowerAction.SOFT_REBOOT)
+# The statuses with which a BMC refuses a command that does not suit the machine's state.
+WRONG_STATE: Final = (400, 409)
+# iDRAC's message, and the standard's for an action that would change nothing.
+ALREADY_OFF_IDS: Final = ("PSU502", "NoOperation")
+# iLO has one message for every wrong state, with "Power is off" as its argument.
+ALREADY_OFF_WORDS: Final = re.compile(
+    r"\balready (?:(?:powered|turned) )?off\b|^power is off\.?$", re.IGNORECASE
+)
 
 
 def power_of(resource: JsonObject) -> Power | None:
@@ -71,7 +81,30 @@ class RedfishPower(RedfishInterface, PowerInterface):
                     f"{bmc.system_path} on BMC {bmc.name} has no PowerState. Check that "
                     "redfish_system_id names a system."
                 )
-            return _reading(system)
+            reading = _reading(system)
+            # Only a protected host's Off is worth a second request.
+            if task.urgent and reading.power is Power.OFF and chassis.may_be_on(bmc, system):
+                return replace(reading, power=None)
+            return reading
+
+    def force_off(self, task: NodeTask) -> bool:
+        with connect(task) as bmc:
+            system = bmc.system()
+            try:
+                send_reset(bmc, system, RESET_TYPES[PowerAction.OFF])
+            except HTTPError as refusal:
+                if refusal.status_code not in WRONG_STATE:
+                    raise
+                if _says_already_off(refusal):
+                    return True
+                if power_of(bmc.system()) is not Power.OFF:
+                    raise
+                return False
+            return True
+
+    def count_supplies(self, task: NodeTask) -> int | None:
+        with connect(task) as bmc:
+            return chassis.count_supplies(bmc, bmc.system()) or None
 
     def glimpse(self, node: Node) -> Glimpse | None:
         access, clients = node_access(node, self.context.conf), self.context.shared(Clients)
@@ -93,6 +126,19 @@ class RedfishPower(RedfishInterface, PowerInterface):
     def address(self, node: Node) -> str:
         access = node_access(node, self.context.conf)
         return access.service.name + (access.path or "")
+
+
+def _says_already_off(refusal: HTTPError) -> bool:
+    info = refusal.extended_info
+    entries = info if isinstance(info, list) else [info]
+    ids, texts = [refusal.code], [refusal.detail]
+    for entry in entries:
+        arguments = dig(entry, "MessageArgs")
+        ids.append(dig(entry, "MessageId"))
+        texts += [dig(entry, "Message"), *(arguments if isinstance(arguments, list) else ())]
+    return any(str(each).rpartition(".")[2] in ALREADY_OFF_IDS for each in ids) or any(
+        ALREADY_OFF_WORDS.search(str(each)) for each in texts
+    )
 
 
 def _switch(bmc: Bmc, system: JsonObject, action: PowerAction) -> None:

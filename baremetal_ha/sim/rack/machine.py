@@ -33,6 +33,13 @@ class Boot:
     url: str | None = None  # The mounted ISO for "cdrom", the boot file for "http".
 
 
+@dataclass
+class Outlet:
+    on: bool = True
+    stuck: bool = False  # Takes a command and stays as it is.
+    commands: list[str] = field(default_factory=list)
+
+
 class Machine:
     """One server. Listeners run in the order of events, and must return quickly."""
 
@@ -46,6 +53,7 @@ class Machine:
         self.password = f"secret-{self.uuid[-12:]}"
         self.power: Literal["On", "Off", "PoweringOff"] = "On" if on else "Off"
         self.has_mains = True
+        self.feeds: list[Outlet] = []
         self.health = "OK"
         self.boot_device: BootDevice | None = None
         self.boot_persistent = False
@@ -66,6 +74,10 @@ class Machine:
     @property
     def is_on(self) -> bool:
         return self.power != "Off"
+
+    @property
+    def shown_power(self) -> str:
+        return "Off" if self.quirks.reads_off else self.power
 
     @property
     def bmc_answers(self) -> bool:
@@ -122,7 +134,17 @@ class Machine:
         self.power_off()
 
     def restore_mains(self) -> None:
-        self.has_mains = True
+        had_mains, self.has_mains = self.has_mains, True
+        if self.quirks.starts_with_mains and not had_mains:
+            self.power_on()
+
+    def misread_power(self, seconds: float = math.inf, *, refusal: int | None = None) -> None:
+        """The BMC reads Off for a time. With `refusal`, ForceOff gets that status meanwhile."""
+        self.quirks.reads_off, self.quirks.power_off_refusal = True, refusal
+        after(seconds, self.read_truly)
+
+    def read_truly(self) -> None:
+        self.quirks.reads_off, self.quirks.power_off_refusal = False, None
 
     def obey(self, protocol: Literal["redfish", "ipmi"], reset_type: str) -> None:
         """Carry out a BMC's power command, as well as the quirks allow."""

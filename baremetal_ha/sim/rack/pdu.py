@@ -1,20 +1,10 @@
 import socket
-from dataclasses import dataclass, field
-from typing import ClassVar
-from weakref import WeakKeyDictionary
 
-from baremetal_ha.sim.rack.machine import Machine
+from baremetal_ha.sim.rack.machine import Machine, Outlet
 from baremetal_ha.sim.rack.redfish import http
 from baremetal_ha.sim.rack.redfish.http import ROOT, Refusal, Reply, Request
 
 OUTLETS = f"{ROOT}/PowerEquipment/RackPDUs/1/Outlets"
-
-
-@dataclass
-class Outlet:
-    on: bool = True
-    stuck: bool = False  # Takes a command and stays as it is.
-    commands: list[str] = field(default_factory=list)
 
 
 class Pdu:
@@ -22,19 +12,20 @@ class Pdu:
 
     username = "pdu-admin"
     password = "pdu-secret"
-    _feeds: ClassVar[WeakKeyDictionary[Machine, list[Outlet]]] = WeakKeyDictionary()
 
     def __init__(self) -> None:
         self.url = ""
         self.silent = False
         self._outlets: dict[str, tuple[Outlet, Machine]] = {}
 
-    def plug(self, machine: Machine) -> Outlet:
-        """Feed the machine from a new outlet, which its driver_info() then lists."""
+    def plug(self, machine: Machine, *, listed: bool = True) -> Outlet:
+        """Feed the machine from a new outlet. If `listed`, its driver_info() then names it."""
         outlet = Outlet()
         path = f"{OUTLETS}/A{len(self._outlets) + 1}"
         self._outlets[path] = outlet, machine
-        self._feeds.setdefault(machine, []).append(outlet)
+        machine.feeds.append(outlet)
+        if not listed:
+            return outlet
         machine.access["pdu"] = {
             "pdu_outlets": [*machine.access.get("pdu", {}).get("pdu_outlets", []), self.url + path],
             "pdu_username": self.username,
@@ -74,5 +65,5 @@ class Pdu:
         outlet.on = state == "On"
         if outlet.on:
             machine.restore_mains()
-        elif not any(feed.on for feed in self._feeds[machine]):
+        elif not any(feed.on for feed in machine.feeds):
             machine.lose_mains()

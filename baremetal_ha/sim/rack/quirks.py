@@ -23,7 +23,19 @@ class Quirks:
     ignores_power_off: bool = False
     ignores_shutdown: bool = False
     power_on_conflicts: int = 0
+    power_on_conflict_status: int = 409  # Fujitsu's is 400.
     redundant_reset_status: int | None = None
+    # The BMC says Off whatever the machine does, as OpenBMC does just after its own reset.
+    reads_off: bool = False
+    # ForceOff gets this status and words that explain nothing, and is not carried out.
+    power_off_refusal: int | None = None
+    # What the chassis shows: no power state, the same as the system, the truth, or always On.
+    chassis_power: Literal["none", "system", "true", "on"] = "none"
+    # The chassis is an enclosure that holds another system too.
+    shared_chassis: bool = False
+    starts_with_mains: bool = False
+    # How many the BMC lists. The default is one for each feed.
+    power_supplies: int | None = None
     reset_types: tuple[str, ...] = EVERY_RESET_TYPE
     reset_types_listed: Literal["inline", "action-info", "nowhere"] = "inline"
 

@@ -6,6 +6,7 @@ from baremetal_ha.sim.rack.machine import BootDevice, Command, Machine
 
 CHASSIS, SENSOR, APPLICATION, STORAGE = 0x00, 0x04, 0x06, 0x0A
 OK, BUSY, UNKNOWN_COMMAND, BAD_DATA, WRONG_STATE = b"\x00", b"\xc0", b"\xc1", b"\xcc", b"\xd5"
+UNSPECIFIED = b"\xff"
 CONTROLS = ("ForceOff", "On", "ForceRestart", "ForceRestart", "Nmi", "GracefulShutdown")
 DEVICES: dict[int, BootDevice | None] = {0: None, 1: "pxe", 2: "disk", 5: "cdrom", 6: "bios"}
 BOOT_FLAGS = 5
@@ -26,7 +27,7 @@ class IpmiBmc:
         self.console: Session | None = None
         self._serial_sequence = 0
         self.commands: dict[tuple[int, int], Callable[[bytes], bytes]] = {
-            (CHASSIS, 0x01): lambda _: OK + bytes([machine.is_on, 0, 0]),
+            (CHASSIS, 0x01): lambda _: OK + bytes([machine.shown_power != "Off", 0, 0]),
             (CHASSIS, 0x02): self._control,
             (CHASSIS, 0x08): self._set_boot_option,
             (CHASSIS, 0x09): self._get_boot_option,
@@ -80,6 +81,11 @@ class IpmiBmc:
         if len(data) != 1 or data[0] >= len(CONTROLS):
             return BAD_DATA
         machine, control = self._machine, CONTROLS[data[0]]
+        if control == "ForceOff" and (status := machine.quirks.power_off_refusal):
+            machine.commands.append(Command("ipmi", control))
+            return UNSPECIFIED if status >= 500 else WRONG_STATE
+        if control == "On" and machine.quirks.use("power_on_conflicts"):
+            return WRONG_STATE
         if machine.quirks.redundant_reset_status and machine.is_on == (control == "On"):
             machine.commands.append(Command("ipmi", control))
             return WRONG_STATE

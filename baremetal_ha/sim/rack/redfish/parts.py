@@ -32,8 +32,7 @@ def describe(machine: Machine, versions: dict[str, str]) -> dict[str, Reply]:
     nics = [{"MACAddress": mac.upper(), "SpeedMbps": 25000} for mac in machine.macs]
     add_all(f"{SYSTEM}/EthernetInterfaces", "EthernetInterface.v1_6_0", nics)
     add_all(f"{SYSTEM}/Processors", "Processor.v1_9_0", [PROCESSOR, PROCESSOR])
-    chassis = {name: link(f"{CHASSIS}/{name}") for name in ("Thermal", "Power", "NetworkAdapters")}
-    add_all(f"{ROOT}/Chassis", "Chassis.v1_14_0", [{"ChassisType": "RackMount"} | chassis])
+    add_all(f"{ROOT}/Chassis", "Chassis.v1_14_0", [_chassis(machine)])
     adapter = {
         "Manufacturer": "Simulated",
         "Model": "25G NIC",
@@ -48,6 +47,25 @@ def describe(machine: Machine, versions: dict[str, str]) -> dict[str, Reply]:
         Temperatures=[member | {"Name": "Inlet", "ReadingCelsius": 21}],
         Fans=[member | {"Name": "Fan 1", "Reading": 6000 * machine.is_on, "ReadingUnits": "RPM"}],
     )
-    supply = {"Name": "PSU 1", "LastPowerOutputWatts": 240 if machine.is_on else 8}
-    add(f"{CHASSIS}/Power", "Power.v1_6_0", PowerSupplies=[member | supply])
+    supply = member | {"LastPowerOutputWatts": 240 if machine.is_on else 8}
+    listed = machine.quirks.power_supplies
+    supplies = [
+        supply | {"MemberId": str(bay), "Name": f"PSU {bay + 1}"}
+        for bay in range(max(len(machine.feeds), 1) if listed is None else listed)
+    ]
+    add(f"{CHASSIS}/Power", "Power.v1_6_0", PowerSupplies=supplies)
     return parts
+
+
+def _chassis(machine: Machine) -> JsonObject:
+    quirks = machine.quirks
+    systems = [SYSTEM, f"{ROOT}/Systems/2"] if quirks.shared_chassis else [SYSTEM]
+    chassis: JsonObject = {
+        "ChassisType": "RackMount",
+        "Links": {"ComputerSystems": [link(system) for system in systems]},
+        **{name: link(f"{CHASSIS}/{name}") for name in ("Thermal", "Power", "NetworkAdapters")},
+    }
+    states = {"system": machine.shown_power, "true": machine.power, "on": "On"}
+    if quirks.chassis_power in states:
+        chassis["PowerState"] = states[quirks.chassis_power]
+    return chassis

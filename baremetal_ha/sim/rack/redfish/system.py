@@ -76,7 +76,7 @@ class System:
             Manufacturer="Simulated",
             Model="Rack Server",
             BiosVersion=self._versions["bios"],
-            PowerState=machine.power,
+            PowerState=machine.shown_power,
             IndicatorLED=self.indicator,
             Status={"State": "Enabled", "Health": machine.health},
             ProcessorSummary={"Count": 2},
@@ -137,12 +137,17 @@ class System:
     def _reset(self, request: Request) -> Reply:
         machine, quirks = self._machine, self._machine.quirks
         reset_type = request.choice("ResetType", quirks.reset_types)
+        if reset_type == "ForceOff" and quirks.power_off_refusal:
+            machine.commands.append(Command("redfish", reset_type))
+            raise Refusal(quirks.power_off_refusal, "GeneralError", "The request failed.")
         if quirks.redundant_reset_status and machine.is_on == (reset_type in ("On", "ForceOn")):
             machine.commands.append(Command("redfish", reset_type))
-            message = f"Server is already powered {machine.power.upper()}."
-            raise Refusal(quirks.redundant_reset_status, "IDRAC.2.8.PSU501", message)
+            code, state = ("PSU501", "ON") if machine.is_on else ("PSU502", "OFF")
+            message = f"Server is already powered {state}."
+            raise Refusal(quirks.redundant_reset_status, f"IDRAC.2.8.{code}", message)
         if reset_type == "On" and quirks.use("power_on_conflicts"):
-            raise Refusal(409, "ResourceInUse", "The server has only just been powered off.")
+            message = "The server has only just been powered off."
+            raise Refusal(quirks.power_on_conflict_status, "ResourceInUse", message)
         machine.obey("redfish", reset_type)
         return Reply()
 
