@@ -26,7 +26,7 @@ def test_f23_every_list_is_read_to_its_end_on_one_token(sim, connect):
     servers = [sim.add_server("c1") for _ in range(4)]
     for server in servers:
         sim.add_server_group("anti-affinity", [server])
-        sim.compute.evacuate(server, None, leave_stopped=False)
+        sim.compute.evacuate(server)
 
     ids = [server.id for server in servers]
     assert sorted(server.id for server in nova.servers_on("c1")) == sorted(ids)

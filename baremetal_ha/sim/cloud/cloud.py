@@ -2,9 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from ipaddress import IPv4Address
 from typing import Any, Self
 
+from baremetal_ha.sim.cloud import live_migration
 from baremetal_ha.sim.cloud.cinder import Cinder
 from baremetal_ha.sim.cloud.compute import Compute
 from baremetal_ha.sim.cloud.glance import Glance
@@ -12,10 +14,19 @@ from baremetal_ha.sim.cloud.keystone import Keystone, id_of
 from baremetal_ha.sim.cloud.neutron import Neutron
 from baremetal_ha.sim.cloud.nova import Nova
 from baremetal_ha.sim.cloud.placement import Placement
-from baremetal_ha.sim.cloud.records import Aggregate, Host, Server, ServerGroup, Timing
+from baremetal_ha.sim.cloud.records import (
+    Aggregate,
+    Host,
+    Migration,
+    Server,
+    ServerGroup,
+    Stage,
+    Timing,
+)
 from baremetal_ha.sim.cloud.web import Fault, Refusal, Reply, Request, WebServer
 
 TICK = 0.05
+FIRST_HOST_IP = IPv4Address("198.18.0.1")  # a range that is set aside for tests
 
 
 class SimCloud:
@@ -86,12 +97,14 @@ class SimCloud:
         vcpus: int = 4096,
         memory_mb: int = 4096 * 1024,
         disk_gb: int = 100_000,
+        storage: str = "shared",
     ) -> Host:
         """A compute host that has power while `alive()` is true."""
         now = self.compute.now()
         totals = {"VCPU": vcpus, "MEMORY_MB": memory_mb, "DISK_GB": disk_gb}
         with self._lock:
-            host = self.hosts[name] = Host(name, alive, totals, heard_at=now, updated_at=now)
+            ip = str(FIRST_HOST_IP + len(self.hosts))
+            host = self.hosts[name] = Host(name, alive, totals, now, now, ip, storage)
         return host
 
     def add_server(
@@ -104,9 +117,10 @@ class SimCloud:
         vcpus: int = 1,
         memory_mb: int = 512,
         disk_gb: int = 1,
+        stopped_by_nova: bool = False,
         **fields: Any,
     ) -> Server:
-        """A server on `host`. `fields` are those of `Server`: vm_state, task_state, locked."""
+        """A server on `host`. `fields` are those of `Server`, such as vm_state or share."""
         with self._lock:
             server = Server(
                 name=name or f"vm-{len(self.servers) + 1}",
@@ -116,10 +130,15 @@ class SimCloud:
                 created_at=self.compute.now(),
                 metadata=dict({"HA_Enabled": "True"} if metadata is None else metadata),
                 allocated_on={host},
+                disks={host: "data"},
                 **fields,
             )
             self.servers[server.id] = server
-            if server.vm_state != "stopped":
+            self.compute.log(server, "create", server.project_id)
+            if server.vm_state == "stopped":
+                server.seen_off = True
+                self.compute.log(server, "stop", None if stopped_by_nova else server.project_id)
+            else:
                 self.compute.run_guest(server, self.hosts[host])
         return server
 
@@ -127,6 +146,37 @@ class SimCloud:
         with self._lock:
             del self.servers[server.id]
             self.hosts[server.host].guests.discard(server.id)
+
+    def live_migrate(self, server: Server, dest: str, hold_at: Stage | None = None) -> Migration:
+        """Held at "arrived", the guest runs on `dest` while Nova still names the source."""
+        with self._lock:
+            self.compute.log(server, "live-migration", id_of("admin"))
+            return live_migration.begin(self.compute, server, dest, hold_at)
+
+    def resize(self, server: Server, dest: str) -> Migration:
+        """Leave it on `dest`, waiting for its owner to confirm or revert."""
+        with self._lock:
+            self.compute.log(server, "resize", server.project_id)
+            migration = self.compute.record(server, "resize", dest, "finished")
+            self.hosts[server.host].guests.discard(server.id)
+            self.compute.carry_disk(server, self.hosts[dest])
+            server.host, server.vm_state = dest, "resized"
+            server.allocated_on.add(dest)
+            self.compute.run_guest(server, self.hosts[dest])
+        return migration
+
+    def block_rebuilds(self, seconds: float) -> None:
+        """Every rebuild fails for this long, as when Neutron is down."""
+        self.compute.rebuilds_blocked_until = self.compute.after(seconds)
+
+    def shift_nova_clock(self, seconds: float) -> None:
+        """Put Nova's clock ahead, or behind. Call it before any work is under way."""
+        shift = timedelta(seconds=seconds)
+        with self._lock:
+            self.compute.clock_offset += shift
+            for host in self.hosts.values():
+                host.heard_at += shift
+                host.updated_at += shift
 
     def add_aggregate(self, name: str, hosts: Iterable[str], zone: str | None = None) -> Aggregate:
         aggregate = Aggregate(len(self.compute.aggregates) + 1, name, list(hosts), zone)

@@ -95,6 +95,9 @@ class Keystone:
         for token in list(self.tokens.values()):
             token.expires_at = self._now()
 
+    def lives(self, token: Token) -> bool:
+        return token.expires_at > self._now()
+
     def caller(self, request: Request) -> Token:
         return self._live(request.headers.get("x-auth-token", ""), refuse_with=401)
 
@@ -103,7 +106,7 @@ class Keystone:
 
     def _live(self, secret: str, refuse_with: int) -> Token:
         token = self.tokens.get(secret)
-        if token is None or token.expires_at <= self._now():
+        if token is None or not self.lives(token):
             raise Refusal(refuse_with, "The token is missing, unknown or expired.")
         return token
 

@@ -1,6 +1,5 @@
 """The part of Nova's API that recovery uses, with Nova 34's rules."""
 
-from collections.abc import Callable
 from urllib.parse import urlencode
 
 from baremetal_ha.model.json import JsonObject
@@ -8,10 +7,13 @@ from baremetal_ha.sim.cloud import nova_views as views
 from baremetal_ha.sim.cloud.compute import Compute
 from baremetal_ha.sim.cloud.keystone import Keystone, id_of
 from baremetal_ha.sim.cloud.nova_views import microversion
-from baremetal_ha.sim.cloud.records import Host, Server
-from baremetal_ha.sim.cloud.web import Refusal, Reply, Request, Route, dispatch
+from baremetal_ha.sim.cloud.records import Host, Server, ServerGroup
+from baremetal_ha.sim.cloud.server_actions import ACTIONS, Call
+from baremetal_ha.sim.cloud.web import Refusal, Reply, Request, Route, allow_only, dispatch
 
 PREFIX = "/compute/v2.1"
+READ_EVERY_CELL = ("/os-services", "/servers/detail", "/os-migrations")
+CELL_DOWN = "Unexpected API Error. <class 'oslo_db.exception.DBConnectionError'>"
 
 
 class Nova:
@@ -37,15 +39,8 @@ class Nova:
             ("GET", "/os-aggregates", self._list_aggregates),
             ("POST", "/os-aggregates/{}/action", self._add_to_aggregate),
             ("GET", "/os-server-groups", self._list_groups),
+            ("GET", "/os-server-groups/{}", self._show_group),
         ]
-        self._actions: dict[str | None, Callable[[Server, JsonObject, int], None]] = {
-            "lock": self._lock,
-            "unlock": self._unlock,
-            "os-resetState": self._reset_state,
-            "os-stop": lambda s, *_: self._change_power(s, "powering-off", "active", "error"),
-            "os-start": lambda s, *_: self._change_power(s, "powering-on", "stopped"),
-            "evacuate": self._evacuate,
-        }
 
     def answer(self, request: Request) -> Reply:
         path = request.path.rstrip("/")
@@ -57,6 +52,8 @@ class Nova:
             raise Refusal(403, "Policy doesn't allow this to be performed.")
         version = f"2.{microversion(request)}"
         reply = dispatch(self._routes, request, PREFIX)
+        if self.down_cell and path.removeprefix(PREFIX) in READ_EVERY_CELL:
+            reply.delay = self._compute.timing.cell_timeout
         reply.headers["OpenStack-API-Version"] = f"compute {version}"
         reply.headers["X-OpenStack-Nova-API-Version"] = version
         return reply
@@ -69,6 +66,8 @@ class Nova:
     def _server(self, server_id: str) -> Server:
         if server_id not in self._compute.servers:
             raise Refusal(404, f"Instance {server_id} could not be found.")
+        if self._compute.servers[server_id].host in self.down_cell:
+            raise Refusal(500, CELL_DOWN)
         return self._compute.servers[server_id]
 
     def _page(self, request: Request, name: str, items: list[JsonObject], key: str) -> Reply:
@@ -99,7 +98,7 @@ class Nova:
         host = next((h for h in compute.hosts.values() if h.service_id == service_id), None)
         if host is None or minor < 53:
             raise Refusal(404, f"Service {service_id} could not be found.")
-        _allow_only(change, "status", "disabled_reason", "forced_down")
+        allow_only(change, "status", "disabled_reason", "forced_down")
         if not change.keys() & {"status", "forced_down"}:
             raise Refusal(400, "No updates were requested.")
         if change.get("status") == "enabled" and change.get("disabled_reason"):
@@ -122,6 +121,8 @@ class Nova:
         return Reply({"service": views.service(compute, host, minor)}, delay=delay)
 
     def _list_hypervisors(self, request: Request) -> Reply:
+        if self.down_cell:
+            raise Refusal(500, CELL_DOWN)
         minor, hosts = microversion(request), self._compute.hosts.values()
         found = [views.hypervisor(self._compute, host, minor) for host in hosts]
         reply = self._page(request, "hypervisors", found, "id")
@@ -141,81 +142,57 @@ class Nova:
             and server.host not in self.down_cell
             and (everyone or server.project_id == project)
         ]
-        if "changes-since" in query:
-            since = views.parse_time(query["changes-since"])
-            found = [item for item in found if views.parse_time(item["updated"]) >= since]
+        found = _changed_since(found, request, "updated")
         return self._page(request, "servers", _matching(found, request, "status", "name"), "id")
 
     def _show_server(self, request: Request, server_id: str) -> Reply:
-        minor = microversion(request)
-        body = views.server(self._compute, self._server(server_id), minor)
+        minor, server = microversion(request), self._compute.servers.get(server_id)
+        if server and server.host in self.down_cell and minor >= 69:
+            body = views.server_in_down_cell(self._compute, server, minor)
+        else:
+            body = views.server(self._compute, self._server(server_id), minor)
         if minor >= 71:
             body["server_groups"] = [g.id for g in self._compute.groups if server_id in g.members]
         return Reply({"server": body})
 
     def _list_actions(self, request: Request, server_id: str) -> Reply:
-        """Of all its actions, only the stop that left it stopped."""
-        server = self._server(server_id)
-        stop = {"action": "stop", "user_id": None if server.stopped_by_nova else id_of("tenant")}
-        stopped = server.vm_state == "stopped" or server.task_state == "powering-off"
-        return Reply({"instanceActions": [stop] if stopped else []})
+        minor, server = microversion(request), self._server(server_id)
+        found = [views.action(self._compute, server, a, minor) for a in reversed(server.actions)]
+        if minor >= 58:
+            found = _changed_since(found, request, "updated_at")
+        limit = int(request.query.get("limit", 0)) or self.page_size
+        return Reply({"instanceActions": found[:limit]})
 
     def _act(self, request: Request, server_id: str) -> Reply:
-        action = request.action or ""
-        if action not in self._actions:
+        action, token = request.action or "", self._keystone.caller(request)
+        if action not in ACTIONS:
             raise Refusal(400, f"There is no such action: {action}")
-        arguments = request.body[action] or {}
-        self._actions[action](self._server(server_id), arguments, microversion(request))
-        return Reply(status=200 if action == "evacuate" else 202)
-
-    def _lock(self, server: Server, arguments: JsonObject, minor: int) -> None:
-        if server.locked and server.project_id == id_of("admin"):
-            return
-        server.locked = True
-        if minor >= 73 and "locked_reason" in arguments:
-            server.locked_reason = arguments["locked_reason"]
-
-    def _unlock(self, server: Server, arguments: JsonObject, minor: int) -> None:
-        server.locked, server.locked_reason = False, None
-
-    def _reset_state(self, server: Server, arguments: JsonObject, minor: int) -> None:
-        if arguments["state"] not in ("active", "error"):
-            raise Refusal(400, "Invalid input for field/attribute state.")
-        server.vm_state, server.task_state, server.task_ends_at = arguments["state"], None, None
-
-    def _change_power(self, server: Server, task: str, *vm_states: str) -> None:
-        _require_state(server, *vm_states)
-        server.task_state = task
-        server.task_ends_at = self._compute.after(self._compute.timing.power_change)
-
-    def _evacuate(self, server: Server, arguments: JsonObject, minor: int) -> None:
-        compute, dest = self._compute, arguments.get("host")
-        _allow_only(arguments, "host", "adminPass", *(["force"] if 29 <= minor < 68 else []))
-        if dest is not None and self._host(dest).name == server.host:
-            raise Refusal(400, "The target host can't be the same one.")
-        _require_state(server, "active", "stopped", "error", any_task=True)
-        if compute.is_up(compute.hosts[server.host]):
-            raise Refusal(400, f"Compute service of {server.host} is still in use.")
-        if self.max_evacuations is not None and len(compute.evacuations()) >= self.max_evacuations:
+        limit = self.max_evacuations
+        if action == "evacuate" and limit is not None and len(self._compute.evacuations()) >= limit:
             raise Refusal(503, "Nova is overloaded.")
-        # Nova 34 takes any task state, `rebuilding` included: a repeated call moves it twice.
-        server.task_ends_at = None
-        compute.evacuate(server, dest, leave_stopped=minor >= 95)
+        call = Call(
+            self._compute,
+            self._server(server_id),
+            request.body[action] or {},
+            microversion(request),
+            id_of(token.user.name),
+            lambda: self._keystone.lives(token),
+        )
+        return ACTIONS[action](call) or Reply(status=202)
 
     def _list_migrations(self, request: Request) -> Reply:
         minor, host = microversion(request), request.query.get("host")
         found = [
             views.migration(self._compute, migration, minor)
             for migration in self._compute.migrations
-            if host is None or host in (migration.source, migration.dest)
+            if (host is None or host in (migration.source, migration.dest))
+            and migration.source not in self.down_cell
         ]
         filters = ("instance_uuid", "source_compute", "status", "migration_type")
         found = _matching(found, request, *filters)
         if minor < 59:
             return Reply({"migrations": found})
-        if "changes-since" in request.query:
-            since = views.parse_time(request.query["changes-since"])
-            found = [item for item in found if views.parse_time(item["updated_at"]) >= since]
+        found = _changed_since(found, request, "updated_at")
         return self._page(request, "migrations", found[::-1], "uuid")
 
     def _list_aggregates(self, request: Request) -> Reply:
@@ -228,7 +205,7 @@ class Nova:
         host = self._host(request.body["add_host"]["host"]).name
         if host in aggregate.hosts:
             raise Refusal(409, f"Aggregate {aggregate_id} already has host {host}.")
-        zone = views.zone(self._compute, host)
+        zone = self._compute.zone(host)
         if zone != "nova" and aggregate.availability_zone not in (None, zone):
             raise Refusal(409, f"Cannot add host {host}: it is in availability zone {zone}.")
         aggregate.hosts.append(host)
@@ -238,7 +215,7 @@ class Nova:
         project = id_of(self._keystone.caller(request).user.project)
         mine = {s.id for s in self._compute.servers.values() if s.project_id == project}
         found = [
-            views.server_group(group, microversion(request))
+            self._group(request, group)
             for group in self._compute.groups
             if "all_projects" in request.query or mine.intersection(group.members)
         ]
@@ -246,19 +223,27 @@ class Nova:
         limit = min(int(request.query.get("limit", 0)) or self.page_size, self.page_size)
         return Reply({"server_groups": found[offset : offset + limit]})
 
+    def _show_group(self, request: Request, group_id: str) -> Reply:
+        for group in self._compute.groups:
+            if group.id == group_id:
+                return Reply({"server_group": self._group(request, group)})
+        raise Refusal(404, f"Instance group {group_id} could not be found.")
+
+    def _group(self, request: Request, group: ServerGroup) -> JsonObject:
+        # Nova asks each member's cell whether the member has been deleted.
+        members = filter(None, map(self._compute.servers.get, group.members))
+        if any(member.host in self.down_cell for member in members):
+            raise Refusal(500, CELL_DOWN)
+        return views.server_group(group, microversion(request))
+
 
 def _matching(items: list[JsonObject], request: Request, *names: str) -> list[JsonObject]:
     wanted = {name: request.query[name] for name in names if name in request.query}
     return [i for i in items if all(i.get(name, value) == value for name, value in wanted.items())]
 
 
-def _allow_only(body: JsonObject, *names: str) -> None:
-    if unknown := body.keys() - set(names):
-        raise Refusal(400, f"Additional properties are not allowed: {sorted(unknown)}")
-
-
-def _require_state(server: Server, *vm_states: str, any_task: bool = False) -> None:
-    if server.vm_state not in vm_states:
-        raise Refusal(409, f"Instance {server.id} is in vm_state {server.vm_state}.")
-    if server.task_state and not any_task:
-        raise Refusal(409, f"Instance {server.id} is in task_state {server.task_state}.")
+def _changed_since(items: list[JsonObject], request: Request, key: str) -> list[JsonObject]:
+    if "changes-since" not in request.query:
+        return items
+    since = views.parse_time(request.query["changes-since"])
+    return [item for item in items if views.parse_time(item[key]) >= since]

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.sim.cloud.compute import Compute
-from baremetal_ha.sim.cloud.records import Aggregate, Host, Migration, Server, ServerGroup
+from baremetal_ha.sim.cloud.records import Action, Aggregate, Host, Migration, Server, ServerGroup
 from baremetal_ha.sim.cloud.web import Refusal, Request
 
 NEWEST = 104
@@ -43,17 +43,12 @@ def _time(compute: Compute, moment: datetime) -> str:
     return f"{moment:%Y-%m-%dT%H:%M:%S.%f}"
 
 
-def zone(compute: Compute, host: str) -> str:
-    zones = (a.availability_zone for a in compute.aggregates if host in a.hosts)
-    return next(filter(None, zones), "nova")
-
-
 def service(compute: Compute, host: Host, minor: int) -> JsonObject:
     body: JsonObject = {
         "id": host.service_id if minor >= 53 else list(compute.hosts).index(host.name) + 1,
         "binary": "nova-compute",
         "host": host.name,
-        "zone": zone(compute, host.name),
+        "zone": compute.zone(host.name),
         "status": "disabled" if host.disabled else "enabled",
         "state": "up" if compute.is_up(host) else "down",
         "updated_at": _time(compute, host.updated_at),
@@ -70,6 +65,7 @@ def hypervisor(compute: Compute, host: Host, minor: int) -> JsonObject:
         "id": host.provider_id if minor >= 53 else state["id"],
         "hypervisor_hostname": host.name,
         "hypervisor_type": "QEMU",
+        "host_ip": host.ip,
         "state": state["state"],
         "status": state["status"],
         "service": {key: state[key] for key in ("id", "host", "disabled_reason")},
@@ -85,19 +81,20 @@ def server(compute: Compute, server: Server, minor: int) -> JsonObject:
         "metadata": dict(server.metadata),
         "created": f"{server.created_at:%Y-%m-%dT%H:%M:%SZ}",
         "updated": f"{server.updated_at or server.created_at:%Y-%m-%dT%H:%M:%SZ}",
-        "image": "",
+        "image": "" if server.volume_backed else {"id": "simulated", "links": []},
         "flavor": {"id": "simulated"},
         "addresses": {},
         "links": [],
-        "OS-EXT-AZ:availability_zone": zone(compute, server.host),
+        "OS-EXT-AZ:availability_zone": compute.zone(server.host),
         "OS-EXT-SRV-ATTR:host": server.host,
         "OS-EXT-SRV-ATTR:hypervisor_hostname": server.host,
         "OS-EXT-STS:vm_state": server.vm_state,
         "OS-EXT-STS:task_state": server.task_state,
-        "OS-EXT-STS:power_state": POWER_STATES.get(server.vm_state, 1),
+        "OS-EXT-STS:power_state": POWER_STATES.get(server.vm_state, 4 if server.seen_off else 1),
     }
     if server.status == "ERROR" and server.fault:
-        body["fault"] = {"code": 500, "message": server.fault, "created": body["created"]}
+        created = f"{server.fault_at or server.created_at:%Y-%m-%dT%H:%M:%SZ}"
+        body["fault"] = {"code": 500, "message": server.fault, "created": created}
     if minor >= 9:
         body["locked"] = server.locked
     if minor >= 47:
@@ -106,12 +103,33 @@ def server(compute: Compute, server: Server, minor: int) -> JsonObject:
             "vcpus": server.resources["VCPU"],
             "ram": server.resources["MEMORY_MB"],
             "disk": server.resources["DISK_GB"],
-            "ephemeral": 0,
+            "ephemeral": server.ephemeral_gb,
             "swap": 0,
-            "extra_specs": {},
+            "extra_specs": dict(server.extra_specs),
         }
     if minor >= 73:
         body["locked_reason"] = server.locked_reason
+    return body
+
+
+def server_in_down_cell(compute: Compute, record: Server, minor: int) -> JsonObject:
+    whole = server(compute, record, minor)
+    kept = {key: whole[key] for key in ("id", "tenant_id", "created", "links", "image", "flavor")}
+    return kept | {"status": "UNKNOWN", "OS-EXT-STS:power_state": 0}
+
+
+def action(compute: Compute, server: Server, action: Action, minor: int) -> JsonObject:
+    body: JsonObject = {
+        "action": action.name,
+        "instance_uuid": server.id,
+        "request_id": action.request_id,
+        "user_id": action.user_id,
+        "project_id": action.user_id and server.project_id,
+        "start_time": _time(compute, action.start_time),
+        "message": "Error" if action.failed else None,
+    }
+    if minor >= 58:
+        body["updated_at"] = _time(compute, action.updated_at)
     return body
 
 
@@ -128,7 +146,7 @@ def migration(compute: Compute, migration: Migration, minor: int) -> JsonObject:
         "updated_at": _time(compute, migration.updated_at),
     }
     if minor >= 23:
-        body["migration_type"] = "evacuation"
+        body["migration_type"] = migration.kind
     if minor >= 59:
         body["uuid"] = migration.uuid
     return body

@@ -26,6 +26,7 @@ class Placement:
             ("GET", "/resource_providers/{}/usages", self._usages),
             ("GET", "/resource_providers/{}/allocations", self._allocations),
             ("GET", "/resource_providers/{}/traits", self._traits),
+            ("GET", "/allocations/{}", self._allocations_of),
         ]
 
     def answer(self, request: Request) -> Reply:
@@ -68,6 +69,15 @@ class Placement:
     def _allocations(self, request: Request, provider_id: str) -> Reply:
         servers = self._compute.allocated_on(self._host(provider_id))
         return _about("allocations", {s.id: {"resources": s.resources} for s in servers})
+
+    def _allocations_of(self, request: Request, server_id: str) -> Reply:
+        server = self._compute.servers.get(server_id)
+        found = {
+            host.provider_id: {"resources": server.resources, "generation": 1}
+            for host in self._compute.hosts.values()
+            if server and host.name in server.allocated_on
+        }
+        return Reply({"allocations": found})
 
     def _traits(self, request: Request, provider_id: str) -> Reply:
         disabled = self._host(provider_id).disabled_trait

@@ -3,7 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 from uuid import uuid4
+
+# What a server's folder holds: what its owner wrote, a fresh image, or an earlier move's leavings.
+Contents = Literal["data", "blank", "stale"]
+Stage = Literal["scheduling", "sent", "rebuilding", "copying", "arrived"]
 
 
 def new_id() -> str:
@@ -20,6 +25,9 @@ class Timing:
     host_change: float = 0.05  # a moved server shows ACTIVE this long before its host changes
     power_change: float = 0.05
     boot: float = 0.0  # from power-on until nova-compute runs
+    power_sync: float = 0.0  # from then until it finds its guests off; really up to 60
+    live_migration: float = 0.1
+    cell_timeout: float = 0.0  # how long a list waits for a cell that is down; really 60
 
     @property
     def service_down_time(self) -> float:
@@ -37,6 +45,10 @@ class Host:
     totals: dict[str, int]
     heard_at: datetime
     updated_at: datetime
+    ip: str
+    storage: str = "shared"  # "local", or the name of the store that it shares with others
+    resumes_guests: bool = False  # Nova's resume_guests_state_on_host_boot
+    boot_time: float | None = None  # if it differs from the cloud's
     service_id: str = field(default_factory=new_id)
     provider_id: str = field(default_factory=new_id)
     disabled: bool = False
@@ -48,7 +60,9 @@ class Host:
     muted: bool = False
     starts_at: datetime | None = None
     started: bool = True
+    syncs_at: datetime | None = None
     guests: set[str] = field(default_factory=set)
+    undefined: set[str] = field(default_factory=set)  # servers that libvirt no longer has here
 
     @property
     def powered(self) -> bool:
@@ -58,6 +72,10 @@ class Host:
     def working(self) -> bool:
         """Whether nova-compute runs and reaches the controllers."""
         return self.started and not self.hung and not self.muted
+
+    def sees(self, other: "Host") -> bool:
+        """Whether it finds the folders that the other host has written."""
+        return other is self or self.storage == other.storage != "local"
 
     def cut(self) -> None:
         self.plugged = False
@@ -70,8 +88,21 @@ class Host:
         """Stop nova-compute, or cut it off from the broker. The guests run on."""
         self.muted = True
 
+    def restart_nova_compute(self) -> None:
+        self.started, self.starts_at = False, None
+
     def mend(self) -> None:
         self.plugged, self.hung, self.muted = True, False, False
+
+
+@dataclass
+class Action:
+    name: str
+    user_id: str | None  # None for what Nova does by itself
+    start_time: datetime
+    updated_at: datetime
+    failed: bool = False
+    request_id: str = field(default_factory=lambda: f"req-{new_id()}")
 
 
 @dataclass
@@ -90,15 +121,34 @@ class Server:
     locked: bool = False
     locked_reason: str | None = None
     fault: str | None = None
-    stopped_by_nova: bool = False  # as Nova does by itself when it learns of a crash
+    fault_at: datetime | None = None
+    seen_off: bool = False  # Nova's power_state is SHUTDOWN, whatever the vm_state
+    actions: list[Action] = field(default_factory=list)
+    zone: str | None = None  # the availability zone that its owner asked for
+    extra_specs: dict[str, str] = field(default_factory=dict)
+    volume_backed: bool = False
+    ephemeral_gb: int = 0
+    disks: dict[str, Contents] = field(default_factory=dict)  # by the host that last used each
+    # Nova's view of a server shows none of these four.
+    vtpm_from_image: bool = False
+    share: bool = False
+    accelerator_port: bool = False
+    several_providers: bool = False
     allocated_on: set[str] = field(default_factory=set)
     ran_on: list[str] = field(default_factory=list)
     rebuild_failures: int = 0  # this many of its next rebuilds fail on the destination
 
     @property
+    def only_on_volumes(self) -> bool:
+        return self.volume_backed and not self.ephemeral_gb
+
+    @property
     def status(self) -> str:
+        busy = {"rebooting": "REBOOT", "rebooting_hard": "HARD_REBOOT", "migrating": "MIGRATING"}
         if self.task_state == "rebuilding":
             return "REBUILD"
+        if self.vm_state == "active" and self.task_state in busy:
+            return busy[self.task_state]
         renamed = {
             "stopped": "SHUTOFF",
             "resized": "VERIFY_RESIZE",
@@ -109,23 +159,37 @@ class Server:
         return renamed.get(self.vm_state, self.vm_state.upper())
 
 
+@dataclass(frozen=True)
+class EvacuateRequest:
+    host: str | None = None
+    forced: bool = False  # the named host does not go through the scheduler
+    on_shared_storage: bool | None = None
+    leave_stopped: bool = False
+    token_lives: Callable[[], bool] = lambda: True
+
+
 @dataclass
 class Migration:
+    """Nova's record, and from `due_at` on the work that is really behind it."""
+
     id: int
     server: Server
+    kind: str
     source: str
     dest: str | None
-    leave_stopped: bool
+    status: str
     created_at: datetime
     updated_at: datetime
     due_at: datetime
+    stage: Stage | None = None
+    hold_at: Stage | None = None  # a live migration goes no further than this
+    sent_to: str | None = None
+    request: EvacuateRequest = field(default_factory=EvacuateRequest)
     uuid: str = field(default_factory=new_id)
-    status: str = "accepted"
-    spawned: bool = False
 
     @property
     def running(self) -> bool:
-        return self.status in ("accepted", "pre-migrating")
+        return self.stage is not None
 
 
 @dataclass

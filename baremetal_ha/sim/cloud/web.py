@@ -69,6 +69,11 @@ def dispatch(routes: list[Route], request: Request, prefix: str) -> Reply:
     raise Refusal(404, f"The simulator has no {request.method} {request.path}.")
 
 
+def allow_only(body: JsonObject, *names: str) -> None:
+    if unknown := body.keys() - set(names):
+        raise Refusal(400, f"Additional properties are not allowed: {sorted(unknown)}")
+
+
 @dataclass
 class Fault:
     """Spoils the requests whose "METHOD path action" contains the regular expression `match`."""

@@ -1,43 +1,7 @@
-"""The simulator is driven by the real clients, on a clock that the test moves."""
-
-from datetime import UTC, datetime, timedelta
-
 import pytest
 import webob
-from keystoneauth1 import loading, session
 from keystonemiddleware import auth_token
-from novaclient import client, exceptions
-
-from baremetal_ha.sim.cloud import SimCloud, Timing
-
-
-class Rig:
-    def __init__(self):
-        self.time = datetime.now(UTC)
-        timing = Timing(report_interval=10, scheduling=1, rebuild=1, host_change=1)
-        self.cloud = SimCloud(timing, now=lambda: self.time)
-        self.c1, self.c2 = self.cloud.add_host("c1"), self.cloud.add_host("c2")
-
-    def nova(self, version="2.73"):
-        options = dict(self.cloud.nova_options)
-        auth = loading.get_plugin_loader(options.pop("auth_type")).load_from_options(**options)
-        return client.Client(version, session=session.Session(auth=auth, timeout=30))
-
-    def wait(self, seconds):
-        for _ in range(seconds):
-            self.time += timedelta(seconds=1)
-            self.cloud.tick()
-
-    def fail_c1(self):
-        self.c1.cut()
-        self.nova().services.force_down(self.c1.service_id, True)
-
-
-@pytest.fixture
-def rig():
-    rig = Rig()
-    with rig.cloud:
-        yield rig
+from novaclient import exceptions
 
 
 def test_keystonemiddleware_accepts_a_token_until_it_expires(rig):
@@ -143,3 +107,37 @@ def test_a_fault_can_strike_after_the_action(rig):
         rig.nova().servers.lock(server.id, reason="ours")
     assert (server.locked, server.locked_reason) == (True, "ours")
     assert [request.status for request in rig.cloud.requests(" lock")] == [504]
+
+
+def test_nova_marks_the_guests_of_a_power_cut_stopped_some_time_after_the_host_is_back(rig):
+    server, nova = rig.cloud.add_server("c1"), rig.nova()
+    rig.cloud.timing.power_sync = 30
+    rig.c1.cut()
+    rig.wait(1)
+    rig.c1.mend()
+    rig.wait(20)
+    assert (server.status, rig.cloud.compute.runs_on(server)) == ("ACTIVE", [])
+
+    rig.wait(20)
+
+    newest = nova.instance_action.list(server.id)[0]
+    assert (server.status, newest.action, newest.user_id) == ("SHUTOFF", "stop", None)
+
+
+def test_a_restart_of_nova_compute_leaves_the_guests_running(rig):
+    server = rig.cloud.add_server("c1")
+    rig.c1.restart_nova_compute()
+    rig.wait(2)
+    assert (server.status, rig.cloud.compute.runs_on(server)) == ("ACTIVE", ["c1"])
+
+
+def test_a_cell_that_is_down_breaks_the_groups_that_have_a_member_in_it(rig):
+    here, there = rig.cloud.add_server("c1"), rig.cloud.add_server("c2")
+    group, _ = (rig.cloud.add_server_group("anti-affinity", [s]) for s in (here, there))
+    nova = rig.nova()
+    rig.cloud.nova.down_cell.add("c2")
+
+    with pytest.raises(exceptions.ClientException, match="HTTP 500"):
+        nova.server_groups.list(all_projects=True)
+    assert nova.server_groups.get(group.id).members == [here.id]
+    assert nova.servers.get(there.id).status == "UNKNOWN"
