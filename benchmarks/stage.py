@@ -21,6 +21,7 @@ ALIKE = (
     "DEFAULT.enabled_hardware_types=fake-hardware,redfish,ipmi",
     *(f"DEFAULT.enabled_{kind}_interfaces={names}" for kind, names in INTERFACES.items()),
     "conductor.automated_clean=false",
+    "conductor.max_concurrent_deploy=10000",
 )
 
 

@@ -24,6 +24,7 @@ DELEGATED: Final = {
     "host": ("operate.command", "a host's link to its BMC, fence test and return to service"),
     "recovery": ("operate.command", "recoveries, their timelines, and confirming a fence"),
     "job": ("operate.command", "releases and fence tests"),
+    "brake": ("operate.command", "the brake on erasing many deployed nodes, and its release"),
     "alarm": ("operate.command", "what needs an operator"),
 }
 

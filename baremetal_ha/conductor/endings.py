@@ -3,6 +3,7 @@
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.progress import wiped_from_node
 from baremetal_ha.db import allocations
+from baremetal_ha.db.brake import HELD_ERASURES
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTGROUPS, PORTS
@@ -14,8 +15,8 @@ from baremetal_ha.model.port import TENANT_VIF
 from baremetal_ha.model.states import Fault, State
 from baremetal_ha.model.steps import Kind
 
-_OF_ONE_INSTANCE = {"instance", "root_uuid_or_disk_id", "is_whole_disk_image", "automatic_lessee"}
-_RESCUE_SECRETS = {"rescue_password", "hashed_rescue_password"}
+OF_ONE_INSTANCE = {"instance", "root_uuid_or_disk_id", "is_whole_disk_image", "automatic_lessee"}
+RESCUE_SECRETS = {"rescue_password", "hashed_rescue_password"}
 
 
 def conclude(tx: Tx, node: Node, operation: Operation) -> JsonObject:
@@ -43,6 +44,8 @@ def conclude(tx: Tx, node: Node, operation: Operation) -> JsonObject:
         }
     if operation.kind in (Kind.DEPLOY, Kind.ADOPT):
         changes["conductor_affinity"] = node.reservation
+    if operation.kind is Kind.ADOPT and not failure:
+        HELD_ERASURES.delete_where(tx, node_uuid=node.uuid)
     return changes
 
 
@@ -53,7 +56,7 @@ def _fault(failed: Operation) -> Fault | None:
 
 
 def abandon(node: Node, operation: Operation) -> JsonObject:
-    kept = {key: value for key, value in node.instance_info.items() if key not in _RESCUE_SECRETS}
+    kept = {key: value for key, value in node.instance_info.items() if key not in RESCUE_SECRETS}
     return wiped_from_node(node, operation) | {"instance_info": kept}
 
 
@@ -75,7 +78,7 @@ def forget_instance(tx: Tx, node: Node) -> Node:
         instance_info={},
         lessee=None if info.get("automatic_lessee") else node.lessee,
         conductor_affinity=None,
-        driver_internal_info={k: v for k, v in info.items() if k not in _OF_ONE_INSTANCE},
+        driver_internal_info={k: v for k, v in info.items() if k not in OF_ONE_INSTANCE},
     )
 
 

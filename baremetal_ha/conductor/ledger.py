@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from typing import Any
 
-from baremetal_ha.conductor import automated_cleaning, endings, progress
+from baremetal_ha.conductor import automated_cleaning, braking, endings, progress
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.planning import Planner, clean_up_steps
 from baremetal_ha.db import history
@@ -138,7 +138,7 @@ class Ledger:
         if operation.kind is Kind.TEAR_DOWN:
             self.node = endings.forget_instance(self._tx, self.node)
         if operation.kind is Kind.TEAR_DOWN and not failure:
-            self.begin(
+            cleaning = self.begin(
                 Operation(
                     node_uuid=self.node.uuid,
                     kind=Kind.CLEAN,
@@ -147,6 +147,8 @@ class Ledger:
                     request={"requested_by": operation.request.get("requested_by")},
                 )
             )
+            if braking.is_held(self._tx, self.node):
+                self.note(self.save(progress.braked(cleaning)), "The brake holds its erasure.")
         else:
             self._show(endings.conclude(self._tx, self.node, operation))
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.planning import WIND_UP
+from baremetal_ha.model import brake
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation, Phase
@@ -52,6 +53,15 @@ def held(operation: Operation) -> Operation:
     return replace(operation, phase=Phase.HELD, awaited="unhold", reserves=False, due_at=None)
 
 
+def braked(cleaning: Operation) -> Operation:
+    """A cleaning that has no steps yet, and that no conductor takes up until it is released."""
+    return replace(held(cleaning), awaited=brake.RELEASE)
+
+
+def is_braked(operation: Operation) -> bool:
+    return operation.awaited == brake.RELEASE
+
+
 def listed_step(operation: Operation) -> StepCall | None:
     """The listed step that the current one is, or is part of."""
     if operation.failure or WIND_UP in operation.so_far:
@@ -69,7 +79,9 @@ def shown_on_node(node: Node, operation: Operation) -> JsonObject:
     rules = KINDS[operation.kind]
     state = rules.working
     if not operation.reserves:
-        state = rules.held if operation.phase is Phase.HELD else rules.waiting
+        # Nova takes "clean wait" for the end of a tear-down, and not "clean hold".
+        on_hold = operation.phase is Phase.HELD and not is_braked(operation)
+        state = rules.held if on_hold else rules.waiting
     shown: JsonObject = {"provision_state": state, "target_provision_state": operation.target}
     if field := rules.step_field:
         current = listed_step(operation)

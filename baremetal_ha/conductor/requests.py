@@ -7,7 +7,7 @@ from typing import Final, TypeVar
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.reservation import patiently, refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor import admission, progress
+from baremetal_ha.conductor import admission, braking, concurrency, progress
 from baremetal_ha.conductor.ledger import Ledger
 from baremetal_ha.conductor.planning import Planner
 from baremetal_ha.conductor.transitions import Begin, Steer, move_for
@@ -42,6 +42,8 @@ class ProvisionRequest:
     rescue_password: str | None = field(default=None, repr=False)
     user: str | None = None
     project: str | None = None
+    # The client is known not to be Nova, so a tear-down can be refused whatever the node holds.
+    by_hand: bool = False
 
 
 class NodeRequests:
@@ -61,10 +63,11 @@ class NodeRequests:
         return patiently(self._runtime.conf, lambda: self._runtime.db.write(attempt))
 
     def provision(self, node_uuid: str, request: ProvisionRequest) -> Node:
-        return self.when_free(node_uuid, lambda tx, node: self.provision_in(tx, node, request))
+        with braking.applied_on_refusal(self._runtime):
+            return self.when_free(node_uuid, lambda tx, node: self.provision_in(tx, node, request))
 
     def provision_in(self, tx: Tx, node: Node, request: ProvisionRequest) -> Node:
-        """`provision`, inside `when_free`, for a caller that writes more in the transaction."""
+        """`provision`, for a caller that writes more, and that uses `applied_on_refusal` itself."""
         move = move_for(node, request.verb)
         ledger = self._ledger(tx, node)
         admission.check_verb(self._runtime.conf, node, request.verb)
@@ -154,7 +157,20 @@ class NodeRequests:
             planner.plan()
         elif request.verb in VALIDATED_AT_ONCE:
             planner.validate()
+        self._check_limits(tx, ledger.node, request)
         ledger.begin(operation, **{"instance_info": info} if any(given.values()) else {})
+
+    def _check_limits(self, tx: Tx, node: Node, request: ProvisionRequest) -> None:
+        conf, verb = self._runtime.conf, request.verb
+        destroys = braking.destroys(tx, node, verb, request.steps)
+        if not destroys or braking.let_pass(tx, conf, self._drivers.bind(node)):
+            concurrency.check_room(tx, conf, node, verb)
+            return
+        # Nova gives up on a server whose tear-down is refused or slow, and leaves it in ERROR.
+        from_nova = node.instance_uuid and not (node.allocation_uuid or request.by_hand)
+        if not (verb is Verb.DELETED and from_nova):
+            raise braking.refusal(conf, node, verb)
+        braking.hold_erasure(tx, conf, node)
 
     def _ledger(self, tx: Tx, node: Node) -> Ledger:
         owner = self._conductors.owner(tx, node)

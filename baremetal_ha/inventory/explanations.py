@@ -6,6 +6,7 @@ from typing import Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor import braking, progress
 from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.conductor.transitions import TRANSITIONS
 from baremetal_ha.db.database import Tx
@@ -68,6 +69,8 @@ class NodeFacts:
     # The conductor that runs its step or, between steps, that the ring names.
     conductor: str | None
     now: datetime
+    # The brake on destruction has kept its disks from being erased.
+    erasure_held: bool = False
 
     def advise(self, text: str, action: str) -> Advice:
         return Advice(text, command(f"openstack baremetal node {action}", self.node.label))
@@ -92,7 +95,8 @@ class NodeExplanations:
             conductor = running or self._conductors.find_owner(tx, node)
             guard = GUARDS.find(tx, node_uuid=node.uuid)
             tested = JOBS.count(tx, uuid=node.held_by, status=UNFINISHED) > 0
-            return NodeFacts(node, operation, guard, tested, conductor, tx.now)
+            held = braking.is_held(tx, node)
+            return NodeFacts(node, operation, guard, tested, conductor, tx.now, held)
 
         return explain(self._db.read(gather))
 
@@ -109,6 +113,8 @@ def explain(facts: NodeFacts) -> Explanation:
         owner=facts.conductor,
     )
     told = _at_work(told, facts, facts.operation) if facts.operation else _at_rest(told, facts)
+    if facts.erasure_held:
+        told = _braked(told, facts)
     if node.maintenance:
         told = _in_maintenance(told, facts)
     if facts.guard:
@@ -180,6 +186,22 @@ def _at_rest(told: Explanation, facts: NodeFacts) -> Explanation:
     if state in NEXT_STEPS and not node.protected_host:
         return replace(told, advice=[facts.advise(*NEXT_STEPS[state])])
     return told
+
+
+def _braked(told: Explanation, facts: NodeFacts) -> Explanation:
+    name, operation = facts.node.label, facts.operation
+    keep = Advice("To keep its disks, take it back.", command("baremetal-ha brake take-back", name))
+    if not (operation and progress.is_braked(operation)):
+        told = _adding(told, "The brake on destruction has kept its disks from being erased.")
+        return told if operation else replace(told, advice=[keep, *told.advice])
+    advice = [
+        Advice("See what else was to be erased.", "baremetal-ha brake show"),
+        keep,
+        Advice("To erase this node alone:", command("baremetal-ha brake release", name)),
+        Advice("If all of it was meant, let every erasure go on.", "baremetal-ha brake release"),
+    ]
+    summary = "It is torn down. The brake on destruction holds its erasure, so its disks are whole."
+    return replace(told, summary=summary, waiting_for=operation.awaited, advice=advice)
 
 
 def _in_maintenance(told: Explanation, facts: NodeFacts) -> Explanation:

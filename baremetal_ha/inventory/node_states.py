@@ -8,6 +8,7 @@ from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.admission import check_instance_traits
+from baremetal_ha.conductor.braking import applied_on_refusal
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.planning import Planner
 from baremetal_ha.conductor.requests import NodeRequests, ProvisionRequest
@@ -93,7 +94,8 @@ class NodeStates:
                 node = self._leased(tx, caller, node)
             self._requests.provision_in(tx, node, final)
 
-        self._access.write_unreserved(begin)
+        with applied_on_refusal(self._runtime):
+            self._access.write_unreserved(begin)
 
     def set_power(
         self, caller: Caller, ident: str, action: PowerAction, timeout: int | None

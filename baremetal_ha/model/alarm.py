@@ -19,6 +19,7 @@ class AlarmKind(StrEnum):
     RECOVERY_FAILED = "recovery failed"
     JOB_FAILED = "job failed"
     CRASH_LOOP = "crash loop"
+    DESTRUCTION = "destruction brake"
 
 
 class AlarmEvent(StrEnum):

@@ -43,6 +43,8 @@ BRISK = {
     "api": {"ramdisk_heartbeat_timeout": 4},
     "agent": {"command_poll_interval": 0.4, "command_timeout": 5, "soft_power_off_timeout": 5},
     "conductor": {
+        # The clients erase their machines all the time. Each is still counted, under the faults.
+        "destruction_limit": 100_000,
         "deploy_callback_timeout": 30,
         "clean_callback_timeout": 30,
         "power_state_change_timeout": 15,

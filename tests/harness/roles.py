@@ -153,6 +153,9 @@ BARE_METAL = [
     *gets(EVERYBODY, "nodes/detail", "ports/detail", "portgroups/detail"),
     *gets(EVERYBODY, "fleet", "fleet/nodes"),
     *gets(SYSTEM_READER, "volume", "members"),
+    Row("GET /v1/brake", SYSTEM_READER),
+    Row("POST /v1/brake/release", SYSTEM_ADMIN, 200, {}),
+    Row("POST /v1/brake/take_back", who(system="member"), 404, {"nodes": ["$uuid"]}),
     *gets(OPERATOR, "nodes/$node/validate", "nodes/validate?node=$node"),
     *(
         node("GET", suffix, READER)

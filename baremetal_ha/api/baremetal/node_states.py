@@ -1,5 +1,6 @@
 """/v1/nodes/{node}/states, and validation."""
 
+from dataclasses import replace
 from typing import Final
 
 from baremetal_ha.api.baremetal.node_fields import NODE_FIELDS
@@ -76,7 +77,10 @@ class NodeStatesController:
     )
     def provision(self, call: ApiCall, ident: str) -> Response:
         body = ProvisionBody(call.body, call.version)
-        self._states.provision(call.caller, ident, body.request, body.runbook, body.admit)
+        # That is the library of `openstack baremetal`. Nova uses the SDK.
+        by_hand = (call.request.user_agent or "").startswith("python-ironicclient")
+        request = replace(body.request, by_hand=by_hand)
+        self._states.provision(call.caller, ident, request, body.runbook, body.admit)
         return _under_way(call, ident)
 
     @node_route("PUT", "/states/boot_mode", since=(1, 76), body=_BOOT_MODE, status=202)

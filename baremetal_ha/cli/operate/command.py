@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Final
 
-from baremetal_ha.cli.operate import alarms, explain, hosts, segments, status, work
+from baremetal_ha.cli.operate import alarms, brake, explain, hosts, segments, status, work
 from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.cli.output import Output
 from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, LOCAL_URL, Site
@@ -15,6 +15,7 @@ GROUPS: Final[dict[str, Callable[[Group], None]]] = {
     "recovery": work.declare_recoveries,
     "job": work.declare_jobs,
     "alarm": alarms.declare,
+    "brake": brake.declare,
 }
 # These have no subcommands, and ask both APIs.
 SINGLES: Final[dict[str, Callable[[argparse.ArgumentParser], None]]] = {

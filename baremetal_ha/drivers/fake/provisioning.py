@@ -115,6 +115,8 @@ class DeleteRaid(Delay):
 
 
 class FakeDeploy(DeployInterface):
+    has_disks = False
+
     def steps(self) -> Sequence[Step]:
         return (Deploy(),)
 

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import ClassVar
 
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.steps import Step, power_step
@@ -9,6 +10,9 @@ from baremetal_ha.model.steps import Kind, StepCall
 
 
 class DeployInterface(Interface):
+    # False if there is no machine behind it, so that nothing can be lost.
+    has_disks: ClassVar[bool] = True
+
     def in_band_step(self) -> Step | None:
         """The step that runs each `StepCall` whose `in_band` is set, if there is an agent."""
         return None
