@@ -4,8 +4,8 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import mysql
 
-revision = "0002.001"
-down_revision = "0002"
+revision = "0002.002"
+down_revision = "0002.001"
 
 TEXT = sa.Text().with_variant(mysql.LONGTEXT(), "mysql")
 TIME = sa.DateTime().with_variant(mysql.DATETIME(fsp=6), "mysql")
