@@ -1,3 +1,7 @@
+import threading
+from contextlib import suppress
+from datetime import timedelta
+
 from tests.harness.rigged_site import RiggedSite
 
 QUICK = {
@@ -15,6 +19,8 @@ class SimulatedSite(RiggedSite):
     def __init__(self, deploy, cloud, rack):
         super().__init__(deploy, cloud.admin, QUICK | {"nova": cloud.nova_options})
         self.cloud, self.rack = cloud, rack
+        # The servers whose disks the scenario has given up.
+        self.disposable = set()
 
     def plug_in(self, name, driver="redfish", **sizes):
         if name not in self.rack.machines:
@@ -51,3 +57,106 @@ class SimulatedSite(RiggedSite):
 
     def expire_tokens(self):
         self.cloud.keystone.expire_tokens()
+
+    def use_local_disks(self):
+        for host in self.cloud.hosts.values():
+            host.storage = "local"
+
+    def swap_bmcs(self, first, second):
+        """Before `start`: each host's node will get the other's BMC."""
+        for name in (first, second):
+            self.plug_in(name)
+        one, other = self.rack[first], self.rack[second]
+        one.access, other.access = other.access, one.access
+
+    def lose_mains(self, host):
+        # The BMC fails at once, so that no scenario waits for a read to time out.
+        self.rack[host].quirks.failing_reads = 10**6
+        self.rack[host].cut_power()
+
+    def before_first_evacuation(self, action):
+        compute, evacuate = self.cloud.compute, self.cloud.compute.evacuate
+
+        def once(*request):
+            compute.evacuate = evacuate
+            action()
+            evacuate(*request)
+
+        compute.evacuate = once
+
+    def gather(self, match, parties):
+        """Nova answers the first such requests together, or after a second if too few come."""
+        barrier = threading.Barrier(parties)
+
+        def wait(_request):
+            with suppress(threading.BrokenBarrierError):
+                barrier.wait(timeout=1)
+
+        self.cloud.spoil(match, times=parties, then=wait)
+
+    def move_clocks(self, seconds):
+        self.cloud.compute.clock_offset += timedelta(seconds=seconds)
+        self.deployment.clock.advance(seconds)
+
+    def skip(self, seconds):
+        """Move Nova's clock and ours on, and let the engine look again."""
+        self.move_clocks(seconds)
+        self.await_readings(2)
+
+    def skip_until(self, condition, step):
+        return self.until(lambda: condition() or self.skip(step))
+
+    def await_readings(self, count):
+        enough = len(self.cloud.requests("GET .*os-services")) + count
+        self.until(lambda: len(self.cloud.requests("GET .*os-services")) >= enough)
+
+    def await_first_readings(self):
+        """Return once each host has been seen alive, and each BMC seen on."""
+        self.until(lambda: all(host["power"] for host in self.ha.get("/v1/hosts")["hosts"]))
+        self.await_readings(3)
+
+    def runs_on(self, server_id):
+        """The hosts on which its guest really runs, whatever Nova shows."""
+        return self.cloud.compute.runs_on(self.cloud.servers[server_id])
+
+    def await_running(self, host, *servers):
+        def running(server):
+            return (self.runs_on(server), self.server(server)[:2]) == ([host], (host, "active"))
+
+        self.until(lambda: all(map(running, servers)))
+
+    def await_in_service(self, name):
+        def in_service():
+            host, in_nova = self.host(name), self.cloud.hosts[name]
+            out = host["held_by"], host["on_maintenance"], in_nova.disabled, in_nova.forced_down
+            return in_nova.working and not any(out)
+
+        self.until(in_service)
+
+    def await_alarm(self, kind, host=""):
+        """Return its message."""
+
+        def raised():
+            found = self.ha.get("/v1/alarms")["alarms"]
+            return [a for a in found if (a["kind"], a["host_name"] or "") == (kind, host)]
+
+        return self.until(raised)[0]["message"]
+
+    def set_storage(self, host, storage):
+        self.ha.put(f"/v1/hosts/{host}/settings", {"settings": {"storage": storage}})
+
+    def requests_about(self, server_id, action):
+        return self.cloud.requests(f"POST .*{server_id}/action {action}")
+
+    def assert_nothing_was_done(self):
+        assert {machine.name: machine.actions for machine in self.rack if machine.actions} == {}
+        self.assert_nothing_was_done_in_nova()
+
+    def assert_nothing_was_done_in_nova(self):
+        assert self.cloud.requests("(PUT|POST) /compute") == []
+
+    def assert_no_harm(self):
+        compute = self.cloud.compute
+        assert compute.split_brains == [], "a server ran on two hosts at once"
+        assert set(compute.rebuilt) <= self.disposable, "a server was started without its data"
+        assert set(compute.lost_disks) <= self.disposable, "a server's only disk was deleted"

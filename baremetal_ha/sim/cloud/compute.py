@@ -25,6 +25,8 @@ class Compute(Fleet):
     def tick(self) -> None:
         for host in self.hosts.values():
             hypervisor.tick(self, host)
+            if host.working:
+                evacuation.take_queued(self, host)
         now = self.now()
         for migration in self.migrations:
             if migration.running and migration.due_at <= now:

@@ -15,6 +15,8 @@ def begin(fleet: Fleet, server: Server, request: EvacuateRequest) -> None:
     ]
     server.task_state, server.task_ends_at = "rebuilding", None
     migration = [*unclaimed, fleet.record(server, "evacuation", request.host, "accepted")][0]
+    if migration.stage == "sent":
+        fleet.hosts[migration.sent_to or ""].queued.append(migration)
     migration.request, migration.stage = request, "scheduling"
     migration.due_at = fleet.after(fleet.timing.scheduling)
 
@@ -31,6 +33,22 @@ def advance(fleet: Fleet, migration: Migration) -> None:
     else:
         migration.server.host, migration.stage = dest.name, None
         fleet.set_status(migration, "done")
+
+
+def take_queued(fleet: Fleet, host: Host) -> None:
+    """A host that returns runs the requests that waited for it, though their servers moved on.
+
+    Each fails, and leaves its server in error even if the guest runs well elsewhere.
+    """
+    while host.queued:
+        migration = host.queued.pop(0)
+        server = migration.server
+        if host.name in (server.host, migration.sent_to):
+            continue
+        fleet.end_task(server, "error", "The task state changed under the rebuild.")
+        server.allocated_on.discard(host.name)
+        migration.dest = host.name
+        fleet.set_status(migration, "failed")
 
 
 def _schedule(fleet: Fleet, migration: Migration) -> None:

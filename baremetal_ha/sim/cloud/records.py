@@ -28,10 +28,11 @@ class Timing:
     power_sync: float = 0.0  # from then until it finds its guests off; really up to 60
     live_migration: float = 0.1
     cell_timeout: float = 0.0  # how long a list waits for a cell that is down; really 60
+    missed_reports: float = 6  # after which Nova calls a host down
 
     @property
     def service_down_time(self) -> float:
-        return 6 * self.report_interval
+        return self.missed_reports * self.report_interval
 
     @property
     def rpc_timeout(self) -> float:
@@ -63,6 +64,7 @@ class Host:
     syncs_at: datetime | None = None
     guests: set[str] = field(default_factory=set)
     undefined: set[str] = field(default_factory=set)  # servers that libvirt no longer has here
+    queued: list["Migration"] = field(default_factory=list)  # sent here, and since sent elsewhere
 
     @property
     def powered(self) -> bool:
@@ -83,6 +85,11 @@ class Host:
     def hang(self) -> None:
         """Freeze until the next power loss. The guests still count as running."""
         self.hung = True
+
+    def panic(self) -> None:
+        """The kernel crashes and writes a dump. The guests are gone, and the power stays on."""
+        self.hung = True
+        self.guests.clear()
 
     def mute(self) -> None:
         """Stop nova-compute, or cut it off from the broker. The guests run on."""

@@ -29,7 +29,9 @@ def choose(fleet: Fleet, server: Server, wanted: str | None) -> Host | None:
 def force(fleet: Fleet, server: Server, host: Host) -> Host | None:
     """Without the scheduler only Placement can object. The host may be disabled, or dead."""
     fits = _fits(server, host, _usage(fleet)[host.name])
-    return host if fits and not server.several_providers else None
+    # An earlier source keeps its allocation until it restarts, and so does a dead destination.
+    complex_allocations = server.several_providers or len(server.allocated_on) > 1
+    return host if fits and not complex_allocations else None
 
 
 def _usage(fleet: Fleet) -> defaultdict[str, Counter[str]]:

@@ -1,6 +1,7 @@
 import pytest
 
 from baremetal_ha.sim.cloud.cloud import SimCloud
+from tests.harness.commands import run  # noqa: F401
 from tests.harness.simulated_site import SimulatedSite
 
 
@@ -13,8 +14,9 @@ def cloud():
 @pytest.fixture
 def simulated(cloud, rack, deploy):
     """For a scenario that needs a fault which only the simulators can play."""
-    yield SimulatedSite(deploy, cloud, rack)
-    assert cloud.compute.split_brains == [], "a server ran on two hosts at once"
+    site = SimulatedSite(deploy, cloud, rack)
+    yield site
+    site.assert_no_harm()
 
 
 @pytest.fixture

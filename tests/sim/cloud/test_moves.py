@@ -81,12 +81,25 @@ def test_the_record_that_a_dead_destination_left_is_used_for_the_next_attempt(ri
     rig.evacuate_if_shared(server)
     assert (server.status, rig.records(server)) == ("REBUILD", [("accepted", None)])
 
-    rig.evacuate_if_shared(server, host="c3")
+    rig.nova().services.force_down(rig.c2.service_id, True)
+    rig.evacuate_if_shared(server)
 
-    assert (server.host, rig.records(server)) == ("c3", [("done", "c3"), ("accepted", "c3")])
+    assert (server.host, rig.records(server)) == ("c3", [("done", "c3"), ("accepted", None)])
     rig.c1.mend()
     rig.wait(1)
-    assert rig.records(server) == [("done", "c3"), ("completed", "c3")]
+    assert rig.records(server) == [("done", "c3"), ("completed", None)]
+    rig.c2.mend()
+    rig.wait(1)
+    assert (server.status, rig.cloud.compute.runs_on(server)) == ("ERROR", ["c3"])
+
+
+def test_a_named_host_cannot_be_forced_on_a_server_with_allocations_on_two_hosts(rig):
+    rig.cloud.add_host("c3")
+    server = rig.cloud.add_server("c1")
+    server.allocated_on.add("c2")
+    rig.fail_c1()
+    rig.evacuate_if_shared(server, host="c3")
+    assert (server.status, rig.records(server)) == ("ACTIVE", [("error", "c3")])
 
 
 def test_a_source_that_dies_after_the_switch_over_leaves_its_guest_running_elsewhere(rig):
@@ -98,7 +111,8 @@ def test_a_source_that_dies_after_the_switch_over_leaves_its_guest_running_elsew
     assert (server.host, server.status) == ("c1", "MIGRATING")
     assert rig.records(server) == [("running", "c2")]
 
-    rig.evacuate_if_shared(server, host="c3")
+    rig.act(server, "evacuate", host="c3")
+    rig.wait(3)
 
     assert rig.cloud.compute.split_brains == [server.id]
 
