@@ -29,7 +29,7 @@ class Client:
     def __init__(self, session: Session, url: str, version: str = INSTANCE_HA) -> None:
         require_url(url)
         # A catalog may name the version, and even a project.
-        self._base = re.sub(r"/v1(/[0-9a-f-]+)?$", "", url.rstrip("/"))
+        self.url = re.sub(r"/v1(/[0-9a-f-]+)?$", "", url.rstrip("/"))
         self._session = session
         self._version = version
 
@@ -40,7 +40,7 @@ class Client:
         body: object = None,
         query: Mapping[str, Any] | None = None,
     ) -> JsonObject:
-        url = "/".join([self._base, "v1", *(quote(part, safe="") for part in path)])
+        url = "/".join([self.url, "v1", *(quote(part, safe="") for part in path)])
         try:
             response = self._session.request(
                 url,
@@ -57,7 +57,7 @@ class Client:
         except exceptions.ClientException as error:
             raise Unavailable(f"Cannot log in: {error}") from error
         except ValueError as error:
-            raise ConfigurationError(f"The address {self._base} is not a valid URL.") from error
+            raise ConfigurationError(f"The address {self.url} is not a valid URL.") from error
         except OSError as error:
             raise ConfigurationError(str(error)) from error  # A certificate's file is missing.
         try:

@@ -14,7 +14,14 @@ from baremetal_ha.cli.exits import exit_status
 # These modules parse their own arguments, and are imported only then, so that --help is quick.
 DELEGATED: Final = {
     "demo": ("demo.command", "deploy servers and recover a dead host, on a simulated rack"),
-    "enroll": ("enroll.command", "enroll many nodes from YAML, JSON or a spreadsheet"),
+    "enroll": (
+        "enroll.command",
+        "enroll nodes from a range of BMCs, a spreadsheet or an inventory",
+    ),
+    "deploy": (
+        "deploy.command",
+        "put an image, keys and a network on nodes, or on a sheet of them",
+    ),
     "import": ("importing", "copy the records of an Ironic or a Masakari"),
     "status": ("operate.command", "the fleet, the services and the recoveries, on one screen"),
     "explain": ("operate.command", "what a node or a recovery waits for, and what to do"),

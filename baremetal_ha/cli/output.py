@@ -13,6 +13,7 @@ from prettytable import PrettyTable
 from baremetal_ha.model.json import JsonObject
 
 LABEL_WIDTH: Final = 13
+PROBLEMS_SHOWN: Final = 200
 
 
 def harmless(text: str) -> str:
@@ -22,6 +23,20 @@ def harmless(text: str) -> str:
 
 def complain(error: object) -> None:
     print(f"baremetal-ha: {harmless(' '.join(str(error).split()))}", file=sys.stderr)
+
+
+def list_problems(problems: Sequence[str], outcome: str) -> None:
+    for problem in problems[:PROBLEMS_SHOWN]:
+        print(harmless(problem), file=sys.stderr)
+    print(f"{outcome} Problems found: {len(problems)}.", file=sys.stderr)
+
+
+def agrees(question: str) -> bool:
+    """Only a person at a terminal can agree."""
+    if not sys.stdin.isatty():
+        return False
+    print(f"{harmless(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def span(start: str, end: str) -> str:

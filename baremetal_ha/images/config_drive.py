@@ -11,15 +11,17 @@ from baremetal_ha.images.iso import CONFIG_DRIVE_LABEL, write_iso
 from baremetal_ha.images.sources import Sources, is_web_url
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.node import Node
 
 # The size of the partition that the agent makes for it.
 MAX_SIZE: Final = 64 * 1024 * 1024
 _VOLUME_MARK: Final = slice(0x8001, 0x8006)
 
 
-def config_drive_image(sources: Sources, given: object) -> bytes:
+def config_drive_image(sources: Sources, node: Node) -> bytes:
+    given = node.instance_info["configdrive"]
     if isinstance(given, dict):
-        return _build(given)
+        return _build(given, node)
     if not isinstance(given, str):
         raise Invalid("configdrive must be a URL, base64 text or a JSON object.")
     if not is_web_url(given):
@@ -44,12 +46,12 @@ def _unpack(packed: bytes) -> bytes:
     return image
 
 
-def _build(parts: JsonObject) -> bytes:
+def _build(parts: JsonObject, node: Node) -> bytes:
     """Make a config drive from `meta_data`, `user_data`, `network_data` and `vendor_data`."""
     user_data = parts.get("user_data")
     documents = {
-        "meta_data.json": parts.get("meta_data") or {},
-        "network_data.json": parts.get("network_data") or None,
+        "meta_data.json": _meta_data(parts.get("meta_data") or {}, node),
+        "network_data.json": parts.get("network_data") or node.network_data or None,
         "vendor_data2.json": parts.get("vendor_data") or None,
     }
     contents = {name: json.dumps(body) for name, body in documents.items() if body is not None}
@@ -63,3 +65,11 @@ def _build(parts: JsonObject) -> bytes:
     }
     write_iso(image, CONFIG_DRIVE_LABEL, files)
     return image.getvalue()
+
+
+def _meta_data(given: object, node: Node) -> JsonObject:
+    """cloud-init rejects the whole drive if it has no `uuid`."""
+    if not isinstance(given, dict):
+        raise Invalid("The config drive's meta_data must be a JSON object.")
+    ours = {"uuid": node.uuid, "name": node.name}
+    return given | {key: value for key, value in ours.items() if value and not given.get(key)}

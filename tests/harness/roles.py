@@ -168,6 +168,7 @@ BARE_METAL = [
     node("GET", "/bios/none", READER, 404),
     node("GET", "/vmedia", READER, 400),
     node("GET", "/explanation", OWNER_READER),
+    node("POST", "/driver_info/comparison", who(system="admin service"), 200, {"driver_info": {}}),
     node("GET", "/history", OWNER_READER),
     node("GET", "/history/$uuid", OWNER_READER, 404),
     node("GET", "/inventory", OWNER_READER, 404),

@@ -2,11 +2,9 @@
 
 import json
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import Final
 
-from baremetal_ha import conf
 from baremetal_ha.api.baremetal.chassis import CHASSIS
 from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.api.baremetal.ports import PORT, PORTGROUP
@@ -16,6 +14,7 @@ from baremetal_ha.api.fields import Field
 from baremetal_ha.api.types import ListOf
 from baremetal_ha.cli.client import BAREMETAL, Client, Refused
 from baremetal_ha.cli.enroll.bmcs import Holders, bmc_of
+from baremetal_ha.cli.enroll.enrolled import UNIQUE, Enrolled, called
 from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -23,45 +22,23 @@ from baremetal_ha.model.node import INTERFACE_KINDS
 from baremetal_ha.model.traits import MAX_TRAITS
 
 VERSION: Final = (1, int(BAREMETAL.rpartition(".")[2]))
-_FORMS: Final = {
+FORMS: Final = {
     Kind.CHASSIS: CHASSIS.creation,
     Kind.NODE: NODE.creation,
     Kind.PORTGROUP: PORTGROUP.creation,
     Kind.PORT: PORT.creation,
 }
-_UNIQUE: Final = {
-    Kind.CHASSIS: ("uuid",),
-    Kind.NODE: ("uuid", "name", "instance_uuid"),
-    Kind.PORTGROUP: ("uuid", "name", "address"),
-    Kind.PORT: ("uuid", "name", "address"),
-}
 _TRAITS: Final = Field("traits", ListOf(Trait(), max_items=MAX_TRAITS), default=[])
 
 
 class Checks:
-    def __init__(self, api: Client, order: Order) -> None:
-        self._api, self._order = api, order
-        self._defaults = conf.load()
+    def __init__(self, api: Client, order: Order, enrolled: Enrolled) -> None:
+        self._api, self._order, self._enrolled = api, order, enrolled
+        self._defaults = enrolled.defaults
         # For each kind, who has each unique value: a stored record, or an earlier entry.
         self._taken: dict[Kind, dict[Hashable, str]] = {}
         self._bmcs = Holders()
         self._parsed: dict[Entry, JsonObject] = {}
-
-    def drop_existing(self) -> int:
-        """Take out the nodes that are enrolled already, and return their number."""
-        entries = self._order.entries
-        known = {e for e in entries if e.kind is Kind.NODE and self._exists(e)}
-        needed = {e.inside for e in entries if e.kind is Kind.NODE and e not in known}
-        begun = {e.inside for e in known}
-        done = begun - needed | {e for e in entries if e.kind is Kind.CHASSIS and self._exists(e)}
-        for chassis in filter((begun - done).__contains__, entries):
-            self._order.complain(
-                chassis.place, "Some of its nodes are enrolled. Give it the uuid of their chassis."
-            )
-        for entry in filter(known.__contains__, entries):
-            self._compare_bmc(entry)
-        self._order.entries = [e for e in entries if e.node not in known and e not in done]
-        return len(known)
 
     def run(self) -> None:
         for entry in self._order.entries:
@@ -77,27 +54,15 @@ class Checks:
         """Whether the caller sees only a project's nodes, and no drivers."""
         return self._drivers is None
 
-    def _compare_bmc(self, entry: Entry) -> None:
-        holders = self._holders(Kind.NODE)
-        namesake = holders.get(("name", str(entry.body.get("name"))))
-        with suppress(Invalid):
-            bmc = bmc_of(_FORMS[Kind.NODE].parse(entry.body, VERSION), self._defaults)
-            if bmc and namesake and namesake not in self._bmcs.of(bmc):
-                problem = f"Its BMC, {bmc.name}, is not that of {namesake}."
-                self._order.complain(entry.place, problem)
-
-    def _exists(self, entry: Entry) -> bool:
-        names = {"uuid": str(entry.body["uuid"]).lower(), "name": str(entry.body.get("name") or "")}
-        return not self._holders(entry.kind).keys().isdisjoint(names.items())
-
     def _problems(self, entry: Entry) -> Iterator[str]:
         check_depth(entry.body, self._defaults.api.max_json_body_depth, "It")
         try:
             json.dumps(entry.body, allow_nan=False, ensure_ascii=False).encode()
         except ValueError:
             raise Invalid("It holds a value that JSON cannot express.") from None
-        values = self._parsed[entry] = _FORMS[entry.kind].parse(entry.body, VERSION)
+        values = self._parsed[entry] = FORMS[entry.kind].parse(entry.body, VERSION)
         holders = self._holders(entry.kind)
+        itself = called(entry.kind, entry.stored) if entry.stored else None
         if entry.kind is Kind.NODE:
             _TRAITS.parse(entry.traits, VERSION)
             yield from self._of_driver(values)
@@ -105,26 +70,23 @@ class Checks:
         if entry.kind is Kind.PORT:
             yield from self._of_port(entry, values)
         for key in _keys(entry.kind, values):
-            if key in holders:
+            if holders.get(key, itself) != itself:
                 yield f"Its {key[0]}, {key[1]}, is also that of {holders[key]}."
-            holders.setdefault(key, entry.place)
-        if entry.kind is Kind.NODE and (bmc := bmc_of(values, self._defaults)):
-            if others := self._bmcs.of(bmc):
+            else:
+                holders[key] = entry.place
+        if entry.kind is Kind.NODE and (bmc := bmc_of(entry.merged(values), self._defaults)):
+            stored = [called(Kind.NODE, node) for node in self._enrolled.at(bmc)]
+            if others := [each for each in (*stored, *self._bmcs.of(bmc)) if each != itself]:
                 yield f"Its BMC, {bmc.name}, is also that of {others[0]}."
             self._bmcs.add(bmc, entry.place)
 
     def _holders(self, kind: Kind) -> dict[Hashable, str]:
         if kind not in self._taken:
-            fields, query = list(_UNIQUE[kind]), {}
-            if kind is Kind.NODE:
-                fields, query = [*fields, "driver", "driver_info"], {"include_children": "true"}
-            holders = self._taken[kind] = {}
-            for record in self._api.every(kind, fields=",".join(fields), **query):
-                label = f"the enrolled {kind.noun} {record.get('name') or record['uuid']}"
-                holders |= dict.fromkeys(_keys(kind, record), label)
-                with suppress(Invalid):
-                    if kind is Kind.NODE and (bmc := bmc_of(record, self._defaults)):
-                        self._bmcs.add(bmc, label)
+            self._taken[kind] = {
+                key: called(kind, record)
+                for record in self._enrolled.records(kind)
+                for key in _keys(kind, record)
+            }
         return self._taken[kind]
 
     @cached_property
@@ -188,4 +150,4 @@ class Checks:
 
 
 def _keys(kind: Kind, values: JsonObject) -> list[tuple[str, str]]:
-    return [(name, values[name]) for name in _UNIQUE[kind] if values.get(name)]
+    return [(name, values[name]) for name in UNIQUE[kind] if values.get(name)]

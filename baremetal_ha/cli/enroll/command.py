@@ -1,157 +1,236 @@
 """The `enroll` command: check everything, then write everything or nothing."""
 
 import argparse
-import codecs
+import re
 import sys
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli.client import Client, Refused
-from baremetal_ha.cli.enroll import documents, spreadsheet
+from baremetal_ha.cli import provisioning, sheets
+from baremetal_ha.cli.client import Client
+from baremetal_ha.cli.enroll import columns, documents, logins, writing
 from baremetal_ha.cli.enroll.checks import Checks
+from baremetal_ha.cli.enroll.corrections import Comparison, Correction
+from baremetal_ha.cli.enroll.drivers import settle_drivers
+from baremetal_ha.cli.enroll.enrolled import Enrolled, called
 from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
-from baremetal_ha.cli.exits import FAILED
-from baremetal_ha.cli.output import Output, complain, harmless
-from baremetal_ha.cli.progress import ProgressLines
-from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, Site
+from baremetal_ha.cli.enroll.formats.metal3 import Manifests
+from baremetal_ha.cli.enroll.matching import Matching
+from baremetal_ha.cli.enroll.scan import Scan
+from baremetal_ha.cli.exits import BAD_NEWS, FAILED
+from baremetal_ha.cli.output import Output, agrees, complain, harmless, list_problems
+from baremetal_ha.cli.provisioning import Course, Route
+from baremetal_ha.cli.site import Site
 from baremetal_ha.model.errors import Error, Invalid
+from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
+from baremetal_ha.model.states import State
 
-LARGEST_FILE_MIB: Final = 32
-PROBLEMS_SHOWN: Final = 200
+NOTHING: Final = "Nothing was enrolled."
 PARTIAL: Final = (
     "With a project's login, the drivers and the BMCs of others' nodes cannot be checked. "
     "With OS_SYSTEM_SCOPE=all they are."
 )
+_NOT_YET_USED: Final = (State.ENROLL, State.MANAGEABLE, State.INSPECT_FAILED)
+
+
+@dataclass
+class Outcome:
+    created: list[Entry]
+    corrections: list[Correction]
+    # Enrolled nodes that were left as they are.
+    skipped: int
+    failures: list[str]
+    managed: list[Course] = field(default_factory=list)
 
 
 def main(argv: list[str]) -> int:
-    args = _parser().parse_intermixed_args(argv[1:])
-    order = Order()
-    for path in args.files:
-        _read(order, path, args)
+    parser = _parser()
+    args = parser.parse_intermixed_args(argv[1:])
+    if not (args.files or args.bmc):
+        parser.error("name a file, or give --bmc")
+    if args.name and not args.bmc:
+        parser.error("--name goes with --bmc")
+    order = _read(args)
     api = Site(args.os_cloud, None, args.url).baremetal
-    checks = Checks(api, order)
-    skipped = checks.drop_existing() if args.skip_existing else 0
+    enrolled, given = Enrolled(api), logins.Logins(args)
+    scan = Scan(args, given, enrolled) if args.bmc else None
+    if scan:
+        scan.add_to(order)
+    matching = Matching(api, order, enrolled, of_files=args.update or args.skip_existing)
+    matching.nodes_by_name()
+    settle_drivers(order, given, enrolled.defaults, args.driver)
+    matching.the_rest()
+    nodes = [entry for entry in order.entries if entry.kind is Kind.NODE]
+    corrections = _compare(Comparison(api, order, enrolled), order, args)
+    checks = Checks(api, order, enrolled)
     checks.run()
-    if order.problems:
-        for problem in order.problems[:PROBLEMS_SHOWN]:
-            print(harmless(problem), file=sys.stderr)
-        print(f"Nothing was enrolled. Problems found: {len(order.problems)}.", file=sys.stderr)
+    for note in (*order.notes, *([PARTIAL] if checks.partial else ())):
+        complain(note)
+    failures = scan.failures if scan else []
+    if order.problems or (failures and not nodes):
+        list_problems([*order.problems, *failures], NOTHING)
         return FAILED
-    if checks.partial:
-        complain(PARTIAL)
+    updated = {each.entry.node for each in corrections} if args.update else set()
+    skipped = sum(bool(node.stored) and node not in updated for node in nodes)
+    outcome = Outcome([e for e in order.entries if not e.stored], corrections, skipped, failures)
+    if not args.json:
+        print(
+            *(harmless(f"{line}") + "\n" for c in corrections for line in c.lines), sep="", end=""
+        )
     if not args.dry_run:
-        _write(api, order.entries)
-    _show(order.entries, skipped, args)
-    return 0
+        _write(api, outcome, args)
+    if not args.json:
+        print(_summary(outcome, args), flush=True)
+    if args.manage and not args.dry_run:
+        outcome.managed = _manage(api, nodes, args)
+    return _finish(outcome, args)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="baremetal-ha enroll",
-        description="Enroll nodes and their ports. Every row is checked before any is written.",
+        description="Enroll nodes and their ports, from files or by asking their BMCs. "
+        "Every node is checked before any is written.",
     )
     add = parser.add_argument
-    add("files", nargs="+", type=Path, metavar="FILE", help="a .yaml, .json, .csv or .tsv file")
+    formats = "a spreadsheet; or YAML or JSON of ours, Bifrost, TripleO or Metal3"
+    add("files", nargs="*", type=Path, metavar="FILE", help=formats)
+    where = "scan an address, a URL, 192.0.2.11-30 or 192.0.2.0/27; repeatable"
+    add("--bmc", action="append", default=[], metavar="ADDRESS", help=where)
+    add("--name", help="for what a scan finds: web1, or r1-{n:02} (default: the serial number)")
+    add("--manage", action="store_true", help="go on to verify and inspect; nothing is erased")
+    add("--reboot", action="store_true", help="inspect a running machine even if that reboots it")
     add("--dry-run", action="store_true", help="only check")
-    add("--skip-existing", action="store_true", help="pass over nodes whose name or UUID exists")
-    add(
-        "--ignore-column",
-        action="append",
-        default=[],
-        metavar="TITLE",
-        help="a column of a spreadsheet to pass over; repeatable",
-    )
-    add("--encoding", type=_encoding, default="utf-8-sig", help="of a spreadsheet (default: UTF-8)")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--update", action="store_true", help="correct enrolled nodes, and show how")
+    either("--skip-existing", action="store_true", help="leave them, and show how they differ")
+    add("--yes", "-y", action="store_true", help="do not ask before a used node gets another BMC")
     add("--json", action="store_true", help="print the records as JSON, without their passwords")
-    add("--os-cloud", metavar="NAME", help="a cloud of clouds.yaml")
-    add(
-        "--url",
-        "--baremetal-url",
-        help=f"the Bare Metal API (default: the catalog's, or {LOCAL_BAREMETAL_URL})",
-    )
+    sheets.add_options(parser)
+    provisioning.add_api_options(parser)
+    logins.add_options(parser)
     return parser
 
 
-def _encoding(name: str) -> str:
-    try:
-        "x".encode(name)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{name} is no encoding; try cp1252 or utf-16") from None
-    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
-
-
-def _read(order: Order, path: Path, args: argparse.Namespace) -> None:
-    before = len(order.entries) + len(order.problems)
-    try:
-        if path.stat().st_size > LARGEST_FILE_MIB << 20:
-            raise Invalid(f"{path}: It is larger than {LARGEST_FILE_MIB} MiB. Split it.")
-        match path.suffix.lower():
-            case ".yaml" | ".yml":
-                documents.add_yaml(order, path)
-            case ".json":
-                documents.add_json(order, path)
-            case ".csv" | ".tsv" | ".txt":
-                spreadsheet.add_csv(order, path, args.encoding, args.ignore_column)
-            case _:
-                raise Invalid(f"{path}: Save it as .yaml, .json or .csv.")
-        if before == len(order.entries) + len(order.problems):
-            raise Invalid(f"{path}: It lists no node.")
-    except OSError as error:
-        order.complain(str(path), f"Cannot read it: {error.strerror}.")
-    except Error as error:
-        order.problems.append(str(error))
-
-
-def _write(api: Client, entries: list[Entry]) -> None:
-    sent: list[Entry] = []
-    progress = ProgressLines()
-    try:
-        for entry in entries:
-            sent.append(entry)
-            try:
-                api.call("POST", entry.kind, body=entry.body)
-            except Refused as refusal:
-                if refusal.status < 500:  # so whatever has its UUID is not ours to delete
-                    sent.pop()
-                raise
-            if entry.traits:
-                api.call(
-                    "PUT", "nodes", entry.body["uuid"], "traits", body={"traits": entry.traits}
-                )
-            progress("records", len(sent), len(entries))
-    except Error as error:
-        raise Error(harmless(f"{entry.place}: {error} {_take_back(api, sent)}")) from None
-    except KeyboardInterrupt:
-        print(harmless(_take_back(api, sent)), file=sys.stderr)
-        raise
-
-
-def _take_back(api: Client, sent: list[Entry]) -> str:
-    """A node's ports go with it."""
-    for entry in reversed([each for each in sent if each.kind in (Kind.CHASSIS, Kind.NODE)]):
+def _read(args: argparse.Namespace) -> Order:
+    order, manifests = Order(), Manifests()
+    for path in args.files:
+        before = len(order.entries) + len(order.problems) + manifests.count
         try:
-            api.call("DELETE", entry.kind, entry.body["uuid"])
+            _read_file(order, path, manifests, args)
+            if before == len(order.entries) + len(order.problems) + manifests.count:
+                raise Invalid(f"{path}: It lists no node.")
+        except OSError as error:
+            order.complain(str(path), f"Cannot read it: {error.strerror}.")
         except Error as error:
-            if not (isinstance(error, Refused) and error.status == 404):
-                return (
-                    f"The records up to {entry.place} stay, and that one may lack its ports. "
-                    "Delete it, and run again with --skip-existing."
-                )
-    return "Nothing was enrolled."
+            order.problems.append(str(error))
+    manifests.add_to(order)
+    if manifests.count and not (order.entries or order.problems):
+        order.problems.append("None of the manifests is a BareMetalHost.")
+    return order
 
 
-def _show(entries: list[Entry], skipped: int, args: argparse.Namespace) -> None:
+def _read_file(order: Order, path: Path, manifests: Manifests, args: argparse.Namespace) -> None:
+    if re.match(r"\d+\.\d+\.|(https?|ipmi):", str(path)) and not path.exists():
+        raise Invalid(f"{path}: There is no such file. To scan addresses, put --bmc before them.")
+    sheets.check_size(path)
+    suffix = path.suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        documents.add_yaml(order, path, manifests)
+    elif suffix == ".json":
+        documents.add_json(order, path, manifests)
+    elif suffix in sheets.SUFFIXES:
+        columns.add_csv(order, path, args.encoding, args.ignore_column)
+    else:
+        raise Invalid(f"{path}: Save it as .yaml, .json or .csv.")
+
+
+def _compare(comparison: Comparison, order: Order, args: argparse.Namespace) -> list[Correction]:
+    """Without --update, this takes what is enrolled out of the order."""
+    corrections = comparison.corrections()
+    if args.update:
+        comparison.check_editable(corrections)
+        return corrections
+    for moved in (each.entry for each in corrections if each.other_bmc):
+        known_as = called(Kind.NODE, moved.stored or {})
+        order.complain(moved.place, f"Its BMC is not that of {known_as}. If it is right, --update.")
+    needed = {entry.inside for entry in order.entries if entry.node is entry and not entry.stored}
+    emptied = {entry.inside for entry in order.entries if entry.node is entry} - needed
+    order.entries = [e for e in order.entries if not ((e.node or e).stored or e in emptied)]
+    return corrections
+
+
+def _write(api: Client, outcome: Outcome, args: argparse.Namespace) -> None:
+    applied = [each for each in outcome.corrections if args.update and each.changes]
+    # A row that has slipped by one would give a running system another machine's power switch.
+    moved = [
+        each.subject
+        for each in applied
+        if each.other_bmc and (each.entry.stored or {})["provision_state"] not in _NOT_YET_USED
+    ]
+    question = f"Give another BMC to {', '.join(moved[:10])}, which may be in use?"
+    if moved and not (args.yes or agrees(question)):
+        raise Error(f"{question} Answer yes, or give --yes. Nothing was changed.")
+    writing.create(api, outcome.created)
+    for correction in applied:
+        try:
+            correction.apply(api)
+        except Error as error:
+            outcome.corrections.remove(correction)
+            outcome.failures.append(f"{correction.entry.place}: It was not updated. {error}")
+
+
+def _manage(api: Client, entries: list[Entry], args: argparse.Namespace) -> list[Course]:
+    def route(node: JsonObject) -> Route:
+        node = yield from provisioning.verification(node)
+        yield from provisioning.inspection(api, node, may_reboot=args.reboot)
+
+    courses = []
+    for entry in entries:
+        node = api.get("nodes", entry.body["uuid"])
+        done = node["provision_state"] == State.MANAGEABLE and node["inspection_finished_at"]
+        if node["provision_state"] in _NOT_YET_USED and not (
+            done and provisioning.ports_of(api, node)
+        ):
+            courses.append(Course(api, node, route(node)))
+    provisioning.follow(courses)
+    return courses
+
+
+def _summary(outcome: Outcome, args: argparse.Namespace) -> str:
+    counts = Counter(entry.kind for entry in outcome.created)
+    told = ", ".join(f"{n} {kind.noun if n == 1 else kind}" for kind, n in counts.items())
+    summary = f"{'Would enroll' if args.dry_run else 'Enrolled'} {told or 'nothing'}."
+    differing = len({each.entry.node or each.entry for each in outcome.corrections})
+    if differing and args.update:
+        summary += f" {'Would update' if args.dry_run else 'Updated'}: {differing}."
+    if outcome.skipped:
+        summary += f" Passed over as enrolled already: {outcome.skipped}."
+    if differing and not args.update:
+        summary += f" With differences, which --update applies: {differing}."
+    return summary
+
+
+def _finish(outcome: Outcome, args: argparse.Namespace) -> int:
     if args.json:
         shown: dict[str, list[object]] = {kind: [] for kind in Kind}
-        for entry in entries:
+        for entry in outcome.created:
             traits = {"traits": entry.traits} if entry.traits else {}
             shown[entry.kind].append(mask_secrets(entry.body) | traits)
-        Output(as_json=True).json(shown | {"skipped": skipped, "dry_run": args.dry_run})
-        return
-    counts = Counter(entry.kind for entry in entries)
-    told = ", ".join(f"{n} {kind.noun if n == 1 else kind}" for kind, n in counts.items())
-    passed = f" Passed over as enrolled already: {skipped}." if skipped else ""
-    print(f"{'Would enroll' if args.dry_run else 'Enrolled'} {told or 'nothing'}.{passed}")
+        shown["differences"] = [line for each in outcome.corrections for line in each.lines]
+        shown["failures"] = [*outcome.failures]
+        shown["managed"] = [*provisioning.outcomes(outcome.managed)]
+        Output(as_json=True).json(shown | {"skipped": outcome.skipped, "dry_run": args.dry_run})
+    elif outcome.managed:
+        ready = sum(course.failure is None for course in outcome.managed)
+        print(f"Verified and inspected: {ready} of {len(outcome.managed)}.")
+        provisioning.tell_failures(outcome.managed)
+    for failure in outcome.failures:
+        print(harmless(failure), file=sys.stderr)
+    if outcome.failures or any(course.failure for course in outcome.managed):
+        return FAILED
+    certain = (not c.changes or any(x.certain for x in c.changes) for c in outcome.corrections)
+    return BAD_NEWS if not args.update and any(certain) else 0

@@ -1,4 +1,4 @@
-"""YAML and JSON files, in the format of `openstack baremetal create`."""
+"""YAML and JSON files, each in one of the formats that are told apart here."""
 
 import json
 from collections import Counter
@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from baremetal_ha.cli.enroll.entries import Kind, Order
+from baremetal_ha.cli.enroll.formats import bifrost, instackenv
+from baremetal_ha.cli.enroll.formats.metal3 import Manifests
 from baremetal_ha.inspection.yaml_file import read_documents
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
 
-def add_yaml(order: Order, path: Path) -> None:
+def add_yaml(order: Order, path: Path, manifests: Manifests) -> None:
     for document in read_documents(str(path)):
-        _add(order, str(path), document)
+        _add(order, str(path), document, manifests)
 
 
-def add_json(order: Order, path: Path) -> None:
+def add_json(order: Order, path: Path, manifests: Manifests) -> None:
     try:
         document = json.loads(path.read_bytes(), object_pairs_hook=_without_twins)
     except json.JSONDecodeError as error:
@@ -27,7 +29,7 @@ def add_json(order: Order, path: Path) -> None:
         raise Invalid(f"{path}: It is nested too deeply.") from None
     except ValueError as error:
         raise Invalid(f"{path}: {error}.") from None
-    _add(order, str(path), document)
+    _add(order, str(path), document, manifests)
 
 
 def _without_twins(pairs: list[tuple[str, Any]]) -> JsonObject:
@@ -37,7 +39,19 @@ def _without_twins(pairs: list[tuple[str, Any]]) -> JsonObject:
     return dict(pairs)
 
 
-def _add(order: Order, place: str, document: Any) -> None:
+def _add(order: Order, place: str, document: Any, manifests: Manifests) -> None:
+    if manifests.take(place, document):
+        return
+    if instackenv.fits(document):
+        instackenv.add(order, place, document)
+    elif bifrost.fits(document):
+        bifrost.add(order, place, document)
+    else:
+        _add_records(order, place, document)
+
+
+def _add_records(order: Order, place: str, document: Any) -> None:
+    """The format of `openstack baremetal create`."""
     lists = (Kind.CHASSIS, Kind.NODE)
     if not isinstance(document, dict):
         raise Invalid(f"{place}: It must map 'nodes' or 'chassis' to a list.")

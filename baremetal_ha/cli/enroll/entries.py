@@ -37,10 +37,21 @@ class Entry:
     body: JsonObject
     inside: "Entry | None" = None
     traits: Any = None
+    uuid_given: bool = False
+    # Its sheet lists BMCs, so a row without one was cut short.
+    needs_bmc: bool = False
+    scanned: bool = False
+    # The record that it describes, if that is enrolled and the command may meet such records.
+    stored: JsonObject | None = None
 
     @property
     def node(self) -> "Entry | None":
         return self if self.kind is Kind.NODE else self.inside and self.inside.node
+
+    def merged(self, values: JsonObject) -> JsonObject:
+        """A node's values, with the stored driver_info where the file is silent."""
+        kept = (self.stored or {}).get("driver_info") or {}
+        return values | {"driver_info": kept | (values.get("driver_info") or {})}
 
 
 @dataclass
@@ -49,30 +60,41 @@ class Order:
 
     entries: list[Entry] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    # What was passed over or assumed.
+    notes: list[str] = field(default_factory=list)
 
     def complain(self, place: str, problem: object) -> None:
         self.problems.append(f"{place}: {problem}")
+
+    def drop(self, node: Entry, problem: object) -> None:
+        """With its parts, so that one mistake is told once."""
+        self.complain(node.place, problem)
+        self.entries = [entry for entry in self.entries if entry.node is not node]
 
     def add_list(self, kind: Kind, place: str, records: Any, inside: Entry | None = None) -> None:
         if not isinstance(records, list | None):
             self.complain(place, f"'{kind}' must be a list.")
             return
         for number, record in enumerate(records or (), 1):
-            self.add(kind, f"{place}, {kind.noun} {number}", record, inside)
+            here = f"{place}, {kind.noun} {number}"
+            if isinstance(record, dict):
+                self.add(kind, here, record, inside)
+            else:
+                self.complain(here, "It must be a mapping of fields to values.")
 
-    def add(self, kind: Kind, place: str, record: Any, inside: Entry | None = None) -> None:
-        if not isinstance(record, dict):
-            self.complain(place, "It must be a mapping of fields to values.")
-            return
+    def add(self, kind: Kind, place: str, record: JsonObject, inside: Entry | None = None) -> Entry:
         if isinstance(record.get("name"), str):
             place += f" ({record['name'][:80]})"
         body = {name: value for name, value in record.items() if name not in _HOLDS[kind]}
         body["uuid"] = body.get("uuid") or new_uuid()
         traits = body.pop("traits", None) if kind is Kind.NODE else None
-        self.entries.append(entry := Entry(kind, place, body, inside, traits))
+        self.entries.append(
+            entry := Entry(kind, place, body, inside, traits, bool(record.get("uuid")))
+        )
         self._link(entry)
         for part in _HOLDS[kind]:
             self.add_list(part, place, record.get(part), entry)
+        return entry
 
     def _link(self, entry: Entry) -> None:
         wholes = [entry.inside] if entry.inside else []

@@ -37,7 +37,7 @@ def packed_config_drive(run: StepRun) -> str | None:
     given = run.node.instance_info.get("configdrive")
     if not given or (isinstance(given, str) and is_web_url(given)):
         return given or None
-    return pack(config_drive_image(Sources(run.conf), given))
+    return pack(config_drive_image(Sources(run.conf), run.node))
 
 
 def boot_mode(run: StepRun) -> str:

@@ -26,7 +26,7 @@ def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
         if name == ISO:
             _build_iso(conf, store, plan, path)
         else:
-            path.write_bytes(config_drive_image(store.sources, node.instance_info["configdrive"]))
+            path.write_bytes(config_drive_image(store.sources, node))
         return {}
 
     if name == ISO or (name == CONFIG_DRIVE and node.instance_info.get("configdrive")):

@@ -8,7 +8,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.cli.enroll import spreadsheet
+from baremetal_ha.cli import sheets
+from baremetal_ha.cli.enroll import columns
 from baremetal_ha.cli.enroll.entries import Kind, Order
 from baremetal_ha.cli.main import main
 from baremetal_ha.db.nodes import NODES
@@ -85,7 +86,7 @@ def test_every_bad_row_is_named_and_none_is_written(desk):
         "k,ipmi,192.0.2.9,,,,far": "No conductor in the group far",
         "l,ipmi,,,,,,hush": "Cell 8 is in a column with no title",
         "m n,ipmi,192.0.2.10,,,,": "for 'name'",
-        "o,,,,,,": "'driver' is required",
+        "o,,,,,,": "It names no BMC",
     }
     header = "name,driver,bmc_address,bmc_password,mac,cpus,conductor_group"
 
@@ -157,7 +158,7 @@ def test_a_refusal_that_only_the_service_could_give_takes_back_the_rest(desk):
 def read(path, text, encoding="utf-8-sig", ignored=()):
     path.write_bytes(text.encode(encoding))
     order = Order()
-    spreadsheet.add_csv(order, path, encoding, list(ignored))
+    columns.add_csv(order, path, encoding, list(ignored))
     assert order.problems == []
     return [
         (entry.traits, {k: v for k, v in entry.body.items() if not k.endswith("uuid")})
@@ -190,7 +191,7 @@ def test_a_sheet_means_the_same_however_it_was_saved(tmp_path):
 @settings(max_examples=60)
 @given(
     st.text(",;|\"' a#=é", min_size=1).filter(lambda text: text == text.strip()),
-    st.sampled_from(spreadsheet.SEPARATORS),
+    st.sampled_from(sheets.SEPARATORS),
 )
 def test_any_password_arrives_as_it_was_typed(tmp_path, password, separator):
     text = saved([["ipmi_password", "name", "extra.a"], [password, "x", password]], separator)
@@ -204,7 +205,7 @@ def test_any_text_gives_nodes_or_a_complaint(tmp_path, text):
     (tmp_path / "a.csv").write_text(f"name,cpus,mac\n{text}")
     order = Order()
     try:
-        spreadsheet.add_csv(order, tmp_path / "a.csv", "utf-8", [])
+        columns.add_csv(order, tmp_path / "a.csv", "utf-8", [])
     except Invalid as refusal:
         order.problems.append(str(refusal))
     nodes = [entry for entry in order.entries if entry.kind is Kind.NODE]

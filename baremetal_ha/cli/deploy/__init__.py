@@ -1,0 +1,1 @@
+"""Deploys named nodes, or a sheet of them."""

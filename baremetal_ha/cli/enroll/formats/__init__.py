@@ -1,0 +1,1 @@
+"""The inventories of other tools, each turned into the nodes of our own files."""

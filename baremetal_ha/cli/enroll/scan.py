@@ -1,0 +1,219 @@
+"""Finds the BMCs among some addresses, and makes a node of each machine."""
+
+import argparse
+import re
+import string
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from typing import Final
+
+from baremetal_ha.cli.enroll import probes
+from baremetal_ha.cli.enroll.addresses import expand
+from baremetal_ha.cli.enroll.bmcs import bmc_of
+from baremetal_ha.cli.enroll.enrolled import Enrolled
+from baremetal_ha.cli.enroll.entries import Kind, Order
+from baremetal_ha.cli.enroll.logins import Logins
+from baremetal_ha.cli.enroll.machines import Machine, Reader
+from baremetal_ha.cli.enroll.probes import Probed
+from baremetal_ha.cli.output import agrees, harmless, table
+from baremetal_ha.drivers.bmc.errors import CredentialsRefused
+from baremetal_ha.drivers.bmc.fields import Address
+from baremetal_ha.model.errors import Error, Invalid
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.record import new_uuid
+
+# BMCs may share one account in a directory, which usually locks at three or five failures.
+MOST_REFUSALS: Final = 2
+LOGINS_AT_ONCE: Final = 8
+_NAME_PARTS: Final = ("n", "serial", "address", "last")
+
+
+class Scan:
+    def __init__(self, args: argparse.Namespace, logins: Logins, enrolled: Enrolled) -> None:
+        self._args, self._logins, self._enrolled = args, logins, enrolled
+        self._conf = enrolled.defaults
+        self._addresses = expand(args.bmc)
+        if not args.username:
+            raise Invalid("A scan needs the --username of the BMCs.")
+        _check_pattern(args.name or "")
+        # BMCs that answered and are left out. They do not keep the others from being enrolled.
+        self.failures: list[str] = []
+
+    def add_to(self, order: Order) -> None:
+        self._logins.completed("ipmi", {})  # Ask for the password before the wait.
+        unknown = [each for each in self._addresses if not self._add_enrolled(order, each)]
+        with ThreadPoolExecutor(probes.AT_ONCE) as pool:
+            answers = [
+                each for each in pool.map(self._probe, unknown) if each.driver or each.problem
+            ]
+        if not answers and len(unknown) == len(self._addresses):
+            self.failures.append(
+                f"Neither Redfish nor IPMI answers at {', '.join(self._args.bmc)[:200]} from this "
+                "machine."
+            )
+        with closing(Reader(self._conf)) as reader:
+            found = self._log_in(reader, self._trusted(answers))
+        if found:
+            self._add_found(order, found)
+
+    def _stored(self, address: Address) -> list[JsonObject]:
+        where = probes.written(address)
+        ways = {
+            "redfish": f"{address.scheme or 'https'}://{where}{address.path}",
+            "ipmi": where,
+        }
+        nodes: JsonObject = {}
+        for driver, text in ways.items():
+            if (driver == "ipmi") == (address.scheme == "ipmi") or not address.scheme:
+                node = {"uuid": new_uuid(), "driver": driver}
+                bmc = bmc_of(node | {"driver_info": {f"{driver}_address": text}}, self._conf)
+                nodes |= {each["uuid"]: each for each in self._enrolled.at(bmc)}
+        return list(nodes.values())
+
+    def _add_enrolled(self, order: Order, address: Address) -> bool:
+        """A wrong password must not be tried on the account by which a host is fenced."""
+        stored = [] if self._args.update else self._stored(address)
+        for node in stored:
+            body = {"uuid": node["uuid"], "driver_info": self._logins.completed(node["driver"], {})}
+            order.add(Kind.NODE, probes.written(address), body).scanned = True
+        return bool(stored)
+
+    def _probe(self, address: Address) -> Probed:
+        stored = next(iter(self._stored(address)), None)
+        driver = self._args.driver or (stored and stored["driver"])
+        verify = self._logins.verify
+        return probes.probe(address, self._conf, verify, driver or None)
+
+    def _trusted(self, answers: list[Probed]) -> list[Probed]:
+        doubted = [each.name for each in answers if each.untrusted]
+        question = (
+            f"No known authority has signed the certificate of {', '.join(doubted[:5])}"
+            f"{' and others' if doubted[5:] else ''}, as is usual for a new BMC. Send the password "
+            "anyway, and accept any certificate from now on?"
+        )
+        accepted = bool(doubted) and agrees(question)
+        usable = []
+        for each in answers:
+            if each.untrusted and accepted:
+                usable.append(replace(each, info={**(each.info or {}), "redfish_verify_ca": False}))
+            elif each.untrusted or each.problem:
+                problem = each.problem or (
+                    "Its certificate is not trusted, so it was not sent the password. Give "
+                    "--bmc-ca FILE, or --insecure-bmc."
+                )
+                self.failures.append(f"{each.name}: {problem}")
+            else:
+                usable.append(each)
+        return usable
+
+    def _log_in(self, reader: Reader, bmcs: list[Probed]) -> list[tuple[str, Machine]]:
+        """One at a time until the password is known to be right, and only once for each BMC."""
+
+        def read(bmc: Probed) -> list[Machine] | Error:
+            assert bmc.driver and bmc.info
+            try:
+                return reader.read(
+                    bmc.name, bmc.driver, self._logins.completed(bmc.driver, bmc.info)
+                )
+            except Error as error:
+                return error
+
+        results: list[list[Machine] | Error] = []
+        for bmc in bmcs:
+            refusals = sum(isinstance(each, CredentialsRefused) for each in results)
+            if refusals == MOST_REFUSALS or any(isinstance(each, list) for each in results):
+                break
+            results.append(read(bmc))
+        rest = bmcs[len(results) :]
+        if any(isinstance(each, list) for each in results):
+            with ThreadPoolExecutor(LOGINS_AT_ONCE) as pool:
+                results += pool.map(read, rest)
+        else:
+            untried = Error(f"It was not tried, since {MOST_REFUSALS} had refused the password.")
+            results += [untried] * len(rest)
+        found = []
+        for bmc, result in zip(bmcs, results, strict=True):
+            if isinstance(result, CredentialsRefused):
+                self.failures.append(f"{bmc.name}: It refused the user name or password.")
+            elif isinstance(result, Error) or not result:
+                self.failures.append(f"{bmc.name}: {result or 'It has no system.'}")
+            else:
+                found += [(bmc.name, machine) for machine in result]
+        return found
+
+    def _add_found(self, order: Order, found: list[tuple[str, Machine]]) -> None:
+        serials = Counter(machine.serial for _, machine in found)
+        macs = Counter(mac for _, machine in found for mac in machine.macs)
+        sharing = Counter(where for where, _ in found)
+        taken = {node["name"] for node in self._enrolled.records(Kind.NODE)}
+        rows = []
+        for where, machine in found:
+            body: JsonObject = {"driver": machine.driver, "driver_info": machine.driver_info}
+            stored = self._enrolled.at(bmc_of(body | {"uuid": new_uuid()}, self._conf))
+            # Some vendors give the USB link to the BMC the same address in every machine.
+            own = [mac for mac in machine.macs if macs[mac] == 1]
+            if stored:
+                name = stored[0]["name"] or stored[0]["uuid"]
+                prefix = f"{machine.driver}_"
+                login = {
+                    key: value
+                    for key, value in machine.driver_info.items()
+                    if key.removeprefix(prefix) in ("username", "password", "verify_ca")
+                }
+                same_way = stored[0]["driver"] == machine.driver
+                body = (body | {"driver_info": login} if same_way else body) | {
+                    "uuid": stored[0]["uuid"]
+                }
+            else:
+                system = machine.driver_info.get("redfish_system_id", "").rpartition("/")[2]
+                place = f"{where}-{system}" if sharing[where] > 1 else where
+                name = self._name(
+                    place, machine.serial if serials[machine.serial] == 1 else None, taken
+                )
+                taken.add(name)
+                body |= _facts(machine) | {"name": name, "ports": [{"address": m} for m in own]}
+            order.add(Kind.NODE, where, body | self._logins.fields).scanned = True
+            cells = [where, name, machine.driver, machine.model, machine.serial, " ".join(own)]
+            rows.append([harmless(cell or "") for cell in cells])
+        print(table(["BMC", "Node", "Driver", "Model", "Serial", "MACs"], rows), file=sys.stderr)
+
+    def _name(self, place: str, serial: str | None, taken: set[str | None]) -> str:
+        address = _slug(place)
+        # A placeholder, such as "To be filled by O.E.M.", has no digit or has spaces.
+        usable = serial and re.fullmatch(r"(?=.*[1-9])[\w.-]{4,63}", serial)
+        named = _slug(serial) if serial and usable else ""
+        if not self._args.name:
+            return named if named and named not in taken else f"node-{address}"
+        last = re.match(r"\d+\.\d+\.\d+\.(\d+)", place)
+        parts = {
+            "serial": named or address,
+            "address": address,
+            "last": int(last[1] if last else 0),
+        }
+        names = [self._args.name.format(n=n, **parts) for n in range(1, len(taken) + 2)]
+        return str(next((name for name in names if name not in taken), names[0]))
+
+
+def _facts(machine: Machine) -> JsonObject:
+    extra = {"model": machine.model, "serial_number": machine.serial}
+    known = {"extra": extra | {"system_uuid": machine.system_uuid}}
+    known["properties"] = {"vendor": machine.vendor}
+    return {name: {k: v for k, v in facts.items() if v} for name, facts in known.items()}
+
+
+def _slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")
+
+
+def _check_pattern(pattern: str) -> None:
+    try:
+        parts = [each for each in string.Formatter().parse(pattern) if each[1] is not None]
+        if any(name not in _NAME_PARTS or len(spec or "") > 3 for _, name, spec, _ in parts):
+            raise ValueError
+        pattern.format(n=1, serial="s", address="a", last=1)
+    except (ValueError, LookupError):
+        known = ", ".join(f"{{{part}}}" for part in _NAME_PARTS)
+        raise Invalid(f"--name may hold {known}, as in r1-{{n:02}}, and no other braces.") from None

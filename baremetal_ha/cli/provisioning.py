@@ -1,0 +1,235 @@
+"""Takes many nodes through provision states at once, and tells how each fares."""
+
+import argparse
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Final
+
+from baremetal_ha.cli.client import Client, Refused
+from baremetal_ha.cli.output import harmless
+from baremetal_ha.cli.progress import Board
+from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL
+from baremetal_ha.model.errors import Error, Unavailable
+from baremetal_ha.model.explanation import command, sentence
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.states import State, Verb
+
+# How long a node may be locked, or the service busy or away, before we give up on it.
+PATIENCE: Final = 120.0
+FIRST_PAUSE: Final = 0.1
+LONGEST_PAUSE: Final = 2.0
+_SECONDS_A_NODE: Final = 0.05
+
+
+class Stopped(Error):
+    """A node cannot go on. The others do."""
+
+
+@dataclass(frozen=True)
+class Move:
+    verb: Verb
+    goal: State
+    # JSON patch operations that go first. They must be safe to repeat.
+    patch: Sequence[JsonObject] = field(default=(), repr=False)
+    body: JsonObject = field(default_factory=dict, repr=False)
+    # False if the route itself looks at the state in which the move ended.
+    must_succeed: bool = True
+    awaited: bool = True
+
+
+# Yields each move, and is sent the node once that has ended.
+Route = Generator[Move, JsonObject, None]
+
+
+def add_api_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--os-cloud", metavar="NAME", help="a cloud of clouds.yaml")
+    parser.add_argument(
+        "--url",
+        "--baremetal-url",
+        help=f"the Bare Metal API (default: the catalog's, or {LOCAL_BAREMETAL_URL})",
+    )
+
+
+def label(node: JsonObject) -> str:
+    return str(node.get("name") or node["uuid"])
+
+
+def at_rest(node: JsonObject) -> bool:
+    """A node that has failed keeps its target."""
+    state = node["provision_state"]
+    return not node["target_provision_state"] or state.endswith(("failed", "error"))
+
+
+def ports_of(api: Client, node: JsonObject) -> list[JsonObject]:
+    return api.every("ports", node=node["uuid"], detail="true")
+
+
+def interfaces_of(api: Client, node: JsonObject) -> list[JsonObject]:
+    """Those that the last inspection found, if there was one and the caller may read it."""
+    try:
+        inventory = api.get("nodes", node["uuid"], "inventory")["inventory"]
+    except Refused as refusal:
+        if refusal.status in (403, 404):
+            return []
+        raise
+    return [nic for nic in inventory.get("interfaces") or () if nic.get("mac_address")]
+
+
+def verification(node: JsonObject) -> Generator[Move, JsonObject, JsonObject]:
+    if node["provision_state"] != State.MANAGEABLE:
+        node = yield Move(Verb.MANAGE, State.MANAGEABLE)
+    return node
+
+
+def inspection(
+    api: Client, node: JsonObject, *, may_reboot: bool
+) -> Generator[Move, JsonObject, JsonObject]:
+    """Through the BMC if it lists the node's interfaces, and else through the agent."""
+    if node["inspect_interface"] == "no-inspect":
+        return node
+    patch = []
+    if node["inspect_interface"] != "agent":
+        node = yield Move(Verb.INSPECT, State.MANAGEABLE, must_succeed=False)
+        if node["inspect_interface"] != "redfish" or ports_of(api, node):
+            if node["provision_state"] != State.MANAGEABLE:
+                raise Stopped(node["last_error"] or "The inspection failed.")
+            return node
+        node = yield from verification(node)
+        patch = [{"op": "add", "path": "/inspect_interface", "value": "agent"}]
+    if node["power_state"] != "power off" and not may_reboot:
+        raise Stopped(
+            "It is verified, but not inspected: that would reboot it, and it is not powered off. "
+            "If nothing on it matters, run the command again with --reboot."
+        )
+    return (yield Move(Verb.INSPECT, State.MANAGEABLE, patch))
+
+
+class Course:
+    """One node on its route."""
+
+    def __init__(self, api: Client, node: JsonObject, route: Route) -> None:
+        self._api, self._route = api, route
+        self.node = node
+        self.name = label(node)
+        self.doing = str(node["provision_state"])
+        self.failure: str | None = None
+        self.ended = False
+        self.under_way = False
+        self._move: Move | None = None
+        self._maybe_sent = False
+        self._hindered_since: float | None = None
+
+    def advance(self, *, others_under_way: bool) -> None:
+        try:
+            self._poll() if self.under_way else self._begin()
+            self._hindered_since = None
+        except (Refused, Unavailable) as error:
+            status = error.status if isinstance(error, Refused) else None
+            # The service limits how many nodes it works on, and ours may be those.
+            if self._hindered_since is None or (status == 503 and others_under_way):
+                self._hindered_since = time.monotonic()
+            passing = status in (None, 502, 503, 504) or (status == 409 and self._is_locked())
+            self.doing = f"waiting: {error}"
+            if not passing or time.monotonic() - self._hindered_since > PATIENCE:
+                self.fail(str(error))
+        except Error as error:
+            self.fail(str(error))
+
+    def fail(self, reason: str) -> None:
+        self.failure, self.ended, self.under_way = sentence(reason), True, False
+        self.doing = f"FAILED: {reason}"
+
+    def _is_locked(self) -> bool:
+        with suppress(Error):
+            return bool(self._read()["reservation"])
+        return True
+
+    def _read(self) -> JsonObject:
+        return self._api.get("nodes", self.node["uuid"])
+
+    def _begin(self) -> None:
+        if self._move is None:
+            self._take(lambda: next(self._route))
+        if self._move is None:
+            return
+        move, uuid, now = self._move, self.node["uuid"], self._read()
+        moved = any(now[key] != self.node[key] for key in ("provision_updated_at", "instance_uuid"))
+        if moved and not self._maybe_sent:
+            raise Stopped(f"Somebody else has acted on it, and it is {now['provision_state']}.")
+        if not moved:
+            if move.patch:
+                self._api.call("PATCH", "nodes", uuid, body=list(move.patch))
+            self._send(move)
+        self.under_way = True
+        self._poll()
+
+    def _send(self, move: Move) -> None:
+        # If the answer is lost, the node's state tells whether the request arrived.
+        self._maybe_sent = True
+        body = {"target": move.verb, **move.body}
+        try:
+            self._api.call("PUT", "nodes", self.node["uuid"], "states", "provision", body=body)
+        except Refused as refusal:
+            self._maybe_sent = refusal.foreign
+            raise
+
+    def _poll(self) -> None:
+        assert self._move is not None
+        self.node = node = self._read()
+        self.doing = state = node["provision_state"]
+        if not at_rest(node) and self._move.awaited:
+            with suppress(Error):
+                told = self._api.get("nodes", node["uuid"], "explanation")["explanation"]
+                waits = told["waiting_for"] not in (None, "the step to end")
+                self.doing += f": waiting for {told['waiting_for']}." if waits else ":"
+                self.doing += f" {told['summary']}"
+            return
+        if at_rest(node) and state != self._move.goal and self._move.must_succeed:
+            raise Stopped(node["last_error"] or f"It ended in state {state}.")
+        self._take(lambda: self._route.send(node))
+
+    def _take(self, following: Callable[[], Move]) -> None:
+        self._move, self.under_way, self._maybe_sent = None, False, False
+        try:
+            self._move = following()
+        except StopIteration:
+            self.ended = True
+        except Error as error:
+            # A route that has raised is over, so this must not count as a passing hindrance.
+            raise Stopped(str(error)) from None
+
+
+def follow(courses: Sequence[Course], minutes: float | None = None) -> None:
+    """Until each has ended. The service's own timeouts bound every step."""
+    board, pause = Board([course.name for course in courses]), FIRST_PAUSE
+    began = time.monotonic()
+    while left := [course for course in courses if not course.ended]:
+        late = minutes is not None and time.monotonic() - began > 60 * minutes
+        busy = any(course.under_way for course in left)
+        for course in left:
+            if late:
+                course.fail(f"After {minutes:g} min it was left as it is: {course.doing}")
+            else:
+                course.advance(others_under_way=busy and not course.under_way)
+        board.show({course.name: course.doing for course in courses})
+        if not all(course.ended for course in left):
+            time.sleep(max(pause, len(left) * _SECONDS_A_NODE))
+            pause = min(pause * 1.15, LONGEST_PAUSE)
+
+
+def outcomes(courses: Sequence[Course]) -> list[JsonObject]:
+    return [
+        {"uuid": each.node["uuid"], "name": each.node["name"], "failure": each.failure}
+        | {"provision_state": each.node["provision_state"]}
+        for each in courses
+    ]
+
+
+def tell_failures(courses: Sequence[Course]) -> None:
+    failed = [course for course in courses if course.failure]
+    for course in failed:
+        print(harmless(f"{course.name}: {course.failure}"))
+    if failed:
+        print(harmless(f"For the way out: {command('baremetal-ha explain', failed[0].name)}"))

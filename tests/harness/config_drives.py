@@ -1,0 +1,30 @@
+"""Reads the config drive that a simulated server's agent has written."""
+
+import base64
+import gzip
+import io
+import json
+
+import pycdlib
+
+
+def files_on(packed):
+    iso = pycdlib.PyCdlib()
+    iso.open_fp(io.BytesIO(gzip.decompress(base64.b64decode(packed))))
+    files = {}
+    for folder, _, names in iso.walk(rr_path="/"):
+        for name in names:
+            iso.get_file_from_iso_fp(content := io.BytesIO(), rr_path=f"{folder}/{name}")
+            files[f"{folder}/{name}".lstrip("/")] = content.getvalue()
+    return files
+
+
+def config_drive_of(server):
+    """Maps `meta_data`, `user_data` and the others to their content."""
+    return {
+        path.rpartition("/")[2].removesuffix(".json"): (
+            json.loads(content) if path.endswith(".json") else content.decode()
+        )
+        for path, content in files_on(server.disk.config_drive).items()
+        if "/latest/" in path
+    }
