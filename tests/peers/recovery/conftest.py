@@ -1,18 +1,10 @@
 """BAREMETAL_HA_CLOUD names a running mini-cloud to use. Without it, a private one is started."""
 
-import os
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from tests.peers.recovery.gateway import Gateway
-from tests.peers.recovery.real_site import RealSite, RiggedRealSite
+from tests.peers.recovery.real_site import RealSite, RiggedRealSite, running_cloud
 from tests.peers.testbeds import rig
-
-TESTBEDS = Path(__file__).parents[1] / "testbeds"
 
 
 def pytest_collection_modifyitems(config, items):
@@ -26,18 +18,8 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def mini_cloud():
-    if given := os.environ.get("BAREMETAL_HA_CLOUD"):
-        yield Path(given)
-        return
-    # A socket's path may not be long, and pytest's own directories can be.
-    with tempfile.TemporaryDirectory() as home:
-        command = [sys.executable, TESTBEDS / "mini-cloud", "--dir", home]
-        options = ["--port=27000", "--hosts=4", "--report-interval=3"]
-        try:
-            subprocess.run([*command, "up", *options], check=True)
-            yield Path(home)
-        finally:
-            subprocess.run([*command, "down"], check=True)
+    with running_cloud("--port=27000", "--hosts=4", "--report-interval=3") as home:
+        yield home
 
 
 @pytest.fixture

@@ -1,7 +1,13 @@
 """The recovery scenarios' site, on the real Keystone, Nova and Placement of a mini-cloud."""
 
+import os
 import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 from keystoneauth1.exceptions import BadRequest
 
@@ -9,6 +15,22 @@ from tests.harness.rigged_site import RiggedSite
 from tests.harness.site import Site
 from tests.harness.waiting import eventually
 from tests.peers.testbeds import rig
+
+
+@contextmanager
+def running_cloud(*options):
+    """The folder of the mini-cloud that BAREMETAL_HA_CLOUD names, or else of a private one."""
+    if given := os.environ.get("BAREMETAL_HA_CLOUD"):
+        yield Path(given)
+        return
+    # A socket's path may not be long, and pytest's own directories can be.
+    with tempfile.TemporaryDirectory() as home:
+        command = [sys.executable, Path(rig.__file__).with_name("mini-cloud"), "--dir", home]
+        try:
+            subprocess.run([*command, "up", *options], check=True)
+            yield Path(home)
+        finally:
+            subprocess.run([*command, "down"], check=True)
 
 
 class RealSite(Site):
@@ -75,8 +97,11 @@ class RealSite(Site):
     def hang(self, host):
         rig.send(self.home, host, signal.SIGSTOP)
 
-    def mend(self, host):
+    def thaw(self, host):
         rig.send(self.home, host, signal.SIGCONT)
+
+    def mend(self, host):
+        self.thaw(host)
         rig.start(self.home, host, self.info["hosts"][host]["command"])
 
     def is_on(self, host):

@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import uuid
 from pathlib import Path
 
 import rig
@@ -13,25 +14,45 @@ HOME = Path(os.environ["MINI_CLOUD"])
 CLOUD = json.loads((HOME / "cloud.json").read_text())
 
 
+def images():
+    """Map each image's id to its record and its file. Only real guests have files."""
+    folder, found = CLOUD.get("guest_files"), {}
+    parts = [("disk", "raw", "bare"), ("kernel", "aki", "aki"), ("ramdisk", "ari", "ari")]
+    for n, (name, disk_format, container_format) in enumerate(parts if folder else parts[:1]):
+        ident, file = str(uuid.UUID(int=n, version=4)), folder and Path(folder, name)
+        record = {
+            "id": ident,
+            "name": name,
+            "status": "active",
+            "size": file.stat().st_size if file else 1,
+            "disk_format": disk_format,
+            "container_format": container_format,
+            "visibility": "public",
+            "min_ram": 0,
+            "min_disk": 0,
+            "tags": [],
+            "checksum": None,
+            "owner": None,
+            "created_at": "2026-01-01T00:00:00Z",
+            "updated_at": "2026-01-01T00:00:00Z",
+        }
+        found[ident] = record, file
+    return found
+
+
+IMAGES = images()
+FIELDS = list(IMAGES[CLOUD["image"]][0])
+if len(IMAGES) > 1:
+    _, kernel, ramdisk = IMAGES
+    IMAGES[CLOUD["image"]][0].update(
+        kernel_id=kernel, ramdisk_id=ramdisk, os_command_line="console=ttyS0 quiet"
+    )
+
+
 def image_and_network(environ, start_response):
     """Just enough Glance and Neutron for servers that have no NIC."""
     path, base = environ["PATH_INFO"].rstrip("/"), f"http://{environ['HTTP_HOST']}"
-    image = {
-        "id": CLOUD["image"],
-        "name": "empty",
-        "status": "active",
-        "size": 1,
-        "disk_format": "raw",
-        "container_format": "bare",
-        "visibility": "public",
-        "min_ram": 0,
-        "min_disk": 0,
-        "tags": [],
-        "checksum": None,
-        "owner": None,
-        "created_at": "2026-01-01T00:00:00Z",
-        "updated_at": "2026-01-01T00:00:00Z",
-    }
+    image, file = IMAGES.get(path.removesuffix("/file").rpartition("/")[2], (None, None))
     if path in ("/image", "/network"):
         suffix = "v2" if path == "/image" else "v2.0"
         body = {
@@ -46,14 +67,18 @@ def image_and_network(environ, start_response):
     elif path.endswith("/schemas/image"):
         body = {
             "name": "image",
-            "properties": {key: {} for key in image},
+            "properties": {key: {} for key in FIELDS},
             "additionalProperties": {"type": "string"},
         }
-    elif path.endswith(f"/images/{CLOUD['image']}"):
+    elif file and path.endswith("/file"):
+        headers = {"Content-Type": "application/octet-stream", "Content-Length": str(image["size"])}
+        start_response("200 OK", list(headers.items()))
+        return [file.read_bytes()]
+    elif image:
         body = image
     else:
         kind = path.rpartition("/")[2].removesuffix(".json").replace("-", "_")
-        body = {kind: [image] if kind == "images" else []}
+        body = {kind: [record for record, _ in IMAGES.values()] if kind == "images" else []}
     start_response("200 OK", [("Content-Type", "application/json")])
     return [json.dumps(body).encode()]
 
