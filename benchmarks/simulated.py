@@ -2,13 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
 
 from baremetal_ha.cli import wiring
+from baremetal_ha.db import machines as known_machines
 from baremetal_ha.db.database import Database
 from baremetal_ha.db.nodes import NODES
+from baremetal_ha.drivers.redfish import access as redfish
+from baremetal_ha.model.machine import Machine
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.rack import Rack
@@ -33,10 +36,14 @@ def copy_node(site, original, driver_infos):
         node = NODES.get(tx, original)
         for name in names:
             info = node.driver_info | driver_infos[name]
-            NODES.insert(tx, replace(node, uuid=new_uuid(), name=name, driver_info=info))
+            copy = NODES.insert(tx, replace(node, uuid=new_uuid(), name=name, driver_info=info))
+            place = asdict(redfish.place_of(redfish.node_access(copy, conf)))
+            # As after `manage`, or a conductor would go and identify each while it is measured.
+            known_machines.save(tx, Machine(node_uuid=copy.uuid), place_json=place, reading_json={})
 
     names = list(driver_infos)
-    with closing(Database(wiring.load_config([str(site.home / "serve.conf")]))) as db:
+    conf = wiring.load_config([str(site.home / "serve.conf")])
+    with closing(Database(conf)) as db:
         for start in range(0, len(names), COPIED_AT_ONCE):
             db.write(partial(insert, names[start : start + COPIED_AT_ONCE]))
 

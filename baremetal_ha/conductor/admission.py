@@ -35,6 +35,10 @@ def check_verb(conf: Config, node: Node, verb: Verb) -> None:
             f"{refusal}: it is the machine of host {node.protected_host}, which recovery "
             "protects. Unlink the host first."
         )
+    # A node that is unchecked may pass its next check, but a tear-down that fails loses its tenant.
+    stands = not node.identity_unchecked or verb in _DESTROY_INSTANCE
+    if node.duplicate and stands and verb in (*_BOOT_RAMDISK, Verb.SERVICE):
+        raise Conflict(f"{refusal}: {node.duplicate}. Correct or delete the node that is wrong.")
     if verb in (Verb.SERVICE, Verb.UNRESCUE):
         refuse_if_held(node)
     if node.protected and verb in _DESTROY_INSTANCE:

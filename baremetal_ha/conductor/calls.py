@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from baremetal_ha.cluster.bus import Methods
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.drivers.boot.plan import Plan, media_plan_key
 from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
@@ -144,6 +145,8 @@ def _management(task: NodeTask) -> ManagementInterface:
 
 def _prepare(task: NodeTask, kind: str) -> None:
     task.driver.validate([kind], task.ports(), Kind.CONTROL)
+    if kind != "console":  # which changes nothing, and must stop even if its BMC is gone
+        identity.require_checked(task)
     task.check_lease()
 
 

@@ -9,6 +9,7 @@ from typing import Final
 
 from baremetal_ha.cloud.neutron import Neutron
 from baremetal_ha.cluster.workers import Periodics, survive
+from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.conductor.ledger import Ledger
 from baremetal_ha.conductor.tasks import NodeTasks
@@ -43,6 +44,7 @@ class Housekeeping:
             ("image cache clean-up", options.cache_clean_up_interval, self._trim_image_cache),
         ):
             periodics.add(name, interval, task, at_start=True)
+        periodics.add("duplicates", options.check_provision_state_interval, self._review_nodes)
         runtime = self._tasks.drivers.context.runtime
         if Neutron.configured(runtime.conf):
             sweep = partial(ramdisk_ports.sweep, runtime, self._tasks.membership.owns)
@@ -70,6 +72,10 @@ class Housekeeping:
                 lost = Operation(node_uuid=node.uuid, kind=kind, provisions=True, target=target)
                 failure = f"{KINDS[kind].title} failed: there is no record of how far it had come."
                 ledger.end(replace(ledger.begin(lost), failure=failure))
+
+    def _review_nodes(self) -> None:
+        if self._tasks.membership.owns("duplicates"):
+            identity.review_stored_nodes(self._tasks.drivers)
 
     def _trim_image_cache(self) -> None:
         ImageStore(self._tasks.drivers.context.conf).cache.clean_up()

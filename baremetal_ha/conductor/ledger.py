@@ -90,6 +90,8 @@ class Ledger:
             case Held():
                 return progress.held(operation)
             case Failed():
+                if result.hands_off:
+                    operation = replace(operation, request=operation.request | {"hands_off": True})
                 if operation.provisions:
                     self._tell_power(operation.current, "error")
                 listed = progress.listed_step(operation)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from baremetal_ha.cluster.membership import Membership
+from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.ledger import Ledger
 from baremetal_ha.conductor.planning import find_step
@@ -155,7 +156,7 @@ class StepLoop:
             return Failed(f"this conductor has no step {call.label}.")
         turn.check_lease()
         run = StepRun(self._drivers, node, turn, turn.operation, partial(self._save, turn))
-        return _start_or_resume(step, run, first=turn.first)
+        return identity.instead_of_step(run) or _start_or_resume(step, run, first=turn.first)
 
     def _save(self, turn: Turn, checkpoint: JsonObject) -> None:
         self._db.write(partial(turn.save_checkpoint, checkpoint))

@@ -2,8 +2,10 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
+from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.ledger import Ledger
 from baremetal_ha.conductor.power_record import changes_for, report_change
 from baremetal_ha.conductor.power_sweep import PowerSweep
@@ -43,16 +45,20 @@ class PowerSync:
         node, options = task.node, self._options
         try:
             reading = _read(task)
+            drifted = None not in (reading.power, node.power_state) and (
+                reading.power != node.power_state
+            )
+            # A machine in the wrong state may be the wrong machine.
+            if (drifted or node.identity_unchecked) and not _is_its_own(task):
+                return
         except BmcError as error:
             LOG.warning("Node %s: cannot read its power: %s", node.label, error)
             self._failures[node.uuid] += 1
             if self._failures[node.uuid] >= options.power_state_sync_max_retries:
                 self._give_up(task, PowerReading(None), f"its BMC keeps failing: {error}")
             raise
-        drifted = (
-            None not in (reading.power, node.power_state) and reading.power != node.power_state
-        )
-        if not (drifted and options.force_power_state_during_sync and not node.disable_power_off):
+        forced = options.force_power_state_during_sync and not node.disable_power_off
+        if not (drifted and forced and not identity.shares_machine(task)):
             self._failures.pop(node.uuid, None)
             if changes := changes_for(node, reading, node):
                 _if_unchanged(task, lambda tx: NODES.update(tx, node, **changes))
@@ -93,6 +99,8 @@ class PowerSync:
 
     def _recover(self, task: NodeTask) -> None:
         node, reading = task.node, _read(task)
+        if node.identity_unchecked and not _is_its_own(task):
+            return
 
         def leave_maintenance(tx: Tx) -> Node:
             self._note(tx, node, f"The BMC of node {node.label} answers again.", error=False)
@@ -127,8 +135,22 @@ def _faulty(tx: Tx) -> Sequence[Node]:
 
 
 def _read(task: NodeTask) -> PowerReading:
-    try:
+    with _blaming_the_bmc():
         return task.read_power()
+
+
+def _is_its_own(task: NodeTask) -> bool:
+    """False too if the node has changed meanwhile, since a reading from before is void then."""
+    before = task.node
+    with _blaming_the_bmc():
+        refusal = identity.check(task)
+    return not refusal and task.node.version == before.version and identity.all_are_read(task)
+
+
+@contextmanager
+def _blaming_the_bmc() -> Iterator[None]:
+    try:
+        yield
     except DatabaseUnavailable:
         raise
     except Error as error:

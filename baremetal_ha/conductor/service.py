@@ -9,6 +9,7 @@ from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.webhook import AlarmWebhook
 from baremetal_ha.cluster.workers import Periodics
+from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.allocations import Allocator
 from baremetal_ha.conductor.calls import ConductorCalls
 from baremetal_ha.conductor.dispatcher import Dispatcher
@@ -59,6 +60,7 @@ class ConductorService:
         self._sweeps: list[Sweep | PowerSweep] = [
             self._takeover,
             *PowerSync(tasks, self._dispatcher.wake).sweeps(),
+            identity.sweep(tasks, SWEEP_WORKERS),
             *self._driver_sweeps(),
         ]
         self._periodics = Periodics()
@@ -67,6 +69,8 @@ class ConductorService:
         self._webhook = AlarmWebhook(runtime, self.membership)
 
     def start(self) -> None:
+        # Before any work, so that none goes through a duplicate that an older release stored.
+        identity.review_stored_nodes(self._drivers)
         self.membership.start()
         methods = {"wake": self._wake, **ConductorCalls(self._runtime, self._tasks).methods()}
         self.membership.serve(CONDUCTOR_TOPIC, {**methods, "ping": lambda: None})

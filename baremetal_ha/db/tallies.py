@@ -63,8 +63,10 @@ def open_moves(tx: Tx) -> Sequence[Any]:
 def standings(tx: Tx) -> defaultdict[str, Counter[Standing]]:
     """By segment UUID. It agrees with `recovery.standing.standing_of`, as a test shows."""
     guard = guards.c
-    other_machine = (guard.linked_address != guard.bmc_address) | (
-        guard.linked_identity != guard.identity
+    other_machine = (
+        (guard.linked_address != guard.bmc_address)
+        | (guard.linked_identity != guard.identity)
+        | guard.duplicate.is_not(None)
     )
     tests = {
         Standing.FENCED: guard.held_by.is_not(None) & guard.fenced_at.is_not(None),

@@ -1,6 +1,7 @@
 """Makes our records equal the source's, but leaves alone whatever was changed here."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final
@@ -9,6 +10,7 @@ from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.imports import IMPORTED, restore
 from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.rows import Rows
 from baremetal_ha.importer.records import Batch, CannotCarry, label_of
 from baremetal_ha.importer.report import Outcome, Progress, Report
 from baremetal_ha.model.errors import Conflict
@@ -60,6 +62,17 @@ class Mirror:
                 for uuid, values in batch.wanted.items()
             ]
         self._run([*reversed(deletions), *copies])
+
+    @contextmanager
+    def keeping_as_imported(self, rows: Rows[Any]) -> Iterator[None]:
+        """What the import itself writes in this block is no change made here."""
+        tx = self._tx
+        entries = {each.record_uuid: each for each in IMPORTED.select(tx, kind=rows.table.name)}
+        kept = {each.uuid for each in rows.select(tx) if _as_imported(each, entries.get(each.uuid))}
+        yield
+        for record in rows.select(tx):
+            if record.uuid in kept:
+                IMPORTED.update(tx, entries[record.uuid], record_version=record.version)
 
     def _run(self, jobs: list[_Job]) -> None:
         """One that fails is tried again: a later one may free the name or address that it needs."""

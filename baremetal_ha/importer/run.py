@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import encryption, foreign, schema
+from baremetal_ha.db import duplicates, encryption, foreign, machines, schema
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.members import MEMBERS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.recovery import HOSTS, SEGMENTS
+from baremetal_ha.drivers.places import enter_machine
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.importer import ironic, masakari
 from baremetal_ha.importer.mirror import Choices, Mirror
@@ -55,6 +56,7 @@ class Import:
             report = copy.deepcopy(so_far)
             mirror = Mirror(tx, self.choices, report, self.progress)
             mirror.apply(batches)
+            self._find_duplicates(tx, mirror, report)
             _note_what_recovery_needs(tx, mirror.untouched, report)
             if self.dry_run:
                 raise _Rehearsed(report, mirror.untouched)
@@ -65,6 +67,23 @@ class Import:
         except _Rehearsed as rehearsed:
             report, untouched = rehearsed.args
             return report, untouched
+
+    def _find_duplicates(self, tx: Tx, mirror: Mirror, report: Report) -> None:
+        """They are stored like any node, since only an operator knows which is the wrong one."""
+        drivers = Drivers(self.runtime)
+        with mirror.keeping_as_imported(NODES):
+            entered = [node.uuid for node in NODES.select(tx) if enter_machine(tx, drivers, node)]
+            marked = [node.uuid for node in NODES.select(tx, machines.duplicated_nodes())]
+            for uuid in dict.fromkeys(entered + marked):
+                duplicates.settle_around(tx, uuid)
+            duplicates.clear_alarms_of_deleted_nodes(tx)
+        for node in NODES.select(tx, machines.duplicated_nodes()):
+            report.note(
+                "node",
+                node.label,
+                "Another node is the same machine, so nothing automatic is done through either. "
+                "`baremetal-ha alarm list` names the pairs. Correct or delete the wrong node.",
+            )
 
     def _refuse_two_owners(self, source: foreign.Snapshot, report: Report) -> None:
         """Each would force the power back to what its own database says."""

@@ -2,19 +2,22 @@
 
 import logging
 from dataclasses import replace
+from functools import partial
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.duplicates import readers_may_see
 from baremetal_ha.db.hardware import INVENTORIES, replace_inventory
 from baremetal_ha.db.inspection import INSPECTION_RULES, REPORTS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTS
 from baremetal_ha.drivers.agent.logs import store_logs
 from baremetal_ha.drivers.interfaces.inspect import PROCESS_REPORT
+from baremetal_ha.drivers.places import claim_machine
 from baremetal_ha.drivers.steps import Step, StepRun
-from baremetal_ha.inspection import editable
-from baremetal_ha.inspection.findings import Findings, as_json
+from baremetal_ha.inspection import editable, identity
+from baremetal_ha.inspection.findings import Findings, InspectionFailed, as_json
 from baremetal_ha.inspection.hooks.interfaces import mac_addresses
 from baremetal_ha.inspection.hooks.loading import load_hooks, run_hooks
 from baremetal_ha.inspection.rules.engine import apply_rules
@@ -51,6 +54,9 @@ class ProcessReport(Step):
         logs = report.plugin_data.pop("logs", None)
         try:
             findings = db.read(lambda tx: _draft(tx, run, report))
+            # Before any rule can act on a report that is of another node's machine.
+            if refusal := run.write(lambda tx: identity.dispute(tx, run.node, findings.inventory)):
+                raise InspectionFailed(refusal)
             run_hooks(load_hooks(conf, run.args["hooks"]), findings)
             from_file = read_rules(conf.inspection_rules.built_in_rules)
             apply_rules([*db.read(INSPECTION_RULES.select), *from_file], findings)
@@ -82,7 +88,9 @@ def _store(tx: Tx, run: StepRun, findings: Findings) -> None:
     changes = editable.changes(editable.NODE_FIELDS, as_json(run.node), findings.node)
     if changes.keys() & {"driver", "conductor_group", *INTERFACE_FIELDS}:
         changes |= _interfaces(tx, run, replace(node, **changes), {*changes, *findings.assigned})
-    NODES.update(tx, node, **changes)
+    stored = NODES.update(tx, node, **changes)
+    node = claim_machine(tx, run.drivers, node, stored, partial(readers_may_see, stored))
+    identity.record(tx, node, findings.inventory)
     _store_ports(tx, node, findings.ports)
     replace_inventory(tx, node.uuid, findings.inventory, findings.plugin_data)
     REPORTS.delete_where(tx, operation_uuid=run.operation.uuid)

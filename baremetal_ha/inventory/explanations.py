@@ -117,6 +117,8 @@ def explain(facts: NodeFacts) -> Explanation:
         told = _braked(told, facts)
     if node.maintenance:
         told = _in_maintenance(told, facts)
+    if node.duplicate:
+        told = _duplicated(told, facts)
     if facts.guard:
         told = _protecting(told, facts, facts.guard)
     return told if facts.conductor else _unserved(told, facts)
@@ -219,6 +221,14 @@ def _in_maintenance(told: Explanation, facts: NodeFacts) -> Explanation:
         first = facts.advise("When the machine is sound, end maintenance.", "maintenance unset")
     needed = told.needs_operator or node.fault is not None
     return replace(told, needs_operator=needed, advice=[first, *told.advice])
+
+
+def _duplicated(told: Explanation, facts: NodeFacts) -> Explanation:
+    told = _adding(told, f"It is not deployed, cleaned or fenced: {facts.node.duplicate}.")
+    mend = facts.advise(
+        "Correct the BMC's address of the node that is wrong, or delete it.", "show"
+    )
+    return replace(told, needs_operator=True, advice=[mend])
 
 
 def _protecting(told: Explanation, facts: NodeFacts, guard: Guard) -> Explanation:

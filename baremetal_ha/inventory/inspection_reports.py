@@ -92,6 +92,9 @@ class InspectionReports:
         by_bmc = {op.node_uuid for op, call in waits if bmcs & {*call.args["bmc_addresses"]}}
         # Several nodes may share a BMC's address, so it only has to agree with the other signs.
         candidates = named if named & by_bmc else named | by_bmc
+        if candidates & {op.node_uuid for op, _ in waits} == {node_uuid}:
+            # We booted it for this node. If it has another's ports, the inspection will say so.
+            candidates = {str(node_uuid)}
         if len(candidates) > 1:
             LOG.warning("An inspection report fits several nodes: %s", sorted(candidates))
         elif candidates:

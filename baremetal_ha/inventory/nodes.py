@@ -6,10 +6,12 @@ from dataclasses import replace
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import allocations
+from baremetal_ha.db import allocations, duplicates
 from baremetal_ha.db.chassis import CHASSIS
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
+from baremetal_ha.drivers.places import claim_machine
+from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.events.records import Change, announced
 from baremetal_ha.inventory import cloud_access, node_rules
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
@@ -37,6 +39,7 @@ class Nodes:
         self._policy = policy
         self._access = NodeAccess(runtime, policy)
         self._conductors = ConductorClient(runtime)
+        self._drivers = Drivers(runtime)
 
     def create(self, caller: Caller, values: JsonObject) -> Node:
         group = values.get("conductor_group") or self._conf.default_conductor_group.lower()
@@ -52,7 +55,8 @@ class Nodes:
 
         def insert(tx: Tx) -> Node:
             links = self._checked_links(tx, caller, node, values)
-            return NODES.insert(tx, replace(node, **links, **self._interfaces(tx, node)))
+            stored = NODES.insert(tx, replace(node, **links, **self._interfaces(tx, node)))
+            return claim_machine(tx, self._drivers, None, stored, self._visible_to(caller))
 
         with announced(self._runtime, "create") as change:
             change.of(node)
@@ -94,7 +98,8 @@ class Nodes:
             refuse_if_reserved(node)
             if "instance_uuid" in changes:
                 node = allocations.release(tx, node)
-            return NODES.update(tx, node, **changes)
+            stored = NODES.update(tx, node, **changes)
+            return claim_machine(tx, self._drivers, node, stored, self._visible_to(caller))
 
         with announced(self._runtime, "update") as change:
             return change.of(self._access.write_unreserved(patch))
@@ -123,7 +128,7 @@ class Nodes:
             # A child that kept its parent would be missing from lists for ever.
             for child in NODES.select(tx, parent_node=node.uuid):
                 NODES.update(tx, child, parent_node=None)
-            NODES.delete(tx, allocations.release(tx, node))
+            duplicates.delete_node(tx, allocations.release(tx, node))
             return None
 
         if with_console := self._access.write_unreserved(delete_unless_console):
@@ -170,6 +175,9 @@ class Nodes:
 
         with announced(self._runtime, event) as change:
             change.of(self._access.write_unreserved(store))
+
+    def _visible_to(self, caller: Caller) -> Callable[[Node], bool]:
+        return lambda node: self._policy.allows(caller, "baremetal:node:get", node_target(node))
 
     def _owner_of_new_node(self, caller: Caller, asked: str | None) -> str | None:
         for_own_project = (

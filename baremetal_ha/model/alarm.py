@@ -20,6 +20,7 @@ class AlarmKind(StrEnum):
     JOB_FAILED = "job failed"
     CRASH_LOOP = "crash loop"
     DESTRUCTION = "destruction brake"
+    DUPLICATE = "duplicate node"
 
 
 class AlarmEvent(StrEnum):

@@ -31,6 +31,8 @@ class Guard(Record):
     linked_address: str | None = None
     # The link is not trusted, so neither the BMC nor a PDU is sent a power-off.
     suspended: bool = False
+    # A copy of the node's `duplicate`.
+    duplicate: str | None = None
 
     held_by: str | None = None
     # The verdict rested on the BMC's silence. If it answers with power on, nothing is sent.
@@ -54,6 +56,8 @@ class Guard(Record):
     @property
     def other_machine(self) -> str | None:
         """Why the BMC may no longer be that of the linked machine, if so."""
+        if self.duplicate:
+            return self.duplicate
         if self.linked_address and self.bmc_address not in (None, self.linked_address):
             return f"the BMC's address changed from {self.linked_address} to {self.bmc_address}"
         if self.linked_identity and self.identity not in (None, self.linked_identity):

@@ -102,6 +102,19 @@ class Node(PublicRecord):
     # While a power-on may be on its way to the BMC, no reading proves a fence.
     powering_on_until: datetime | None = None
 
+    # Its BMC's address is new, or led to another node's machine. Nothing is sent there until a
+    # check has shown that no other node has that machine.
+    identity_unchecked: bool = False
+    # Why another node is the same machine, in words that this node's owner may read.
+    duplicate: str | None = None
+
+    @property
+    def identity_doubt(self) -> str | None:
+        """Why the machine behind the node may not be its own, if so."""
+        if self.identity_unchecked and not self.duplicate:
+            return "the machine at its BMC's address has not been identified yet"
+        return self.duplicate
+
     @property
     def label(self) -> str:
         return self.name or self.uuid

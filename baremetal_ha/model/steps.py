@@ -85,6 +85,8 @@ class Held:
 @dataclass(frozen=True)
 class Failed:
     reason: str
+    # The machine may not be the node's own, so the clean-up must leave it alone.
+    hands_off: bool = False
 
 
 StepResult = Done | Waiting | Held | Failed

@@ -21,8 +21,9 @@ def command_lines(session):
 def test_no_secret_is_in_the_log_the_process_list_or_the_state(rack, tmp_path):
     state, keys = tmp_path / "state", tmp_path / "keys"
     KeyFile([key := Key.generate()], key).write(keys)
-    machine = rack.add("a", ipmi=True)
-    machine.password = SECRET
+    machines = {driver: rack.add(driver, ipmi=True) for driver in ("redfish", "ipmi")}
+    for machine in machines.values():
+        machine.password = SECRET
     with SimCloud() as cloud:
         options = {
             "DEFAULT": {"state_path": state, "debug": True, "notification_level": "debug"},
@@ -35,7 +36,7 @@ def test_no_secret_is_in_the_log_the_process_list_or_the_state(rack, tmp_path):
         try:
             api = service.ready().api
             use_every_record(api)
-            for driver in ("redfish", "ipmi"):
+            for driver, machine in machines.items():
                 info = machine.driver_info(driver) | {f"{driver}_password": SECRET}
                 api.move(api.enroll(driver, driver_info=info), "manage")
             lines = list(command_lines(service.process.pid))

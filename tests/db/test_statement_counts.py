@@ -42,8 +42,9 @@ STATEMENTS_OF_A_PASS = {
     "engine": 2,
     "fault recovery": 1,
     "guards": 2,
+    "identity checks": 1,
     "operations": 1,
-    "periodics": 3,
+    "periodics": 5,
     "power sync": 1,
     "takeover": 2,
 }

@@ -31,6 +31,12 @@ class Lab:
     def enroll(self, driver, driver_info, **fields):
         return Node(self.api, self.api.enroll(driver, driver_info=driver_info, **fields))
 
+    def enroll_anew(self, driver, driver_info, **fields):
+        """In place of the nodes so far, since a machine can be only one."""
+        for node in self.api.get("/v1/nodes")["nodes"]:
+            self.api.delete(f"/v1/nodes/{node['uuid']}")
+        return self.enroll(driver, driver_info, **fields)
+
     def bmc(self, machine):
         return self.rack.redfish[machine.name]
 

@@ -131,6 +131,25 @@ def test_records_keep_their_uuids_times_and_credentials(deploy, either_database,
     }
 
 
+def test_two_nodes_of_one_machine_are_both_imported_and_raise_an_alarm(site, source):
+    def holds(second_address):
+        first = node(1, driver="ipmi", driver_info={"ipmi_address": "192.0.2.1"})
+        second = node(2, driver="redfish", driver_info={"redfish_address": second_address})
+        source.holds(nodes=[first, second])
+
+    holds("https://192.0.2.1/")
+    report = source.report()
+
+    assert "the same machine" in reason_for("node n1", report["notes"])
+    assert [each["name"] for each in site.api.get("/v1/nodes")["nodes"]] == ["n1", "n2"]
+    [alarm] = site.ha.get("/v1/alarms")["alarms"]
+    assert "Nodes n1 and n2 are one machine" in alarm["message"]
+
+    holds("192.0.2.2")
+    assert source.report()["counts"]["node"] == {"unchanged": 1, "updated": 1}
+    assert site.ha.get("/v1/alarms")["alarms"] == []
+
+
 def test_a_second_import_catches_up_and_spares_what_was_changed_here(site, source):
     first, second = "52:54:00:00:00:01", "52:54:00:00:00:02"
     source.holds(

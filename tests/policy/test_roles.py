@@ -119,6 +119,22 @@ def test_f33_anothers_node_is_just_like_none(stage):
     assert fault(hidden, 404) == fault(ask("GET", f"/v1/nodes/{stage['node']}/states"), 404)
 
 
+def test_the_node_that_has_a_machine_is_named_only_to_those_who_may_see_it(stage, rack):
+    info = rack.add().driver_info()
+    owner, stranger = stage.api[OWNER], stage.api[STRANGER]
+    theirs = owner.enroll("redfish", name="hush", driver_info=info)
+    owner.move(theirs, "manage")
+    alias = info | {"redfish_address": info["redfish_address"].replace("127.0.0.1", "localhost")}
+
+    for api, named in ((owner, True), (stranger, False)):
+        copy = api.send("POST", "/v1/nodes", {"driver": "redfish", "driver_info": info})
+        api.ask(node := api.enroll("redfish", driver_info=alias), "manage")
+        for said in (fault(copy, 409), api.settled(node)["last_error"]):
+            assert "has the same" in said and theirs not in said
+            assert ("hush" in said) == named
+        api.delete(f"/v1/nodes/{node}")
+
+
 def test_a_project_enrolls_only_for_itself_and_only_if_allowed(set_stage):
     stage = set_stage()
     api, node = stage.api[OWNER], {"driver": "fake-hardware"}

@@ -30,6 +30,7 @@ guards = record_table(
     optional("linked_identity", TEXT),
     optional("linked_address", TEXT),
     flag("suspended"),
+    optional("duplicate", TEXT),
     optional("held_by", UUID),
     flag("feeds_only"),
     optional("held_at", Time),

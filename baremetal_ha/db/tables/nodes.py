@@ -7,6 +7,7 @@ from baremetal_ha.db.columns import (
     Choice,
     Json,
     Time,
+    flag,
     optional,
     public_table,
     required,
@@ -70,4 +71,6 @@ nodes = public_table(
     optional("protected_host", NAME, unique=True),
     optional("held_by", UUID),
     optional("powering_on_until", Time),
+    flag("identity_unchecked"),
+    optional("duplicate", TEXT),
 )

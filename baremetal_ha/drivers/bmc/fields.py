@@ -4,6 +4,7 @@ import ipaddress
 import re
 import uuid
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Final
 from urllib.parse import urlsplit
@@ -112,6 +113,13 @@ def _host(name: str | None) -> str:
     if not _HOST_NAME.fullmatch(name):
         raise ValueError(name)
     return name
+
+
+def plain_host(host: str) -> str:
+    """An IPv4 address that was written as an IPv6 one is the same host."""
+    with suppress(ValueError):
+        return str(ipaddress.IPv6Address(host).ipv4_mapped or host)
+    return host
 
 
 def driver_info(node: Node) -> Fields:

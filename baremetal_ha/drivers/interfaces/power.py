@@ -4,6 +4,8 @@ from typing import ClassVar
 
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.task import NodeTask
+from baremetal_ha.model.identity import Identity, real_serial, real_uuid
+from baremetal_ha.model.machine import Place
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import PowerAction, PowerReading
 
@@ -47,6 +49,17 @@ class PowerInterface(Interface, ABC):
         unless that is what the record says, `read` is called.
         """
         return None
+
+    def place(self, node: Node) -> Place | None:
+        """Equal for two nodes of one machine. No I/O. `Invalid` if the record does not say."""
+        address = self.address(node)
+        return Place(protocol=type(self).__name__, host=address) if address else None
+
+    def identify(self, task: NodeTask) -> Identity:
+        """Ask the BMC now which machine it has."""
+        said = self.read(task).identity
+        uuid = real_uuid(said)
+        return Identity(uuid=uuid, serial=None if uuid else real_serial(said))
 
     def address(self, node: Node) -> str | None:
         """Names the machine's BMC and system however they were spelt, with no secret. No I/O."""

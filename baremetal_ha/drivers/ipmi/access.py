@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from baremetal_ha.drivers.bmc.fields import Fields, authority, driver_info
+from baremetal_ha.drivers.bmc.fields import Fields, authority, driver_info, plain_host
 from baremetal_ha.drivers.interfaces.base import Interface
+from baremetal_ha.model.machine import Place
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Kind
 
 PORT: Final = 623
+# The channel and address of a bridge that leads nowhere else.
+THE_BMC_ITSELF: Final = (0, 0x20)
 ROLES: Final = {"CALLBACK": 1, "USER": 2, "OPERATOR": 3, "ADMINISTRATOR": 4}
 PROPERTIES: Final = {
     "ipmi_address": "The BMC's host, with an optional port. Required.",
@@ -105,3 +108,13 @@ class IpmiInterface(Interface):
 
     def validate(self, node: Node, ports: Sequence[Port], kind: Kind) -> None:
         node_access(node)
+
+    def place(self, node: Node) -> Place:
+        access = node_access(node)
+        bridge = access.bridge if access.bridge != THE_BMC_ITSELF else None
+        return Place(
+            protocol="ipmi",
+            host=plain_host(access.host),
+            port=None if access.port == PORT else access.port,
+            route="/".join(map(str, bridge or ())),
+        )

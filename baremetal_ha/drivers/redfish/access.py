@@ -1,12 +1,16 @@
 """Where a Redfish service is, and how to log in to it."""
 
+import posixpath
+import re
 from dataclasses import dataclass, field
 from typing import Final
+from urllib.parse import unquote
 
 from oslo_utils import strutils
 
 from baremetal_ha.conf import Config
-from baremetal_ha.drivers.bmc.fields import Fields, authority, driver_info
+from baremetal_ha.drivers.bmc.fields import Fields, authority, driver_info, plain_host
+from baremetal_ha.model.machine import Place
 from baremetal_ha.model.node import Node
 
 ROOT: Final = "/redfish/v1"
@@ -64,6 +68,20 @@ def node_access(node: Node, conf: Config) -> Access:
         system = f"Systems/{system}"
     return Access(
         access.service, f"{root}/{system}" if system.startswith("Systems/") else f"/{system}"
+    )
+
+
+def place_of(access: Access) -> Place:
+    # Many BMCs take a path in any letter case, and with doubled slashes.
+    path = re.sub("/+", "/", unquote(access.path or access.service.root)).casefold()
+    route, _, resource = posixpath.normpath(path).partition(ROOT)
+    port = access.service.port
+    return Place(
+        protocol="redfish",
+        host=plain_host(access.service.host),
+        port=None if port in DEFAULT_PORTS.values() else port,
+        route=route,
+        system=resource.removesuffix(ROOT).removeprefix("/systems").strip("/") or None,
     )
 
 

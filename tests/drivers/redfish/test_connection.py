@@ -160,7 +160,7 @@ def test_tls_is_verified_unless_turned_off(lab, certificate):
     info["redfish_address"] = info["redfish_address"].removeprefix("https://")
 
     def manage(**more):
-        return lab.enroll("redfish", info | more).manage()
+        return lab.enroll_anew("redfish", info | more).manage()
 
     assert "certificate verify failed" in manage()
     assert manage(redfish_verify_ca=certificate) is None
@@ -171,7 +171,7 @@ def test_tls_is_verified_unless_turned_off(lab, certificate):
     assert "TLS" in manage(redfish_tls_ciphers="NO-SUCH-CIPHER")
 
     def glimpse(**more):
-        task = lab.task(lab.enroll("redfish", info | more | {"redfish_auth_type": "basic"}))
+        task = lab.task(lab.enroll_anew("redfish", info | more | {"redfish_auth_type": "basic"}))
         with suppress(BmcError):
             return asyncio.run(task.driver.power.glimpse(task.node)(None)).power
 

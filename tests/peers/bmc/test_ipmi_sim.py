@@ -67,7 +67,9 @@ def start(run, tmp_path, serial_port, lab):
             "ipmi_username": "admin",
             "ipmi_password": "secret",
         }
-        return lambda **more: lab.enroll("ipmi", login | more, console_interface="ipmitool-socat")
+        return lambda **more: lab.enroll_anew(
+            "ipmi", login | more, console_interface="ipmitool-socat"
+        )
 
     return start
 

@@ -63,7 +63,7 @@ def test_power_boot_and_indicators(lab, url, node, seen):
     assert seen()["IndicatorLED"] == "Blinking"
 
     wrong = {"redfish_address": url, "redfish_username": "admin", "redfish_password": "other"}
-    assert "credentials refused" in lab.enroll("redfish", wrong).manage()
+    assert "credentials refused" in lab.enroll_anew("redfish", wrong).manage()
 
 
 def test_virtual_media_and_http_boot(lab, node, seen, run, tmp_path):
