@@ -19,10 +19,12 @@ from baremetal_ha.model.brake import Brake, Braked, HeldErasure
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.states import State, Verb
+from baremetal_ha.outbound import authors
 
 # What such a node held was given up by the request that began its deployment.
 _NOT_DEPLOYED: Final = (State.DEPLOY_WAIT, State.DEPLOY_FAILED)
 _OVERWRITING_STEPS: Final = ("erase", "write_image", "burnin_disk")
+_NOTES_KEPT: Final = {*OF_ONE_INSTANCE, authors.BY_PROJECT} - {"automatic_lessee"}
 _NOT_KEPT: Final = {"configdrive", *RESCUE_SECRETS}
 
 
@@ -82,9 +84,7 @@ def hold_erasure(tx: Tx, conf: Config, node: Node) -> None:
     noted = node.driver_internal_info.items()
     instance = {
         "instance_info": {k: v for k, v in node.instance_info.items() if k not in _NOT_KEPT},
-        "driver_internal_info": {
-            k: v for k, v in noted if k in OF_ONE_INSTANCE and k != "automatic_lessee"
-        },
+        "driver_internal_info": {k: v for k, v in noted if k in _NOTES_KEPT},
     }
     HELD_ERASURES.delete_where(tx, node_uuid=node.uuid)
     HELD_ERASURES.insert(

@@ -138,8 +138,10 @@ class AgentRequests:
     def _record(self, tx: Tx, node: Node, beat: Heartbeat) -> None:
         if not self._expects_agent(node):
             return
+        has_projects = self._conf.auth_strategy not in (None, "noauth")
         heard = {
             agent.URL: beat.callback_url,
+            agent.GUARDED: has_projects and bool(node.owner or node.lessee),
             agent.VERSION: beat.agent_version,
             agent.CERTIFICATE: beat.agent_verify_ca,
             agent.STATUS: beat.agent_status,

@@ -190,6 +190,7 @@ class Ledger:
                 return operation
             if book := automated_cleaning.runbook_for(self._tx, conf, self.node):
                 chosen = {"steps": book.ordered_steps, "disable_ramdisk": book.disable_ramdisk}
+                chosen["by_project"] = book.owner is not None
                 operation = replace(operation, request=operation.request | chosen)
         return replace(operation, steps=self._planner(operation).plan())
 

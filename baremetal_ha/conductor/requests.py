@@ -25,6 +25,7 @@ from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.power import PowerAction
 from baremetal_ha.model.states import Verb
 from baremetal_ha.model.steps import Done, Kind, StepCall
+from baremetal_ha.outbound import authors
 
 T = TypeVar("T")
 
@@ -44,6 +45,8 @@ class ProvisionRequest:
     project: str | None = None
     # The client is known not to be Nova, so a tear-down can be refused whatever the node holds.
     by_hand: bool = False
+    # A project chose the steps and the config drive, so the address guard applies to their URLs.
+    by_project: bool = False
 
 
 class NodeRequests:
@@ -145,20 +148,23 @@ class NodeRequests:
                 "from_state": ledger.node.provision_state,
                 "steps": [] if request.verb is Verb.ABORT else request.steps,
                 "disable_ramdisk": request.disable_ramdisk,
+                "by_project": request.by_project,
                 "requested_by": {"user": request.user, "project": request.project},
             },
         )
         given = {"configdrive": request.configdrive, "rescue_password": request.rescue_password}
         info = ledger.node.instance_info | {key: value for key, value in given.items() if value}
-        planner = Planner(
-            tx, self._drivers.bind(replace(ledger.node, instance_info=info)), operation
-        )
+        node = replace(ledger.node, instance_info=info)
+        noted = authors.signed(ledger.node, node, by_project=request.by_project)
+        planner = Planner(tx, self._drivers.bind(node), operation)
         if move.kind is Kind.DEPLOY:
             planner.plan()
         elif request.verb in VALIDATED_AT_ONCE:
             planner.validate()
         self._check_limits(tx, ledger.node, request)
-        ledger.begin(operation, **{"instance_info": info} if any(given.values()) else {})
+        changes = {"instance_info": info} if any(given.values()) else {}
+        ledger.node = NODES.update(tx, ledger.node, driver_internal_info=noted)
+        ledger.begin(operation, **changes)
 
     def _check_limits(self, tx: Tx, node: Node, request: ProvisionRequest) -> None:
         conf, verb = self._runtime.conf, request.verb

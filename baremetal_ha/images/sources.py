@@ -5,7 +5,7 @@ import re
 import stat
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,8 @@ from oslo_utils import strutils, uuidutils
 from baremetal_ha.cloud.glance import Glance
 from baremetal_ha.images import catalog
 from baremetal_ha.model.errors import Invalid, Unavailable
+from baremetal_ha.outbound.guard import AddressGuard
+from baremetal_ha.outbound.sessions import protect
 
 CHUNK: Final = 1024 * 1024
 MAX_REDIRECTS: Final = 5
@@ -54,8 +56,13 @@ def tls_verification(setting: str) -> bool | str:
 
 
 class Sources:
-    def __init__(self, conf: cfg.ConfigOpts) -> None:
+    def __init__(self, conf: cfg.ConfigOpts, guarded: Collection[str] = ()) -> None:
+        """`guarded` are the URLs that a project gave, which the address guard applies to."""
         self._conf = conf
+        self._guarded = guarded
+
+    def is_guarded(self, url: str) -> bool:
+        return is_web_url(url) and url.strip() in self._guarded
 
     def check(self, url: object, field: str) -> str:
         """Refuse, without any I/O, what can never be an image's address."""
@@ -190,6 +197,8 @@ class Sources:
             raise _broken(url, error) from None
 
     def _follow(self, session: requests.Session, method: str, url: str) -> requests.Response:
+        if self.is_guarded(url):
+            protect(session, AddressGuard(self._conf))
         hop = url
         for _ in range(MAX_REDIRECTS + 1):
             response = session.request(

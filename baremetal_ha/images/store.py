@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Final
@@ -31,9 +32,12 @@ class ImageRef:
     version: str = ""
     is_disk: bool = False
     to_raw: bool = False
+    # A project gave the URL, so the address guard applies to whichever host fetches it again.
+    guarded: bool = False
 
     def to_json(self) -> JsonObject:
-        return asdict(self)
+        # The cache's keys are made from this, and those of an older release have no such entry.
+        return {key: value for key, value in asdict(self).items() if value or key != "guarded"}
 
     @classmethod
     def from_json(cls, stored: JsonObject) -> "ImageRef":
@@ -50,9 +54,9 @@ class DiskImage:
 
 
 class ImageStore:
-    def __init__(self, conf: cfg.ConfigOpts) -> None:
+    def __init__(self, conf: cfg.ConfigOpts, guarded: Collection[str] = ()) -> None:
         self._conf = conf
-        self.sources = Sources(conf)
+        self.sources = Sources(conf, guarded)
         self.cache = FileCache(
             Path(conf.pxe.instance_master_path),
             limit=conf.pxe.image_cache_size * 1024 * 1024,
@@ -65,7 +69,8 @@ class ImageStore:
             image = catalog.look_up(self._conf, url)
             ref = ImageRef(catalog.glance_url(image.id), self.glance_checksum(image))
         else:
-            ref = ImageRef(url, version=self.sources.version(url))
+            version, guarded = self.sources.version(url), self.sources.is_guarded(url)
+            ref = ImageRef(url, version=version, guarded=guarded)
         with self.open(ref):
             return ref
 
@@ -75,7 +80,8 @@ class ImageStore:
         fixed = catalog.is_glance_url(url) or (checksum and is_web_url(url))
         version = "" if fixed else self.sources.version(url)
         to_raw = self._conf.force_raw_images and shutil.which("qemu-img") is not None
-        ref = ImageRef(url, checksum, version, is_disk=True, to_raw=to_raw)
+        guarded = self.sources.is_guarded(url)
+        ref = ImageRef(url, checksum, version, is_disk=True, to_raw=to_raw, guarded=guarded)
         with self.open(ref, declared) as cached:
             facts = cached.facts
         check_declared_format(declared, facts["source_format"])
@@ -125,7 +131,8 @@ class ImageStore:
     def _download(self, ref: ImageRef, path: Path) -> None:
         algorithm = ref.checksum.algorithm if ref.checksum else "sha256"
         digest = hashlib.new(algorithm, usedforsecurity=False)
-        with self.sources.open(ref.url) as download, path.open("wb") as file:
+        sources = Sources(self._conf, [ref.url.strip()] if ref.guarded else ())
+        with sources.open(ref.url) as download, path.open("wb") as file:
             self.cache.make_room(download.size or 0)
             next_check = 0
             for chunk in download.chunks:

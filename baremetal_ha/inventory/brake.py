@@ -25,6 +25,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.states import State, Verb
 from baremetal_ha.model.steps import Kind
+from baremetal_ha.outbound import authors
 from baremetal_ha.policy.enforcer import Policy
 
 LOG = logging.getLogger(__name__)
@@ -158,6 +159,11 @@ class DestructionBrake:
                 f"Node {ledger.node.label} is {ledger.node.provision_state}, and no longer waits "
                 "for the brake. To erase it, make it manageable and provide it."
             )
+        if host := ledger.node.protected_host:
+            raise Conflict(
+                f"Node {ledger.node.label} has since been linked to host {host}, so nothing was "
+                "released. Take the node back, or unlink the host."
+            )
         HELD_ERASURES.delete(tx, held)
         ledger.note(operation, f"{_who(caller)} let its erasure go on.")
         if progress.is_braked(operation):
@@ -184,6 +190,9 @@ class DestructionBrake:
         )
         # Not its instance_uuid: Nova destroys a node that bears that of a deleted server.
         restored = {name: kept | getattr(node, name) for name, kept in held.instance.items()}
+        marks = (held.instance["driver_internal_info"], node.driver_internal_info)
+        if paths := {path for info in marks for path in info.get(authors.BY_PROJECT, ())}:
+            restored["driver_internal_info"][authors.BY_PROJECT] = sorted(paths)
         adoption = ledger.begin(adoption, **restored)
         ledger.note(adoption, f"{_who(caller)} took it back from instance {held.instance_uuid}.")
         return _listed(ledger.node, held)

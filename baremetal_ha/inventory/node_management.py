@@ -7,6 +7,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.images.sources import is_web_url
 from baremetal_ha.images.store import ImageStore
 from baremetal_ha.inventory.access import NodeAccess
+from baremetal_ha.inventory.project_addresses import is_guarded
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.policy.enforcer import Policy
@@ -37,6 +38,7 @@ class NodeManagement:
         self._access = NodeAccess(runtime, policy)
         self._conductors = ConductorClient(runtime)
         self._conf = runtime.conf
+        self._policy = policy
 
     def ask(self, caller: Caller, ident: str, method: str, /, **arguments: Any) -> Any:
         node = self._access.get(caller, ident, f"baremetal:node:{_READS[method]}")
@@ -56,6 +58,7 @@ class NodeManagement:
                 raise Invalid("With image_download_source 'local', image_url must be http(s).")
             self._conductors.call(node, "virtual_media")  # no download for a BMC without any
             # Here rather than in the call, which a large image would outlast.
-            store = ImageStore(self._conf)
+            guarded = is_guarded(self._policy, caller, node)
+            store = ImageStore(self._conf, [url.strip()] if guarded else ())
             copy = store.fetch_file(store.sources.check(url, "image_url")).to_json()
         self.order(caller, ident, "insert_media", media_type=media_type, url=url, copy=copy)

@@ -19,6 +19,7 @@ from baremetal_ha.db.ports import PORTS
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
 from baremetal_ha.inventory.node_rules import AUTOMATIC_LESSEE
+from baremetal_ha.inventory.project_addresses import is_guarded
 from baremetal_ha.inventory.templates import Runbooks
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid, NotFound
@@ -90,6 +91,8 @@ class NodeStates:
                 )
                 vetted = book.owner is None  # only the system writes such a runbook
             self._check_steps(tx, caller, node, final, vetted=vetted)
+            by_project = not vetted if runbook else is_guarded(self._policy, caller, node)
+            final = replace(final, by_project=by_project)
             if request.verb in (Verb.ACTIVE, Verb.REBUILD):
                 node = self._leased(tx, caller, node)
             self._requests.provision_in(tx, node, final)

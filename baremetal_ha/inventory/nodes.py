@@ -13,7 +13,7 @@ from baremetal_ha.db.nodes import NODES
 from baremetal_ha.drivers.places import claim_machine
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.events.records import Change, announced
-from baremetal_ha.inventory import cloud_access, node_rules
+from baremetal_ha.inventory import cloud_access, node_rules, project_addresses
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
 from baremetal_ha.inventory.node_rules import AUTOMATIC_LESSEE
 from baremetal_ha.model.caller import Caller
@@ -50,6 +50,7 @@ class Nodes:
             "conductor_group": group,
         }
         node = Node(**values | filled)
+        node = project_addresses.signed(self._conf, self._policy, caller, None, node)
         self._check_boot_mode(node.properties)
         cloud_access.check_node(self._conf, caller, {}, values)
 
@@ -91,6 +92,7 @@ class Nodes:
             changes = node_rules.with_consequences(node, changes)
             changes |= self._checked_links(tx, caller, replace(node, **changes), changes)
             node_rules.check_changes(node, changes)
+            changes = project_addresses.with_author(self._conf, self._policy, caller, node, changes)
             if reset_interfaces and "driver" in changes:
                 changes |= {name: None for name in INTERFACE_FIELDS if name not in edit.touched}
             if changes.keys() & {"driver", "conductor_group", *INTERFACE_FIELDS}:

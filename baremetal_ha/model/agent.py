@@ -14,10 +14,12 @@ CERTIFICATE: Final = "agent_verify_ca"
 LAST_HEARTBEAT: Final = "agent_last_heartbeat"
 STATUS: Final = "agent_status"
 STATUS_MESSAGE: Final = "agent_status_message"
+# A project may have chosen the ramdisk, so the address guard applies to the URL.
+GUARDED: Final = "agent_url_guarded"
 # In a checkpoint: the step waits for the agent, so a heartbeat extends its deadline.
 AWAITS_AGENT: Final = "awaits_agent"
 
-_OF_ONE_BOOT: Final = {URL, CERTIFICATE, LAST_HEARTBEAT, STATUS, STATUS_MESSAGE}
+_OF_ONE_BOOT: Final = {URL, GUARDED, CERTIFICATE, LAST_HEARTBEAT, STATUS, STATUS_MESSAGE}
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class AgentContact:
     token: str = field(repr=False)
     certificate: str | None
     last_heartbeat: datetime
+    guarded: bool = False
 
 
 def agent_contact(info: JsonObject) -> AgentContact | None:
@@ -33,7 +36,7 @@ def agent_contact(info: JsonObject) -> AgentContact | None:
     if not (info.get(URL) and info.get(TOKEN) and info.get(LAST_HEARTBEAT)):
         return None
     heard = datetime.fromisoformat(info[LAST_HEARTBEAT])
-    return AgentContact(info[URL], info[TOKEN], info.get(CERTIFICATE), heard)
+    return AgentContact(info[URL], info[TOKEN], info.get(CERTIFICATE), heard, GUARDED in info)
 
 
 def after_power_cut(info: JsonObject) -> JsonObject:

@@ -109,7 +109,7 @@ def test_common_requests_cost_a_fixed_number_of_statements(open_site):
         "add a port": (1, 2),
         "power": (5, 2),
         "manage": (3, 2),
-        "deploy": (4, 2),
+        "deploy": (5, 2),
         "lookup": (4, 1),
         "heartbeat": (3, 2),
     }

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import ssl
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ from baremetal_ha.images.sources import tls_verification
 from baremetal_ha.model.agent import AgentContact
 from baremetal_ha.model.errors import Error, Unavailable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
 
 MAX_ANSWER: Final = 64 * 1024 * 1024
 _CONNECT_TIMEOUT: Final = 10
@@ -111,6 +113,8 @@ class AgentClient:
         payload = None if body is None else json.dumps(body, default=str).encode()
         try:
             with closing(self._connection()) as connection:
+                if self._contact.guarded:
+                    connection._create_connection = self._guarded_socket  # type: ignore[attr-defined]
                 connection.connect()
                 connection.sock.settimeout(self._conf.agent.command_timeout)
                 if payload:
@@ -118,6 +122,8 @@ class AgentClient:
                 connection.request(method, target, payload, {"Content-Type": "application/json"})
                 response = connection.getresponse()
                 text = _read_body(response, self._conf.agent.command_timeout)
+        except AddressRefused as refusal:
+            raise AgentRefused(f"Cannot use the agent's callback URL: {refusal}") from None
         except ssl.SSLCertVerificationError as error:
             raise AgentUnavailable(
                 f"The certificate of the agent at {where} is not trusted: {error.verify_message}."
@@ -143,6 +149,12 @@ class AgentClient:
             raise UnknownCommand(f"The agent at {where} does not know command {path}.")
         kind = AgentUnavailable if response.status in (409, 502, 503, 504) else AgentRefused
         raise kind(f"The agent at {where} answered {response.status}: {fault}")
+
+    def _guarded_socket(self, place: tuple[str, int], timeout: float, _: object) -> socket.socket:
+        host, port = place
+        return AddressGuard(self._conf).connect(
+            host, port, lambda address: socket.create_connection((address, port), timeout), OSError
+        )
 
     def _connection(self) -> http.client.HTTPConnection:
         url, options = urlsplit(self._contact.url), self._conf.agent

@@ -26,6 +26,7 @@ from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.steps import Done, Kind, Resume, StepResult
+from baremetal_ha.outbound import authors
 
 # Keys of driver_internal_info.
 VERIFIED_IMAGE: Final = "verified_image"
@@ -70,7 +71,7 @@ class FetchImage(Step):
 
     def start(self, run: StepRun) -> StepResult:
         packed_config_drive(run)
-        image, store = _described(run), ImageStore(run.conf)
+        image, store = _described(run), ImageStore(run.conf, authors.urls(run.node))
         checksum = (
             store.checksum(image.checksum, image.algorithm, image.url) if image.checksum else None
         )

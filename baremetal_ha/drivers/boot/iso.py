@@ -16,6 +16,7 @@ from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.images.store import ImageStore
 from baremetal_ha.model import agent
 from baremetal_ha.model.errors import Unsupported
+from baremetal_ha.outbound import authors
 
 LOG = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ class IsoBoot(StagedBoot):
         if KERNEL not in plan.files:
             return plan
         if plan.boot_mode == "uefi":
-            loader = ImageStore(task.conf).fetch_file(bootloader_source(task.conf, task.node))
+            store = ImageStore(task.conf, authors.urls(task.node))
+            loader = store.fetch_file(bootloader_source(task.conf, task.node))
             plan = replace(plan, files=plan.files | {BOOTLOADER: loader})
         if not plan.for_instance:
             token = secrets.token_urlsafe()

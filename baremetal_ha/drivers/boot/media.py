@@ -15,10 +15,11 @@ from baremetal_ha.images.store import ImageStore
 from baremetal_ha.model.errors import Invalid, NotFound
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
+from baremetal_ha.outbound import authors
 
 
 def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
-    store = ImageStore(conf)
+    store = ImageStore(conf, authors.urls(node))
     if name in plan.files:
         return store.open(plan.files[name])
 

@@ -18,6 +18,7 @@ from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Kind
+from baremetal_ha.outbound import authors
 
 _FALLBACK = "Required, unless [conductor] has the option of that name."
 
@@ -84,7 +85,7 @@ class StagedBoot(BootInterface, ABC):
                 discard_files(task.conf, plan)
 
     def _stage(self, task: NodeTask, urls: Mapping[str, str], plan: Plan) -> None:
-        store, earlier = ImageStore(task.conf), stored_plan(task.node)
+        store, earlier = ImageStore(task.conf, authors.urls(task.node)), stored_plan(task.node)
         mode = "uefi" if self.needs_uefi else choose_boot_mode(task)
         files = {name: store.fetch_file(url) for name, url in urls.items()}
         plan = self._completed(task, replace(plan, files=files, boot_mode=mode))

@@ -10,6 +10,7 @@ from baremetal_ha.model.machine import Place
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Kind
+from baremetal_ha.outbound import authors
 
 PORT: Final = 623
 # The channel and address of a bridge that leads nowhere else.
@@ -45,6 +46,8 @@ class Access:
     cipher_suite: int | None
     # The channel and address of the controller behind the BMC.
     bridge: tuple[int, int] | None
+    # A project gave the address, so the address guard applies.
+    guarded: bool = False
 
     @property
     def name(self) -> str:
@@ -73,6 +76,7 @@ def node_access(node: Node) -> Access:
         version=version,
         cipher_suite=int(suite) if suite else None,
         bridge=_bridge(fields),
+        guarded=authors.wrote(node, "ipmi_address", "ipmi_port"),
     )
 
 

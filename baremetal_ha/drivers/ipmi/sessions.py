@@ -13,6 +13,7 @@ from baremetal_ha.drivers.ipmi.access import Access
 from baremetal_ha.drivers.ipmi.processes import Forker, Process
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
 
 # Shorter than the time after which a process gives up its session, and a BMC too.
 REUSE_SECONDS: Final = 15
@@ -35,6 +36,7 @@ class Sessions:
     def __init__(self, context: DriverContext) -> None:
         self.turns = Turns()
         self._options = context.conf.ipmi
+        self._address_guard = AddressGuard(context.conf)
         self._forker = Forker()
         self._lock = threading.Lock()
         self._idle: dict[Access, Session] = {}
@@ -75,10 +77,10 @@ class Sessions:
         pause = self._options.refused_login_interval
         guard = self._guards.setdefault(access, LoginGuard(access.name, pause))
         guard.check()
-        problems = []
+        problems, login = [], asdict(access) | {"host": self._host(access)}
         for suite in self._suites(access):
             process, timeout = self._forker.fork(), self._options.command_timeout
-            reply = process.call("login", timeout, access=asdict(access), suite=suite)
+            reply = process.call("login", timeout, access=login, suite=suite)
             if "error" not in reply:
                 guard.accepted()
                 self._working_suites[access.name] = suite
@@ -102,6 +104,17 @@ class Sessions:
             while self._idle:
                 self._idle.popitem()[1].process.close()
         self._forker.close()
+
+    def _host(self, access: Access) -> str:
+        """An address if it is guarded, or pyghmi would resolve the name a second time."""
+        if not access.guarded:
+            return access.host
+        try:
+            return self._address_guard.resolve(access.host, access.port)[0]
+        except AddressRefused as refusal:
+            raise BmcError(f"Cannot use BMC {access.name}: {refusal}") from None
+        except OSError as error:
+            raise NotSent(f"Cannot reach BMC {access.name}: {error.strerror}.") from None
 
     def _suites(self, access: Access) -> list[int]:
         if access.cipher_suite:

@@ -12,6 +12,7 @@ from baremetal_ha.conf import Config
 from baremetal_ha.drivers.bmc.fields import Fields, authority, driver_info, plain_host
 from baremetal_ha.model.machine import Place
 from baremetal_ha.model.node import Node
+from baremetal_ha.outbound import authors
 
 ROOT: Final = "/redfish/v1"
 DEFAULT_PORTS: Final = {"https": 443, "http": 80}
@@ -41,6 +42,8 @@ class Service:
     verify: bool | str
     tls_minimum_version: str | None
     tls_ciphers: str | None
+    # A project gave the address, so the address guard applies.
+    guarded: bool = False
 
     @property
     def name(self) -> str:
@@ -56,7 +59,9 @@ class Access:
 
 def node_access(node: Node, conf: Config) -> Access:
     fields = driver_info(node)
-    access = read_access(fields, "redfish_address", "redfish_", conf)
+    access = read_access(
+        fields, "redfish_address", "redfish_", conf, guarded=authors.wrote(node, "redfish_address")
+    )
     system = (fields.text("redfish_system_id") or "").strip()
     if "://" in system:
         system = fields.address("redfish_system_id", DEFAULT_PORTS).path
@@ -85,7 +90,9 @@ def place_of(access: Access) -> Place:
     )
 
 
-def read_access(fields: Fields, address_key: str, prefix: str, conf: Config) -> Access:
+def read_access(
+    fields: Fields, address_key: str, prefix: str, conf: Config, *, guarded: bool = False
+) -> Access:
     address, options = fields.address(address_key, DEFAULT_PORTS), conf.redfish
     scheme = address.scheme or ("http" if address.port == 80 else "https")
     before, found, resource = address.path.partition(ROOT)
@@ -103,6 +110,7 @@ def read_access(fields: Fields, address_key: str, prefix: str, conf: Config) -> 
         tls_minimum_version=fields.choice(f"{prefix}tls_minimum_version", ("1.1", "1.2", "1.3"))
         or options.tls_minimum_version,
         tls_ciphers=fields.text(f"{prefix}tls_ciphers") or options.tls_ciphers,
+        guarded=guarded,
     )
     return Access(service, address.path if resource.count("/") > 1 else None)
 

@@ -34,6 +34,7 @@ from baremetal_ha.drivers.redfish.transport import (
 )
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.guard import AddressGuard
 
 LOGOUT_TIMEOUT: Final = 2.0
 IDLE_SECONDS: Final = 1800
@@ -57,7 +58,8 @@ class Client:
         self.used_at = time.monotonic()
         # The service's only system, once it is known.
         self.only_system: str | None = None
-        self._transport = Transport(service, conf.redfish.connect_timeout)
+        address_guard = AddressGuard(conf) if service.guarded else None
+        self._transport = Transport(service, conf.redfish.connect_timeout, address_guard)
         self._guard = LoginGuard(service.name, conf.redfish.refused_login_interval)
         self._login: _Login | None = None
         self._logging_in = threading.Lock()
@@ -82,6 +84,8 @@ class Client:
 
     async def glimpse(self, path: str | None, patience: float | None) -> JsonObject | None:
         """A system, if one plain GET with the present login gives it. Else use `request`."""
+        if self.service.guarded:
+            return None  # Only the transport has the address guard.
         loop = asyncio.get_running_loop()
         if loop not in self._glimpses:
             self._glimpses[loop] = asyncio.Semaphore(GLIMPSES_AT_ONCE)

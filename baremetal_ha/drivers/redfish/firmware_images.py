@@ -13,6 +13,7 @@ from baremetal_ha.images.sources import Sources, is_web_url, shown
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.steps import Done, Failed, Kind, Resume, StepCall, StepResult
+from baremetal_ha.outbound import authors
 
 ALGORITHMS: Final = {40: "sha1", 64: "sha256", 128: "sha512"}
 MAX_IMAGE_GIB: Final = 4
@@ -87,9 +88,13 @@ def _image(entry: Fields) -> JsonObject:
     return {"url": url, "checksum": checksum, "wait": entry.number("wait", 1, 3600) or 0}
 
 
+def firmware_sources(run: StepRun, url: str) -> Sources:
+    return Sources(run.conf, [url.strip()] if authors.chose_steps(run.operation) else ())
+
+
 def _verify(run: StepRun, url: str, checksum: str) -> str | None:
     digest, size = hashlib.new(ALGORITHMS[len(checksum)]), 0
-    with Sources(run.conf).open(url) as download:
+    with firmware_sources(run, url).open(url) as download:
         for chunk in download.chunks:
             digest.update(chunk)
             size += len(chunk)

@@ -11,6 +11,7 @@ from baremetal_ha.drivers.redfish.power import power_of
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
+from baremetal_ha.outbound import authors
 
 EXAMPLE: Final = "https://pdu1/redfish/v1/PowerEquipment/RackPDUs/1/Outlets/A1"
 MAX_OUTLETS: Final = 16
@@ -27,6 +28,8 @@ class RedfishOutlet(FenceMethod):
         if not isinstance(outlets, list) or len(outlets) > MAX_OUTLETS:
             raise fields.invalid("pdu_outlets", f"must be a list of up to {MAX_OUTLETS} URLs")
         shared = {key: value for key, value in fields.values.items() if key.startswith("pdu_")}
+        if authors.wrote(node, "pdu_outlets"):
+            shared["guarded"] = True
         devices = [shared | {"pdu_outlets": url} for url in outlets]
         found = {self._access(Fields(device, fields.source)) for device in devices}
         # The slip would leave the other feed on, under a proof that both are off.
@@ -48,7 +51,8 @@ class RedfishOutlet(FenceMethod):
                     raise
 
     def _access(self, fields: Fields) -> Access:
-        access = read_access(fields, "pdu_outlets", "pdu_", self.context.conf)
+        guarded = "guarded" in fields.values
+        access = read_access(fields, "pdu_outlets", "pdu_", self.context.conf, guarded=guarded)
         # A system or a whole circuit also has a PowerState, and is not one machine's feed.
         if "/Outlets/" not in (access.path or ""):
             raise fields.invalid("pdu_outlets", f"must hold outlets' URLs, such as {EXAMPLE}")

@@ -21,6 +21,8 @@ from baremetal_ha.drivers.redfish.access import Service
 from baremetal_ha.drivers.redfish.documents import dig
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
+from baremetal_ha.outbound.sessions import protect
 
 MAX_ANSWER_BYTES: Final = 16 * 2**20
 MAX_REDIRECTS: Final = 3
@@ -78,8 +80,11 @@ def _as_error(body: bytes) -> bytes:
 
 
 class Transport:
-    def __init__(self, service: Service, connect_timeout: float) -> None:
+    def __init__(
+        self, service: Service, connect_timeout: float, guard: AddressGuard | None = None
+    ) -> None:
         self._service = service
+        self._guard = guard
         self._connect_timeout = connect_timeout
 
     def exchange(self, call: Call, credential: Credential) -> requests.Response:
@@ -117,6 +122,8 @@ class Transport:
                 tls_min_version=service.tls_minimum_version,
                 tls_ciphers=service.tls_ciphers,
             ) as connector:
+                if self._guard:
+                    protect(connector._session, self._guard)
                 response: requests.Response = getattr(connector, call.method.lower())(
                     path,
                     data=call.body,
@@ -130,6 +137,8 @@ class Transport:
                     server_side_retries_left=int(call.method == "GET"),
                 )
                 return response
+        except AddressRefused as refusal:
+            raise BmcError(f"Cannot use BMC {service.name}: {refusal}") from None
         except exceptions.ConnectionError as error:
             raise self._explain(error.__context__, call.timeout) from None
         except urllib3.exceptions.HTTPError as error:

@@ -98,5 +98,10 @@ RULES = [
         "Change the owner of an active node.",
         scopes=["system"],
     ),
+    rule(
+        "baremetal:node:name_any_address",
+        who.any_of(who.system("member", "service"), "rule:service_role"),
+        "Give a BMC address or a URL that leads to the service's own addresses.",
+    ),
     rule("baremetal:shards:get", who.SYSTEM_READER, "List shards."),
 ]

@@ -1,0 +1,1 @@
+"""Keeps projects from turning the service's connections against the service itself."""
