@@ -123,7 +123,7 @@ def test_no_download_that_an_owner_names_reaches_the_services_host(site, private
     owner.ask(node, "active", configdrive=named(private.put("drive", IMAGE)))
     stored = eventually(lambda: (seen := record(site, node)) and stored_plan(seen) and seen)
     drive = stored_plan(stored).url(conf, stored, CONFIG_DRIVE)
-    assert not site.api.session.get(drive, timeout=60).ok
+    assert site.api.session.get(drive, timeout=60).status_code == 503
     assert +private.downloads == {"secret": 1}
 
 
