@@ -29,6 +29,7 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Done, Resume, StepResult
+from baremetal_ha.outbound import authors
 
 LOG = logging.getLogger(__name__)
 
@@ -88,7 +89,10 @@ def _store(tx: Tx, run: StepRun, findings: Findings) -> None:
     changes = editable.changes(editable.NODE_FIELDS, as_json(run.node), findings.node)
     if changes.keys() & {"driver", "conductor_group", *INTERFACE_FIELDS}:
         changes |= _interfaces(tx, run, replace(node, **changes), {*changes, *findings.assigned})
-    stored = NODES.update(tx, node, **changes)
+    # A rule may copy an address from the report, and a project can choose the ramdisk.
+    by_project = bool(node.owner or node.lessee)
+    noted = authors.signed(node, replace(node, **changes), by_project=by_project)
+    stored = NODES.update(tx, node, **changes, driver_internal_info=noted)
     node = claim_machine(tx, run.drivers, node, stored, partial(readers_may_see, stored))
     identity.record(tx, node, findings.inventory)
     _store_ports(tx, node, findings.ports)

@@ -18,6 +18,7 @@ from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.cloud.keystone import id_of
 from tests.harness.clients import BareMetalClient
 from tests.harness.deployment import write_config
+from tests.harness.inspection import Machine, add_rule, clause
 from tests.harness.provisioning import IMAGE, IMAGE_SHA256, ImageServer
 from tests.harness.refusals import fault, patch
 from tests.harness.waiting import eventually
@@ -186,3 +187,13 @@ def test_a_proxy_is_not_asked_for_what_the_guard_refuses(allowing, images, priva
         assert images.authorizations == []
         # Only the proxy knows this name, and its own address is the operator's choice.
         assert session.get("http://far.test/", proxies=proxies, timeout=60).status_code == 404
+
+
+def test_what_a_rule_copies_from_an_owned_nodes_report_is_the_projects(deploy):
+    api = deploy().api
+    add_rule(api, clause("set-attribute", "/driver_info/ipmi_address", "{inventory[bmc_address]}"))
+    notes = [Machine(api, owner=owner).inspect()["driver_internal_info"] for owner in ("a", None)]
+    assert [each.get("written_by_project") for each in notes] == [
+        ["driver_info/ipmi_address"],
+        None,
+    ]
