@@ -21,7 +21,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: 'Segment {{ $labels.segment }} has an alarm: {{ $labels.kind }}.'
+          summary: '{{ with $labels.segment }}Segment {{ . }}{{ else }}The site{{ end }} has an alarm: {{ $labels.kind }}.'
           runbook: 'doc/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
 
       - alert: BaremetalHaRecoverySlow

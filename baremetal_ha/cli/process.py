@@ -6,11 +6,12 @@ import logging
 import os
 import resource
 import signal
+import stat
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final, NoReturn
 
@@ -18,8 +19,10 @@ from oslo_log import log
 
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.unknown_options import unknown_options
+from baremetal_ha.cluster.disks import DiskWatch
+from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import encryption, members, schema
+from baremetal_ha.db import members, schema
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
 
@@ -57,23 +60,26 @@ def run_embedded(config_files: Sequence[str]) -> NoReturn:
     runtime = _prepare(config_files)
     with _alone_on_sqlite(runtime) as alone:
         schema.upgrade(runtime.db)
-        encryption.require_keys(runtime.db)
+        make_first_key(runtime)
+        (keys := EncryptionWatch(runtime, "serve")).join()
+        keys.sweep()
         if alone:
             # The lock proves that the last `serve` is dead, so its leases need not run out.
             runtime.db.write(lambda tx: members.end_leases(tx, runtime.conf.host))
-        _run(runtime, wiring.embedded_services(runtime.conf), await_signal)
+        _run(runtime, wiring.embedded_services(runtime.conf), keys, await_signal)
 
 
 def run_one(name: str, config_files: Sequence[str]) -> NoReturn:
     await_signal = _catch_signals()
-    _run(prepare_member(config_files), [name], await_signal)
+    runtime = prepare_member(config_files)
+    (keys := EncryptionWatch(runtime, name)).join()
+    _run(runtime, [name], keys, await_signal)
 
 
 def prepare_member(config_files: Sequence[str]) -> Runtime:
     """For one process among several, which must find the database ready."""
     runtime = _prepare(config_files)
     schema.check(runtime.db)
-    encryption.require_keys(runtime.db)
     if not runtime.conf.transport_url:
         LOG.warning("No [DEFAULT] transport_url: requests that need a BMC's answer will fail")
     return runtime
@@ -102,6 +108,8 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
     conf.set_override("default_log_levels", [*quiet, *conf.default_log_levels])
     conf.set_default("use_stderr", not (conf.log_file or conf.log_dir))
     conf.set_default("logging_context_format_string", LOG_FORMAT)
+    # The log names nodes and users. Images and ramdisks' logs hold tenants' secrets.
+    os.umask(0o077)
     try:
         log.setup(conf, "baremetal-ha", fix_eventlet=False)
     except OSError as error:
@@ -110,13 +118,21 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
         raise ConfigurationError(f"A logging option in [DEFAULT] is wrong: {error}") from error
     for handler in logging.getLogger().handlers:
         handler.addFilter(request_ids.stamp)
-    # Images, config drives and ramdisks' logs hold tenants' secrets. The log is open already.
-    os.umask(0o077)
+        if isinstance(handler, logging.FileHandler):
+            _make_private(Path(handler.baseFilename))
     # Each BMC, agent and client may keep a connection open.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most != resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     return wiring.build_runtime(conf)
+
+
+def _make_private(log_file: Path) -> None:
+    """For a log that exists already. One that only a group may read was made so on purpose."""
+    with suppress(OSError):
+        found = log_file.lstat()
+        if stat.S_ISREG(found.st_mode) and found.st_mode & stat.S_IRWXO:
+            log_file.chmod(found.st_mode & stat.S_IRWXU)
 
 
 @contextmanager
@@ -140,7 +156,12 @@ def _alone_on_sqlite(runtime: Runtime) -> Iterator[bool]:
         yield True
 
 
-def _run(runtime: Runtime, names: Iterable[str], await_signal: Callable[[], None]) -> NoReturn:
+def _run(
+    runtime: Runtime,
+    names: Iterable[str],
+    keys: EncryptionWatch,
+    await_signal: Callable[[], None],
+) -> NoReturn:
     ready, stopping = threading.Event(), threading.Event()
 
     def end_in_time() -> None:
@@ -153,6 +174,7 @@ def _run(runtime: Runtime, names: Iterable[str], await_signal: Callable[[], None
 
     threading.Thread(target=end_in_time, name="signals", daemon=True).start()
     services = [wiring.build_service(name, runtime) for name in names]
+    services += [keys, DiskWatch(runtime)]
     if runtime.conf.monitoring.port is not None:
         # Imported late: a conductor or an engine otherwise does without the web stack.
         from baremetal_ha.api.monitoring.port import MonitoringPort

@@ -24,7 +24,7 @@ OPTIONS = [
     ),
     cfg.StrOpt(
         "encryption_key_file",
-        help="The keys that encrypt stored passwords, as `baremetal-ha db key add` writes them. "
-        "Unset, nothing is encrypted.",
+        help="The keys that encrypt stored passwords, as `baremetal-ha serve` and `baremetal-ha db "
+        "key add` write them. By default the file `keys` in state_path.",
     ),
 ]

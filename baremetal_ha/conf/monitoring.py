@@ -9,6 +9,13 @@ OPTIONS = [
     ),
     cfg.HostAddressOpt("host_ip", default="127.0.0.1", help="The address of that port."),
     cfg.FloatOpt(
+        "disk_warning_percent",
+        default=10,
+        min=0,
+        max=50,
+        help="Warn when less than this share of the state disk is free, and less than 5 GiB.",
+    ),
+    cfg.FloatOpt(
         "cache_time",
         default=5,
         min=0,

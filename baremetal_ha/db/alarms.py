@@ -36,6 +36,14 @@ def raise_alarm(tx: Tx, alarm: Alarm, subject: str = SITE) -> None:
     tx.after_commit(lambda: LOG.error("Alarm (%s) for %s: %s", alarm.kind, about, alarm.message))
 
 
+def raise_or_reword(tx: Tx, alarm: Alarm, subject: str = SITE) -> None:
+    """For an alarm whose message changes while it is raised."""
+    if raised := ALARMS.find(tx, open_key=key(alarm.kind, subject)):
+        ALARMS.update(tx, raised, message=alarm.message)
+    else:
+        raise_alarm(tx, alarm, subject)
+
+
 def clear(tx: Tx, subject: str, kinds: Collection[AlarmKind] = tuple(AlarmKind)) -> None:
     for alarm in ALARMS.select(tx, open_key=[key(kind, subject) for kind in kinds]):
         dismiss(tx, alarm)

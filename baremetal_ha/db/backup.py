@@ -9,7 +9,7 @@ from typing import Final, TypeVar
 
 import sqlalchemy as sa
 
-from baremetal_ha.db import schema
+from baremetal_ha.db import encryption, schema
 from baremetal_ha.db.database import Database, DatabaseUnavailable, Tx
 from baremetal_ha.db.keys import put_in_place
 from baremetal_ha.model.errors import ConfigurationError, Conflict, Invalid
@@ -19,19 +19,24 @@ T = TypeVar("T")
 Opener = Callable[[Path], Database]
 
 BATCH: Final = 200
+# These describe the members and the file. The restored rows show which key is in use.
+_NOT_SAVED: Final = ("key_choices", "key_holders")
 
 
-def back_up(db: Database, path: Path, open_file: Opener) -> int:
-    """Return the number of rows. Services may run meanwhile. Encrypted values stay so."""
+def back_up(db: Database, path: Path, open_file: Opener) -> tuple[int, list[str]]:
+    """Return the number of rows, and the keys that they need.
+
+    Services may run meanwhile. Encrypted values stay so.
+    """
     if path.exists():
         raise Conflict(f"{path} exists. Name a new file.")
     revision = schema.known_revision(db)
     with _draft(path.parent) as draft:
         with _opened(draft, open_file) as copy:
             schema.upgrade(copy, revision)
-            rows = _copy(db, copy)
+            saved = _copy(db, copy), encryption.keys_needed(copy)
         put_in_place(draft, path)
-    return rows
+    return saved
 
 
 def restore(db: Database, path: Path, open_file: Opener, prepare: Callable[[Database], T]) -> T:
@@ -75,7 +80,7 @@ def _opened(path: Path, open_file: Opener) -> Iterator[Database]:
 def _tables(tx: Tx) -> list[sa.Table]:
     """Our tables, parents first. They are reflected, so that no value gets decrypted."""
     found, ours = sa.MetaData(), schema.declared_tables().tables
-    found.reflect(tx.sql, only=lambda name, _: name in ours)
+    found.reflect(tx.sql, only=lambda name, _: name in ours and name not in _NOT_SAVED)
     return found.sorted_tables
 
 

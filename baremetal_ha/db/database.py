@@ -15,12 +15,13 @@ from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any, Final, TypeVar
+from urllib.parse import unquote
 
 import sqlalchemy as sa
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.clock import DatabaseClock
-from baremetal_ha.db.keys import attach_keyring
+from baremetal_ha.db.keys import Keyring, attach_keyring, open_keyring
 from baremetal_ha.db.stalls import StallWatch
 from baremetal_ha.model.errors import ConfigurationError, Unavailable
 
@@ -68,11 +69,13 @@ class Database:
         *,
         connections: int | None = None,
         patient: bool = False,
+        keyring: Keyring | None = None,
     ) -> None:
         self._conf = conf
         self.clock = clock or DatabaseClock()
         self.engine = _create_engine(conf, connections)
-        attach_keyring(self.engine, conf)
+        self.keyring = keyring or open_keyring(conf)
+        attach_keyring(self.engine, self.keyring)
         self._sqlite = self.engine.dialect.name == "sqlite"
         self._stalls = StallWatch(self.engine, cuts_off=not (patient or self._sqlite))
         # SQLite's own wait for the write lock sleeps in steps of up to 100 ms.
@@ -88,7 +91,7 @@ class Database:
 
     def dedicated(self, connections: int = 1) -> "Database":
         """The same database on connections of its own, for work that must not queue."""
-        return Database(self._conf, self.clock, connections=connections)
+        return Database(self._conf, self.clock, connections=connections, keyring=self.keyring)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -110,7 +113,9 @@ class Database:
                 reconnects = error.connection_invalidated and attempt == 0 and not committing
                 if not (reconnects or (cause.args and cause.args[0] in MYSQL_RETRY_CODES)):
                     LOG.warning("The database is unavailable: %s", cause)
-                    raise DatabaseUnavailable("The database is unavailable.") from error
+                    full = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+                    why = ": its disk is full" if full else ""
+                    raise DatabaseUnavailable(f"The database is unavailable{why}.") from error
             except sa.exc.DatabaseError as error:
                 if type(error.orig) is not sqlite3.DatabaseError:
                     raise
@@ -133,6 +138,19 @@ class Database:
             elif self.clock.stale:
                 self.clock.set(server_time(connection))
             yield Tx(connection, self.clock.now())
+
+
+def sqlite_file(conf: Config) -> Path | None:
+    """Unlike opening the database, this creates nothing."""
+    scheme, _, rest = conf.database.connection.partition(":///")
+    is_file = scheme == "sqlite" and rest not in ("", ":memory:")
+    return Path(unquote(rest.partition("?")[0])) if is_file else None
+
+
+def missing_file(conf: Config) -> Path | None:
+    """The SQLite file that opening the database would create."""
+    path = sqlite_file(conf)
+    return path if path and not os.path.exists(path) else None
 
 
 def _create_engine(conf: Config, connections: int | None) -> sa.Engine:

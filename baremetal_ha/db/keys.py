@@ -27,6 +27,7 @@ MARK: Final = "$1$"
 NAME_LENGTH: Final = 8
 # As the file's first line: store plain text, and only read with the keys below.
 NO_KEY: Final = "none"
+FILE_NAME: Final = "keys"
 _KEY_BYTES: Final = 32
 _NONCE_BYTES: Final = 12
 _ON_DIALECT: Final = "baremetal_ha_keyring"
@@ -62,9 +63,11 @@ class KeyFile:
 
     keys: Sequence[Key] = ()
     active: Key | None = None
+    # Its only line is `NO_KEY`.
+    plain_only: bool = False
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, private: bool = True) -> Self:
         try:
             mode, content = path.stat().st_mode, path.read_bytes()
         except FileNotFoundError:
@@ -74,7 +77,7 @@ class KeyFile:
             ) from None
         except OSError as error:
             raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from None
-        if mode & stat.S_IRWXO:
+        if private and mode & stat.S_IRWXO:
             raise ConfigurationError(f"Every user can use the keys in {path}. Run chmod 600 on it.")
         entries = [
             _parse(line.strip(), f"Line {number} of {path}")
@@ -83,7 +86,7 @@ class KeyFile:
         ]
         if not entries:
             raise ConfigurationError(f"{path} holds no key.")
-        return cls([key for key in dict.fromkeys(entries) if key], entries[0])
+        return cls([key for key in dict.fromkeys(entries) if key], entries[0], not any(entries))
 
     def write(self, path: Path) -> None:
         """All at once, as running services read it, and durably, as data will depend on it."""
@@ -96,10 +99,13 @@ class KeyFile:
                 draft = Path(folder, path.name)
                 draft.touch(mode=0o600)
                 draft.write_text("\n".join(lines) + "\n")
-                if path.exists():  # Run as root, it must stay the service's.
+                # Written by root, it must still be the service's.
+                if path.exists():
                     old = path.stat()
                     os.chown(draft, old.st_uid, old.st_gid)
                     draft.chmod(stat.S_IMODE(old.st_mode))
+                elif os.geteuid() == 0:
+                    os.chown(draft, path.parent.stat().st_uid, -1)
                 put_in_place(draft, path)
         except OSError as error:
             raise ConfigurationError(f"Cannot write {path}: {error.strerror}.") from None
@@ -135,30 +141,55 @@ def _parse(line: str, where: str) -> Key | None:
     return Key(secret)
 
 
-def key_path(conf: Config) -> Path | None:
+def key_path(conf: Config) -> Path:
     name = conf.database.encryption_key_file
-    return Path(name).expanduser() if name else None
+    return Path(name).expanduser() if name else Path(conf.state_path, FILE_NAME)
 
 
 class Keyring:
-    """Follows the key file, so that a rotation needs no restart."""
+    """Follows the key file, so that a new key needs no restart. The file may not exist yet."""
 
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
+    def __init__(self, path: Path, *, named: bool = False) -> None:
+        self.path = path
+        self._named = named
         self._stamp = self._look()
-        self._file = KeyFile.read(path) if path else KeyFile()
+        self._file = KeyFile.read(path) if self.has_file() else KeyFile()
+        self._plain = False
+        self.choice: str | None = None
+
+    def has_file(self) -> bool:
+        """A broken link counts, since the disk that it points to may come back."""
+        return os.path.lexists(self.path)
+
+    def require_named_file(self) -> None:
+        """An operator who has named a key file counts on encryption."""
+        if self._named and not self.has_file():
+            KeyFile.read(self.path)
+
+    def follow(self, choice: str | None) -> None:
+        """Take the members' choice: a key's name, `NO_KEY`, or None while they have made none."""
+        self.choice, self._plain = choice, choice in (None, NO_KEY)
 
     def current(self) -> KeyFile:
-        if self._path and (stamp := self._look()) != self._stamp:
+        if (stamp := self._look()) != self._stamp:
             try:
-                self._file = KeyFile.read(self._path)
+                self._file = KeyFile.read(self.path)
             except ConfigurationError as error:
                 LOG.warning("Keeping the keys that were read last: %s", error)
             self._stamp = stamp
         return self._file
 
+    def in_use(self) -> Key | None:
+        """The key that encrypts: the chosen one, or the file's first while that one is lacking."""
+        if self._plain:
+            return None
+        file = self.current()
+        if self.choice is None:
+            return file.active
+        return file.find(self.choice) or next(iter(file.keys), None)
+
     def encrypt(self, text: str) -> str:
-        key = self.current().active
+        key = self.in_use()
         if key is None:
             return text
         nonce = os.urandom(_NONCE_BYTES)
@@ -181,22 +212,28 @@ class Keyring:
     def require(self, name: str) -> Key:
         if key := self._file.find(name) or self.current().find(name):
             return key
+        cause = "lacks that key" if self.has_file() else "does not exist"
         raise Undecryptable(
-            f"The database holds values that key {name} encrypted. Set [database] "
-            "encryption_key_file to a file that has this key."
+            f"The database holds values that key {name} encrypted, and the key file "
+            f"{self.path} {cause}. Copy the file from another member or from where you keep it, or "
+            "name it in [database] encryption_key_file."
         )
 
     def _look(self) -> tuple[int, int, int] | None:
         try:
-            found = self._path.stat() if self._path else None
+            found = self.path.stat()
         except OSError:
             return None
-        return (found.st_ino, found.st_ctime_ns, found.st_size) if found else None
+        return found.st_ino, found.st_ctime_ns, found.st_size
 
 
-def attach_keyring(engine: sa.Engine, conf: Config) -> None:
+def open_keyring(conf: Config) -> Keyring:
+    return Keyring(key_path(conf), named=bool(conf.database.encryption_key_file))
+
+
+def attach_keyring(engine: sa.Engine, keyring: Keyring) -> None:
     """The dialect is all that a column's type learns of its engine."""
-    setattr(engine.dialect, _ON_DIALECT, Keyring(key_path(conf)))
+    setattr(engine.dialect, _ON_DIALECT, keyring)
 
 
 def keyring_of(dialect: sa.Dialect) -> Keyring:

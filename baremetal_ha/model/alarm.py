@@ -11,6 +11,8 @@ from baremetal_ha.model.record import PublicRecord, Record
 class AlarmKind(StrEnum):
     SILENT = "host silent"
     BRAKE = "brake"
+    UNENCRYPTED = "passwords unencrypted"
+    DISK = "disk filling"
     UNFENCED = "fence unproved"
     CONFIRMATION = "confirmation needed"
     LINK = "link suspended"

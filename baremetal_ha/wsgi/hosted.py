@@ -10,6 +10,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from baremetal_ha.api.service import applications, build_apis
 from baremetal_ha.cli import process, wiring
 from baremetal_ha.cli.unknown_options import unknown_options
+from baremetal_ha.cluster.disks import DiskWatch
+from baremetal_ha.cluster.encryption import EncryptionWatch
 from baremetal_ha.model.errors import ConfigurationError
 
 LOG = logging.getLogger(__name__)
@@ -29,7 +31,9 @@ class HostedApi:
                 "http_basic, or noauth to let anybody who can connect do anything."
             )
         self._service_type = service_type
-        self._by_process = {os.getpid(): applications(*build_apis(self._runtime))[service_type]}
+        applications(*build_apis(self._runtime))
+        EncryptionWatch(self._runtime, "api").join()
+        self._by_process: dict[int, WSGIApplication] = {}
         self._lock = threading.Lock()
         for option in unknown_options(self._runtime.conf):
             LOG.warning("Ignoring %s, which is not an option of baremetal-ha", option)
@@ -46,6 +50,11 @@ class HostedApi:
         with self._lock:
             if os.getpid() not in self._by_process:
                 runtime = wiring.build_runtime(self._runtime.conf)
+                keys = EncryptionWatch(runtime, "api")
+                # Until its own first look, it goes by what the server's start saw.
+                runtime.db.keyring.follow(self._runtime.db.keyring.choice)
+                keys.start()
+                DiskWatch(runtime).start()
                 self._by_process[os.getpid()] = applications(*build_apis(runtime))[
                     self._service_type
                 ]

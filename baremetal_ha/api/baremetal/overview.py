@@ -22,6 +22,7 @@ from baremetal_ha.api.types import (
     Uuid,
 )
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.disks import low_disk
 from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
 from baremetal_ha.model.concern import NEEDS_ATTENTION, Concern
 from baremetal_ha.model.errors import Invalid
@@ -91,11 +92,16 @@ _MEMBER: Final = Resource(
     Field("queued", Nullable(Integer())),
     Field("nodes", Nullable(Integer())),
 )
+_DISK: Final = Object(
+    Field("message", Text()), Field("full", Bool()), Field("holds_database", Bool())
+)
 _MEMBERS: Final = Object(
     Field("time", Timestamp()),
     Field("lease_duration", _SECONDS),
     Field("unserved_nodes", Integer()),
     Field("members", ListOf(_MEMBER)),
+    # The state disk of the API that answers, unless it has room.
+    Field("low_disk", Nullable(_DISK)),
 )
 
 
@@ -128,7 +134,15 @@ class OverviewController:
     def members(self, call: ApiCall) -> Response:
         found = self._overview.members(call.caller)
         members = [_MEMBER.render(member, call) for member in found.members]
-        return ok(vars(found) | {"time": found.time.isoformat(), "members": members})
+        disk = low_disk(call.conf)
+        low = disk and {
+            "message": disk.describe(call.conf.host),
+            "full": disk.full,
+            "holds_database": disk.holds_database,
+        }
+        return ok(
+            vars(found) | {"time": found.time.isoformat(), "members": members, "low_disk": low}
+        )
 
 
 def _search(call: ApiCall) -> Search:

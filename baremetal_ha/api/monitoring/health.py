@@ -7,12 +7,16 @@ from baremetal_ha.api.routing import route
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import DatabaseUnavailable
+from baremetal_ha.db.disks import low_disk
 from baremetal_ha.db.nodes import NODES
+from baremetal_ha.model.errors import Unavailable
+from baremetal_ha.model.json import JsonObject
 
 
 class HealthController:
     def __init__(self, runtime: Runtime, memberships: Sequence[Membership] = ()) -> None:
         self._db = runtime.db
+        self._conf = runtime.conf
         self._memberships = memberships
 
     @route("GET", "/healthz", public=True)
@@ -22,7 +26,12 @@ class HealthController:
 
     @route("GET", "/healthcheck", public=True)
     def check(self, call: ApiCall) -> Response:
+        disk = low_disk(self._conf)
+        if disk and disk.full:
+            raise Unavailable(disk.describe())
         self._ask_database()
+        if disk:
+            return Response(f"OK\nWarning: {disk.describe()}", content_type="text/plain")
         return self.alive(call)
 
     @route("GET", "/readyz", public=True)
@@ -36,8 +45,13 @@ class HealthController:
         # An engine with no cloud never joins.
         if joined := [each for each in self._memberships if each.session]:
             checks["lease"] = all(each.valid for each in joined)
+        answer: JsonObject = {"checks": checks}
+        if disk := low_disk(self._conf):
+            # SQLite still answers a read then, but stores nothing.
+            checks["disk"] = not (disk.full and disk.holds_database)
+            answer["disk"] = disk.describe()
         ready = all(checks.values())
-        return json_response(200 if ready else 503, {"ready": ready, "checks": checks})
+        return json_response(200 if ready else 503, {"ready": ready} | answer)
 
     def _ask_database(self) -> None:
         self._db.read(lambda tx: NODES.find(tx, id=0))

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
+from baremetal_ha.cli.database import backup_keys
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.db import backup, encryption, schema
 from baremetal_ha.db import purge as old_records
@@ -42,15 +43,17 @@ def version(args: Namespace) -> None:
 
 def back_up(args: Namespace) -> None:
     db = open_database(args)
-    rows = backup.back_up(db, args.file, partial(open_database, args))
+    key_copy = args.key_file or (backup_keys.beside(args.file) if args.with_key else None)
+    if key_copy:
+        backup_keys.check_place(key_copy, args.file, db.keyring)
+    rows, needed = backup.back_up(db, args.file, partial(open_database, args))
     print(f"Saved {rows} rows in {args.file}.")
-    if load_config(args.config_file).database.encryption_key_file:
-        print("The keys are not in it. Keep a copy of the key file somewhere else.")
+    backup_keys.account_for(needed, db.keyring, args.file, key_copy)
 
 
 def restore(args: Namespace) -> None:
     def prepare(copy: Database) -> Disarmed | None:
-        encryption.require_keys(copy)
+        backup_keys.install(encryption.keys_needed(copy), copy.keyring, args.file, args.key_file)
         # Nobody is left to wait for.
         copy.write(lambda tx: [rows.delete_where(tx) for rows in (MEMBERS, SWITCH_TURNS)])
         return None if args.resume else copy.write(disarm)

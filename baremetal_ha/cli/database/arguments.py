@@ -22,8 +22,19 @@ def add_commands(commands: Commands) -> None:
     _add(actions, "version", "actions:version", "say whether this release can use the schema")
     backup = _add(actions, "backup", "actions:back_up", "save one snapshot, while services run")
     backup.add_argument("file", type=Path, help="a new file")
+    key_copy = backup.add_mutually_exclusive_group()
+    key_copy.add_argument(
+        "--with-key", action="store_true", help="also write the keys beside it, as FILE.key"
+    )
+    key_copy.add_argument("--key-file", type=Path, metavar="PATH", help="also write the keys here")
     restore = _add(actions, "restore", "actions:restore", "fill an empty database from a backup")
     restore.add_argument("file", type=Path)
+    restore.add_argument(
+        "--key-file",
+        type=Path,
+        metavar="PATH",
+        help="the backup's keys, if the service lacks them (default: FILE.key)",
+    )
     restore.add_argument(
         "--resume",
         action="store_true",
@@ -51,7 +62,7 @@ def add_commands(commands: Commands) -> None:
     key = actions.add_parser("key", help=summary, description=summary)
     keys = key.add_subparsers(metavar="ACTION", required=True)
     _add(keys, "list", "keys:show", "show each key, and how many values it has encrypted")
-    _add(keys, "add", "keys:add", "add a new key to the key file, not yet in use")
+    _add(keys, "add", "keys:add", "add a new key to the key file")
     use = _add(keys, "use", "keys:use", "encrypt with this key from now on, old values too")
     use.add_argument("name", help="a key's name, or 'none' for plain text")
     _add(keys, "remove", "keys:remove", "remove a key that no value needs").add_argument("name")

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -11,11 +10,15 @@ from typing import Final
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor import boot, broker, cloud, fences, services
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
+from baremetal_ha.db.database import missing_file
+from baremetal_ha.db.disks import state_disks
 from baremetal_ha.model.errors import Error
 
 CHECKS: Final[dict[str, Callable[[Examination], Iterator[Finding]]]] = {
     "configuration": services.configuration,
+    "disk": services.disk,
     "database": services.database,
+    "encryption": services.keys,
     "services": services.members,
     "broker": broker.broker,
     "keystone": cloud.keystone,
@@ -59,9 +62,7 @@ def _prepare(
     conf.set_override("call_timeout", timeout, "cluster")
     conf.set_override("webserver_connection_timeout", math.ceil(timeout))
     # A look must not leave a database behind, least of all one that belongs to root.
-    scheme, _, path = conf.database.connection.partition(":///")
-    is_file = scheme == "sqlite" and path not in ("", ":memory:")
-    missing = is_file and not os.path.exists(path.partition("?")[0])
+    missing, disks = missing_file(conf), state_disks(conf)
     if missing:
         scratch = cleanup.enter_context(tempfile.TemporaryDirectory())
         conf.set_override("connection", f"sqlite:///{scratch}/stand-in", "database")
@@ -69,4 +70,4 @@ def _prepare(
     cleanup.callback(runtime.db.close)
     cleanup.callback(runtime.bus.close)
     names = only or wiring.embedded_services(conf)
-    return Examination(runtime, names, timeout, path if missing else None)
+    return Examination(runtime, names, timeout, str(missing) if missing else None, disks=disks)

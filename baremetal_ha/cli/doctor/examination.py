@@ -5,6 +5,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.disks import Disk
 
 
 class Result(StrEnum):
@@ -35,6 +36,7 @@ class Examination:
     # The SQLite file that `serve` has yet to create. `runtime.db` is then a stand-in.
     missing_database: str | None = None
     database_works: bool = False
+    disks: list[Disk] = field(default_factory=list)
     # How far each peer's clock is ahead of ours.
     clocks: dict[str, timedelta] = field(default_factory=dict)
     # None unless Nova has answered.

@@ -1,4 +1,4 @@
-"""Checks of this service itself: configuration, database, members, webhook and clock."""
+"""Checks of this service itself: its configuration, storage, members, webhook and clock."""
 
 import os
 from collections.abc import Iterator
@@ -10,9 +10,12 @@ from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
 from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.ring import Roster
-from baremetal_ha.db import announcements, encryption, schema, tallies
+from baremetal_ha.db import announcements, encryption, key_choice, schema, tallies
+from baremetal_ha.db.alarms import SITE, key
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.keys import NO_KEY
+from baremetal_ha.db.recovery import ALARMS, HOSTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.member import Role
 
@@ -47,6 +50,14 @@ def is_writable(directory: str) -> bool:
     return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
 
 
+def disk(exam: Examination) -> Iterator[Finding]:
+    if not exam.disks:
+        raise Skip(f"There is no {exam.runtime.conf.state_path} yet.")
+    for each in exam.disks:
+        result = Result.FAILED if each.full else Result.WARNING if each.is_low() else Result.OK
+        yield Finding(result, each.describe())
+
+
 def database(exam: Examination) -> Iterator[Finding]:
     if exam.missing_database:
         advice = "`baremetal-ha serve` creates it. If a service runs, give its --config-file."
@@ -55,6 +66,9 @@ def database(exam: Examination) -> Iterator[Finding]:
     db = exam.runtime.db
     url = db.engine.url
     where = f"{url.database} on {url.host}" if url.host else str(url.database)
+    if any(each.full and each.holds_database for each in exam.disks):
+        yield Finding(Result.FAILED, "It can store nothing, because its disk is full.", where)
+        return
     try:
         schema.check(db)
     except DatabaseUnavailable as error:
@@ -67,6 +81,28 @@ def database(exam: Examination) -> Iterator[Finding]:
     if db.engine.dialect.name != "sqlite":
         exam.clocks["the database"] = db.read(lambda tx: server_time(tx.sql) - datetime.now(UTC))
     yield Finding(Result.OK, "It answers, and its schema fits this release.", where)
+
+
+def keys(exam: Examination) -> Iterator[Finding]:
+    exam.require_database()
+    db = exam.runtime.db
+    choice, counts = db.read(key_choice.chosen), encryption.usage(db)
+    for name in encryption.keys_needed(db):
+        db.keyring.require(name)
+    if choice == NO_KEY:
+        yield Finding(Result.WARNING, "An operator has chosen to store passwords as plain text.")
+    elif choice is None:
+        alarm = db.read(lambda tx: ALARMS.find(tx, open_key=key(AlarmKind.UNENCRYPTED, SITE)))
+        if alarm is None:
+            raise Skip("No service has chosen a key yet.")
+        yield Finding(Result.WARNING, alarm.message)
+    elif counts[NO_KEY]:
+        plain = f"{counted(counts[NO_KEY], 'value')} in plain text"
+        yield Finding(
+            Result.WARNING, f"The database holds {plain}. Run `baremetal-ha db key use {choice}`."
+        )
+    else:
+        yield Finding(Result.OK, f"Passwords are encrypted. Keep a copy of {db.keyring.path}.")
 
 
 def members(exam: Examination) -> Iterator[Finding]:

@@ -75,10 +75,16 @@ def _gather(run: Context) -> JsonObject:
 def _problems(seen: JsonObject) -> Iterator[JsonObject]:
     """The gravest first."""
     segments = (seen["protection"] or {}).get("segments", ())
-    if seen["cluster"]:
+    disk = (seen["cluster"] or {}).get("low_disk")
+    if disk:
+        yield _problem("disk", disk["message"])
+    if seen["cluster"] and not _stores_nothing(seen["cluster"]):
         yield from _of_cluster(seen["cluster"], any(each["hosts"] for each in segments))
     names = {segment["uuid"]: segment["name"] for segment in segments}
     for alarm in seen["alarms"] or ():
+        # The alarm tells of the same host's disk, and may be older.
+        if disk and alarm["message"].startswith(disk["message"].partition(",")[0] + ","):
+            continue
         subject = alarm["host_name"] or names.get(alarm["segment_uuid"], "site")
         yield _problem(subject, f"{alarm['kind']}: {alarm['message']}", alarm["created_at"])
     for segment in segments:
@@ -93,6 +99,12 @@ def _problems(seen: JsonObject) -> Iterator[JsonObject]:
         else:
             reason = f"{node['provision_state']}: {node['last_error'] or 'no error is recorded'}"
             yield _problem(name, reason, node["provision_updated_at"])
+
+
+def _stores_nothing(cluster: JsonObject) -> bool:
+    """Then no member can renew its lease, and the leases say nothing of who lives."""
+    disk = cluster.get("low_disk")
+    return bool(disk and disk["full"] and disk["holds_database"])
 
 
 def _of_cluster(cluster: JsonObject, has_hosts: bool) -> Iterator[JsonObject]:
@@ -137,7 +149,7 @@ def _screen(seen: JsonObject, problems: list[JsonObject], unlisted: int) -> Iter
         for role, label in zip(Role, ("Conductors", "Engines", "Networking"), strict=True):
             members = [each for each in cluster["members"] if each["role"] == role]
             if members or role is not Role.NETWORKING:
-                yield from _list(label, [_member(each, now) for each in members], FEW)
+                yield from _list(label, [_member(each, cluster, now) for each in members], FEW)
     if protection:
         yield from _list("Segments", [_segment(each) for each in protection["segments"]], FEW)
         works = [_work(each, now) for each in (*protection["recoveries"], *protection["jobs"])]
@@ -146,7 +158,9 @@ def _screen(seen: JsonObject, problems: list[JsonObject], unlisted: int) -> Iter
         yield "\nNext: `baremetal-ha explain NAME` for a node or host, or `baremetal-ha doctor`."
 
 
-def _member(member: JsonObject, now: str) -> Sequence[str]:
+def _member(member: JsonObject, cluster: JsonObject, now: str) -> Sequence[str]:
+    if not member["alive"] and _stores_nothing(cluster):
+        return member["name"], "cannot renew its lease while the disk is full"
     if not member["alive"]:
         return member["name"], f"gone for {span(member['renewed_at'], now)}"
     load = (f"{member[n]} {n}" for n in ("nodes", "running", "queued") if member[n] is not None)

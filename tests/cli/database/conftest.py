@@ -1,6 +1,21 @@
 import pytest
 
 from baremetal_ha.cli.main import main
+from tests.harness.deployment import Deployment
+
+
+@pytest.fixture
+def fresh(tmp_path_factory):
+    """A deployment with no schema, and nothing running."""
+    made = []
+
+    def make_one(**options):
+        made.append(Deployment(tmp_path_factory.mktemp("fresh"), **options))
+        return made[-1]
+
+    yield make_one
+    for deployment in made:
+        deployment.stop()
 
 
 @pytest.fixture

@@ -1,31 +1,14 @@
 import stat
 
-import pytest
-
 from baremetal_ha.db.keys import Key, KeyFile
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.schema import declared_tables
 from baremetal_ha.model.states import Fault
 from baremetal_ha.sim.cloud import SimCloud
-from tests.harness.deployment import Deployment
 from tests.harness.listener import SECRET
 from tests.harness.records import make
 from tests.harness.simulated_site import SimulatedSite
 from tests.harness.waiting import eventually
-
-
-@pytest.fixture
-def fresh(tmp_path_factory):
-    """A deployment with no schema, and nothing running."""
-    made = []
-
-    def make_one(**options):
-        made.append(Deployment(tmp_path_factory.mktemp("fresh"), **options))
-        return made[-1]
-
-    yield make_one
-    for deployment in made:
-        deployment.stop()
 
 
 def contents(deployment):

@@ -106,7 +106,7 @@ def test_a_bad_key_file_stops_the_start_and_is_not_shown(tmp_path, text, mode, c
         path.write_text(text)
         path.chmod(mode)
     with pytest.raises(ConfigurationError, match=complaint) as refusal:
-        Deployment(tmp_path, database={"encryption_key_file": path})
+        Deployment(tmp_path, database={"encryption_key_file": path}).db.keyring.require_named_file()
     assert KEY[4:] not in str(refusal.value)
 
 

@@ -69,8 +69,11 @@ const fromWork = (kind) => (work) => ({
   since: work.created_at,
 });
 
-function* fromMembers({ members, unserved_nodes: unserved }, hasSegments) {
+function* fromMembers({ members, unserved_nodes: unserved, low_disk: disk }, hasSegments) {
   const about = (tone, title, text, since) => ({ tone, title, text, since, target: "#/services" });
+  // A disk that is only filling has an alarm. A full one may have had no room for that.
+  if (disk?.full) yield about("bad", "The state disk is full", disk.message);
+  if (disk?.full && disk.holds_database) return;
   if (unserved) {
     const text = "No running conductor has the driver and the conductor group.";
     yield about("bad", `${counted(unserved, "node")} without a conductor`, text);
