@@ -31,6 +31,9 @@ T = TypeVar("T")
 # A lock wait that timed out, a deadlock (which is also how Galera reports a lost
 # certification), and a row that changed since this transaction's snapshot.
 MYSQL_RETRY_CODES: Final = frozenset({1205, 1213, 1020})
+# A Galera node without its quorum, and a server that has become read-only. Each keeps the socket
+# open, while a proxy sends new connections to a server that works.
+MYSQL_WRONG_SERVER_CODES: Final = frozenset({1047, 1290, 1836})
 MYSQL_IN_TRANSACTION: Final = 1
 MYSQL_LONGEST_TIMEOUT: Final = 365 * 86400
 
@@ -91,7 +94,15 @@ class Database:
 
     def dedicated(self, connections: int = 1) -> "Database":
         """The same database on connections of its own, for work that must not queue."""
-        return Database(self._conf, self.clock, connections=connections, keyring=self.keyring)
+        dedicated = Database(self._conf, self.clock, connections=connections, keyring=self.keyring)
+
+        def drop_ours_too(context: sa.engine.ExceptionContext) -> None:
+            # A server that refuses only writes would go on serving us stale reads.
+            if _is_wrong_server(context):
+                self.engine.dispose()
+
+        sa.event.listen(dedicated.engine, "handle_error", drop_ours_too)
+        return dedicated
 
     def close(self) -> None:
         self.engine.dispose()
@@ -174,6 +185,7 @@ def _create_engine(conf: Config, connections: int | None) -> sa.Engine:
         engine = mysql_engine(url, options.timeout, common)
         sa.event.listen(engine, "connect", partial(_set_up_mysql, conf.cluster.lease_duration))
         sa.event.listen(engine, "reset", _end_mysql_transaction)
+        sa.event.listen(engine, "handle_error", _leave_wrong_server)
     else:
         raise ConfigurationError(
             "[database] connection must name an SQLite file (sqlite:///PATH) or MariaDB "
@@ -223,6 +235,17 @@ def _set_up_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # Database begins each transaction itself.
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA foreign_keys=ON")
+
+
+def _is_wrong_server(context: sa.engine.ExceptionContext) -> bool:
+    code = next(iter(context.original_exception.args), None)
+    return isinstance(code, int) and code in MYSQL_WRONG_SERVER_CODES
+
+
+def _leave_wrong_server(context: sa.engine.ExceptionContext) -> None:
+    if _is_wrong_server(context):
+        # SQLAlchemy then drops this connection, and every older one of its pool.
+        context.is_disconnect = True
 
 
 def _end_mysql_transaction(connection: Any, _record: object, _state: object) -> None:

@@ -5,7 +5,9 @@ import pytest
 import sqlalchemy as sa
 
 from baremetal_ha.db.database import Database, DatabaseUnavailable
+from baremetal_ha.db.members import MEMBERS
 from baremetal_ha.db.nodes import NODES
+from tests.harness.waiting import eventually
 
 
 def test_concurrent_edits_of_one_node_are_all_kept(deploy, either_database):
@@ -100,3 +102,50 @@ def test_a_write_whose_commit_was_cut_off_is_not_repeated(deploy, mariadb):
     with pytest.raises(DatabaseUnavailable):
         cluster.db.write(lose_the_connection)
     assert len(attempts) == 1
+
+
+def test_a_server_that_refuses_work_but_keeps_its_sockets_is_left(deploy, mariadb):
+    cluster = deploy(database={"connection": mariadb.new_database()})
+    node = cluster.api.enroll()
+
+    def sql(statement):
+        return cluster.db.read(lambda tx: tx.sql.exec_driver_sql(statement).close())
+
+    def refuse(table, code):
+        """As behind a proxy that has moved on: only the connections that are open get this."""
+        with pymysql.connect(host="127.0.0.1", port=mariadb.port, user="root") as newest:
+            last = newest.thread_id()
+        sql(
+            f"CREATE OR REPLACE TRIGGER refuse_{table} BEFORE UPDATE ON {table} FOR EACH ROW "
+            f"IF CONNECTION_ID() < {last} THEN SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = {code}; "
+            "END IF"
+        )
+
+    def lease():
+        return cluster.db.read(lambda tx: MEMBERS.find(tx, role="conductor"))
+
+    for code in (1047, 1290, 1836):
+        refuse("nodes", code)
+        cluster.api.edit(node, name=f"after-{code}")
+        assert cluster.api.node(node)["name"] == f"after-{code}"
+
+        refuse("members", code)
+        before = lease()
+        eventually(lambda before=before: lease().version > before.version + 1)
+        assert lease().session == before.session
+
+
+def test_readers_leave_a_server_that_has_refused_a_lease(deploy, mariadb):
+    db = deploy("api", database={"connection": mariadb.new_database()}).db
+    leases = db.dedicated()
+
+    def number(tx):
+        return tx.sql.exec_driver_sql("SELECT CONNECTION_ID()").scalar_one()
+
+    before = db.read(number)
+    refusal = "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1290"
+    with pytest.raises(DatabaseUnavailable):
+        leases.write(lambda tx: tx.sql.exec_driver_sql(refusal))
+    newest = leases.read(number)
+    leases.close()
+    assert before < newest < db.read(number)
