@@ -53,7 +53,9 @@ def set_boot_device(task: NodeTask, device: str, persistent: bool) -> None:
 
 
 def inject_nmi(task: NodeTask) -> None:
-    _management(task).inject_nmi(task)
+    management = _management(task)
+    task.note_command()
+    management.inject_nmi(task)
 
 
 def indicators(task: NodeTask) -> list[JsonObject]:
@@ -135,6 +137,8 @@ def passthru(task: NodeTask, name: str, http_method: str, arguments: JsonObject)
             "Release the hold first."
         )
     _prepare(task, "vendor")
+    if method.may_stop_machine(http_method, arguments):
+        task.note_command()
     return {"async": method.is_async, "result": method.run(task, arguments)}
 
 

@@ -12,6 +12,7 @@ from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import OPERATIONS
+from baremetal_ha.db.shared_power import ancestors
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import power_found
@@ -50,7 +51,7 @@ def take_reading(task: NodeTask, guard: Guard) -> Guard:
             changes |= _with_reading(stored, seen, started)
         if node.version == before.version:
             # An operation may have asked for a power-off that has yet to show.
-            if _back_on(guard, reading) and not OPERATIONS.count(tx, node_uuid=node.uuid):
+            if _back_on(guard, reading) and not _has_operation(tx, node):
                 changes["off_on_request"] = False
             node = NODES.update(tx, node, **changes_for(node, reading, before))
             tx.after_commit(partial(power_found, task.runtime, before, node))
@@ -96,6 +97,10 @@ def _is_new(node: Node, guard: Guard, reading: PowerReading, seen: JsonObject) -
 
 def _back_on(guard: Guard, reading: PowerReading) -> bool:
     return reading.power is Power.ON and guard.off_on_request
+
+
+def _has_operation(tx: Tx, node: Node) -> bool:
+    return any(OPERATIONS.count(tx, node_uuid=each.uuid) for each in (node, *ancestors(tx, node)))
 
 
 def _with_reading(stored: Guard, seen: JsonObject, started: datetime) -> JsonObject:

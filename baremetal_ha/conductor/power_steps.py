@@ -1,14 +1,20 @@
 """The steps through which the conductor reads and changes power."""
 
+from typing import Final
+
 from baremetal_ha.conductor.power_record import record_power
+from baremetal_ha.drivers.bmc.errors import PowerOnRefused
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
 from baremetal_ha.events.nodes import power_found, power_set
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.power import Power, PowerAction, PowerReading
 from baremetal_ha.model.states import State
-from baremetal_ha.model.steps import Done, Kind, Resume, StepResult, Waiting
+from baremetal_ha.model.steps import Done, Failed, Kind, Resume, StepResult, Waiting
 
 _FIRST_HALF = {PowerAction.REBOOT: PowerAction.OFF, PowerAction.SOFT_REBOOT: PowerAction.SOFT_OFF}
+# Seconds for which a refused power-on is sent again. iDRAC 10 and iRMC refuse for up to 60.
+REFUSAL_PATIENCE: Final = 90
+POLLS_BETWEEN_TRIES: Final = 3
 
 
 class ReadPower(Step):
@@ -38,12 +44,37 @@ class SetPower(Step):
         elif reading.power is not action.ends:
             if action.ends is Power.ON and run.node.provision_state is State.ACTIVE:
                 run.driver.storage.before_power_on(run)
-            run.send_power(PowerAction.ON if action in _FIRST_HALF else action)
+            if action.ends is Power.ON:
+                return self._power_on(run)
+            run.send_power(action)
         else:
+            if action.ends is Power.OFF:
+                run.note_command(goes_off=True)
             return self._arrived(run, reading)
-        return self.reattach(run)
+        return self._look(run)
 
     def reattach(self, run: StepRun) -> StepResult:
+        return self._look(run, refused="refused_at" in run.checkpoint)
+
+    def _power_on(self, run: StepRun) -> StepResult:
+        try:
+            run.send_power(PowerAction.ON)
+        except PowerOnRefused as refusal:
+            now, options = run.runtime.clock.now().timestamp(), run.conf.conductor
+            since = run.checkpoint.get("refused_at", now)
+            if now - since > REFUSAL_PATIENCE:
+                return Failed(f"the power-on was refused for {REFUSAL_PATIENCE} s. {refusal}")
+            usual = REFUSAL_PATIENCE + options.power_state_change_timeout
+            return Waiting(
+                {"refused_at": since},
+                poll_after=POLLS_BETWEEN_TRIES * options.power_poll_interval,
+                timeout=run.args["timeout"] or usual,
+                awaited=f"the BMC to accept the power-on ({refusal})",
+                reserved=True,
+            )
+        return self._look(run)
+
+    def _look(self, run: StepRun, *, refused: bool = False) -> StepResult:
         action, options = PowerAction(run.args["target"]), run.conf.conductor
         awaited = f"the BMC to report {action.ends}"
         try:
@@ -53,10 +84,13 @@ class SetPower(Step):
         else:
             if reading.power is action.ends:
                 return self._arrived(run, reading)
+            if refused:
+                return self._power_on(run)
         usual = (
             options.soft_power_off_timeout if action.soft else options.power_state_change_timeout
         )
         return Waiting(
+            None if refused else {},
             poll_after=options.power_poll_interval,
             timeout=run.args["timeout"] or usual,
             awaited=awaited,

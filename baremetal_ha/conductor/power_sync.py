@@ -16,6 +16,7 @@ from baremetal_ha.db import history
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import nodes_without_operation
+from baremetal_ha.db.shared_power import hosts_concerned
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import power_found
 from baremetal_ha.model.errors import BmcError, Error
@@ -70,6 +71,9 @@ class PowerSync:
 
     def _restore(self, tx: Tx, node: Node, reading: PowerReading) -> Node:
         action = PowerAction(str(node.power_state))
+        if action is PowerAction.OFF and hosts_concerned(tx, node):
+            # A protected host would go down with this parent or child of its node.
+            return NODES.update(tx, node, **changes_for(node, reading, node))
         ledger = Ledger(tx, self._tasks.drivers, node, self._tasks.membership.name)
         # Nobody asked for this, so nobody may have seen the last error yet.
         shown = {"target_power_state": action.ends, "last_error": node.last_error}

@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.shared_power import note_command
 from baremetal_ha.model.agent import after_power_cut
 from baremetal_ha.model.errors import NodeHeld, Unsupported
 from baremetal_ha.model.json import JsonObject
@@ -117,6 +117,11 @@ class NodeTask:
         finally:
             self._powering_on = None
 
+    def note_command(self, *, goes_off: bool = False) -> None:
+        """Tell recovery that what a protected host or its BMC does next was asked for."""
+        if self.node.protected_host:
+            self.write(lambda tx: note_command(tx, self.node, goes_off=goes_off))
+
     def _announce(self, tx: Tx, action: PowerAction) -> Node:
         node = NODES.get(tx, self.node.uuid)
         changes: JsonObject = {}
@@ -127,7 +132,5 @@ class NodeTask:
             if node.protected_host:
                 doubt = timedelta(seconds=self.conf.conductor.power_state_change_timeout)
                 changes["powering_on_until"] = tx.now + doubt
-        if node.protected_host and (guard := GUARDS.find(tx, node_uuid=node.uuid)):
-            goes_off = guard.off_on_request or action is not PowerAction.ON
-            GUARDS.update(tx, guard, off_on_request=goes_off, commanded_at=tx.now)
+        note_command(tx, node, goes_off=action is not PowerAction.ON)
         return NODES.update(tx, node, **changes)

@@ -1,15 +1,19 @@
 """Asks a node's conductor for what needs the BMC's answer now."""
 
+from contextlib import nullcontext
 from typing import Any, Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.images.sources import is_web_url
 from baremetal_ha.images.store import ImageStore
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.project_addresses import is_guarded
+from baremetal_ha.inventory.running_servers import FORCE, RunningServers, how_to_force
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy
 
 # The conductor's method, and its policy rule.
@@ -25,11 +29,9 @@ _READS: Final = {
 _WRITES: Final = {
     "set_boot_device": "set_boot_device",
     "set_indicator_state": "set_indicator_state",
-    "inject_nmi": "inject_nmi",
     "set_console": "set_console_state",
     "insert_media": "vmedia:attach",
     "eject_media": "vmedia:detach",
-    "passthru": "vendor_passthru",
 }
 
 
@@ -39,6 +41,8 @@ class NodeManagement:
         self._conductors = ConductorClient(runtime)
         self._conf = runtime.conf
         self._policy = policy
+        self._drivers = Drivers(runtime)
+        self._servers = RunningServers(runtime)
 
     def ask(self, caller: Caller, ident: str, method: str, /, **arguments: Any) -> Any:
         node = self._access.get(caller, ident, f"baremetal:node:{_READS[method]}")
@@ -47,6 +51,24 @@ class NodeManagement:
     def order(self, caller: Caller, ident: str, method: str, /, **arguments: Any) -> Any:
         node = self._access.get_unreserved(caller, ident, f"baremetal:node:{_WRITES[method]}")
         return self._conductors.call(node, method, **arguments)
+
+    def inject_nmi(self, caller: Caller, ident: str, *, forced: bool) -> None:
+        rules = ("baremetal:node:inject_nmi", *[FORCE] * forced)
+        node = self._access.get_unreserved(caller, ident, *rules)
+        how = how_to_force(node, "management/inject_nmi", "nmi")
+        with self._servers.disturbing(node, "send an NMI to", how, forced=forced):
+            self._conductors.call(node, "inject_nmi")
+
+    def passthru(
+        self, caller: Caller, ident: str, name: str, http_method: str, arguments: JsonObject
+    ) -> Any:
+        node = self._access.get_unreserved(caller, ident, "baremetal:node:vendor_passthru")
+        method = self._drivers.bind(node).vendor.methods().get(name)
+        risky = method is not None and method.may_stop_machine(http_method, arguments)
+        with self._servers.disturbing(node, f"call '{name}' on") if risky else nullcontext():
+            return self._conductors.call(
+                node, "passthru", name=name, http_method=http_method, arguments=arguments
+            )
 
     def insert_media(
         self, caller: Caller, ident: str, media_type: str, url: str, *, keep_copy: bool

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.admission import check_instance_traits
+from baremetal_ha.conductor.admission import check_instance_traits, check_power, check_verb
 from baremetal_ha.conductor.braking import applied_on_refusal
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.conductor.planning import Planner
@@ -20,6 +21,7 @@ from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
 from baremetal_ha.inventory.node_rules import AUTOMATIC_LESSEE
 from baremetal_ha.inventory.project_addresses import is_guarded
+from baremetal_ha.inventory.running_servers import FORCE, RunningServers, how_to_force
 from baremetal_ha.inventory.templates import Runbooks
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid, NotFound
@@ -40,6 +42,13 @@ _WAITING: Final = (
     State.INSPECT_WAIT,
     State.RESCUE_WAIT,
 )
+# What a refusal calls the action, and what `baremetal-ha host power` does.
+_STOPPING: Final = {
+    PowerAction.OFF: ("power off", "off"),
+    PowerAction.SOFT_OFF: ("shut down", "shutdown"),
+    PowerAction.REBOOT: ("reboot", "reboot"),
+    PowerAction.SOFT_REBOOT: ("reboot", "soft-reboot"),
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,7 @@ class NodeStates:
         self._drivers = Drivers(runtime)
         self._requests = NodeRequests(runtime, self._drivers)
         self._runbooks = Runbooks(runtime, policy)
+        self._servers = RunningServers(runtime)
 
     def get(self, caller: Caller, ident: str) -> Node:
         return self._access.get(caller, ident, "baremetal:node:get_states")
@@ -68,6 +78,8 @@ class NodeStates:
         request: ProvisionRequest,
         runbook: RunbookChoice | None = None,
         admit: Callable[[Node], None] = lambda node: None,
+        *,
+        forced: bool = False,
     ) -> None:
         """`admit` may refuse a move that the state table allows."""
         signed = replace(request, user=caller.user_id, project=caller.project_id)
@@ -97,21 +109,43 @@ class NodeStates:
                 node = self._leased(tx, caller, node)
             self._requests.provision_in(tx, node, final)
 
-        with applied_on_refusal(self._runtime):
+        with (
+            self._sparing_servers(caller, ident, request.verb, forced=forced),
+            applied_on_refusal(self._runtime),
+        ):
             self._access.write_unreserved(begin)
 
     def set_power(
-        self, caller: Caller, ident: str, action: PowerAction, timeout: int | None
+        self,
+        caller: Caller,
+        ident: str,
+        action: PowerAction,
+        timeout: int | None,
+        *,
+        forced: bool = False,
     ) -> None:
-        node = self._access.get(caller, ident, "baremetal:node:set_power_state")
-        self._requests.power(node.uuid, action, timeout)
+        node = self._access.get(caller, ident, "baremetal:node:set_power_state", *[FORCE] * forced)
+        if action is PowerAction.ON:
+            self._requests.power(node.uuid, action, timeout)
+            self._servers.note_power_on(node)
+            return
+        if node.protected_host:
+            # Do not advise forcing what would be refused anyway.
+            check_power(self._drivers.bind(node), action)
+        act, word = _STOPPING[action]
+        how = how_to_force(node, "states/power", word)
+        with self._servers.disturbing(node, act, how, forced=forced, goes_off=True):
+            self._requests.power(node.uuid, action, timeout)
 
     def set_boot_mode(self, caller: Caller, ident: str, mode: str) -> None:
-        self._requests.set_boot_mode(self._at_rest(caller, ident, "set_boot_mode").uuid, mode)
+        node = self._at_rest(caller, ident, "set_boot_mode")
+        with self._servers.disturbing(node, "change the boot mode of, and so reboot,"):
+            self._requests.set_boot_mode(node.uuid, mode)
 
     def set_secure_boot(self, caller: Caller, ident: str, *, enabled: bool) -> None:
         node = self._at_rest(caller, ident, "set_secure_boot")
-        self._requests.set_secure_boot(node.uuid, enabled=enabled)
+        with self._servers.disturbing(node, "change secure boot of, and so reboot,"):
+            self._requests.set_secure_boot(node.uuid, enabled=enabled)
 
     def set_raid_target(self, caller: Caller, ident: str, config: JsonObject) -> None:
         def store(tx: Tx) -> None:
@@ -145,6 +179,23 @@ class NodeStates:
             return found
 
         return self._runtime.db.read(check)
+
+    def _sparing_servers(
+        self, caller: Caller, ident: str, verb: Verb, *, forced: bool
+    ) -> AbstractContextManager[None]:
+        # Judged by the verb, since a reserved node's state may change while the request waits.
+        if verb in (Verb.MANAGE, Verb.ADOPT) and not forced:
+            return nullcontext()
+        node = self._access.get(caller, ident, _PROVISION, *[FORCE] * forced)
+        # An abort stops work, except that after a failed servicing it reboots the machine.
+        if verb is Verb.ABORT and node.provision_state is not State.SERVICE_FAILED:
+            return nullcontext()
+        if node.protected_host and not node.reservation:
+            # Do not advise forcing what would be refused anyway.
+            move_for(node, verb)
+            check_verb(self._runtime.conf, node, verb)
+        how = how_to_force(node, "states/provision")
+        return self._servers.disturbing(node, f'send "{verb}" to', how, forced=forced)
 
     def _leased(self, tx: Tx, caller: Caller, node: Node) -> Node:
         """Leases the node to its instance's project, until it is undeployed."""

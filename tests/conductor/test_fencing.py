@@ -30,6 +30,9 @@ class Protected:
 
         self.cluster.db.write(hold)
 
+    def force(self, target):
+        self.api.put(f"/v1/nodes/{self.node}/forced/states/power", {"target": target})
+
     def mark(self, **flags):
         self.cluster.db.write(
             lambda tx: guards.GUARDS.update(tx, guards.of_node(tx, self.node), **flags)
@@ -133,7 +136,7 @@ def test_no_proof_while_a_power_on_may_still_land(deploy, rack):
 def test_a_fence_goes_on_under_another_conductor_and_past_a_reservation(deploy, rack):
     quirks = Quirks(ignores_shutdown=True, ignores_power_off=True)
     host = Protected(deploy(), rack.add("c1", on=True, quirks=quirks))
-    host.api.put(f"/v1/nodes/{host.node}/states/power", {"target": "soft power off"})
+    host.force("soft power off")
     host.hold()
     host.obstacle("The BMC reports power on")
 
@@ -153,7 +156,8 @@ def test_a_lost_host_is_reported_and_never_powered_on_by_sync(deploy, rack):
 
 def test_a_requested_power_off_is_told_apart_from_a_failure(deploy, rack):
     host = Protected(deploy(), rack.add("c1", on=True))
-    host.api.power(host.node, "power off")
+    host.force("power off")
+    host.api.settled(host.node)
     assert host.after_readings(2).off_on_request
     host.api.power(host.node, "power on")
     eventually(lambda: not host.guard.off_on_request)
@@ -358,3 +362,12 @@ def test_a_bmc_that_outlives_its_outlets_shows_another_feed_even_if_it_reads_off
     host.hold()
     quick.clock.advance(31)
     host.obstacle("Another feed may be missing")
+
+
+def test_a_release_outlasts_a_bmc_that_refuses_to_power_on(deploy, rack):
+    quirks = Quirks(power_on_conflicts=2, power_on_conflict_status=400)
+    host = Protected(deploy(), rack.add("c1", on=True, quirks=quirks))
+    host.hold()
+    host.proof()
+    host.release()
+    eventually(lambda: host.machine.is_on)

@@ -107,9 +107,9 @@ def test_common_requests_cost_a_fixed_number_of_statements(open_site):
         "edit": (1, 1),
         "edit that changes nothing": (1, 0),
         "add a port": (1, 2),
-        "power": (5, 2),
+        "power": (6, 2),
         "manage": (3, 2),
-        "deploy": (5, 2),
+        "deploy": (7, 2),
         "lookup": (4, 1),
         "heartbeat": (3, 2),
     }

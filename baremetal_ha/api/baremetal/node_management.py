@@ -38,6 +38,7 @@ class NodeManagementController:
         self._ask = management.ask
         self._order = management.order
         self._insert_media = management.insert_media
+        self._management = management
 
     @node_route("GET", "/management/boot_device")
     def boot_device(self, call: ApiCall, ident: str) -> Response:
@@ -56,7 +57,12 @@ class NodeManagementController:
 
     @node_route("PUT", "/management/inject_nmi", since=(1, 29), status=204)
     def inject_nmi(self, call: ApiCall, ident: str) -> Response:
-        self._order(call.caller, ident, "inject_nmi")
+        self._management.inject_nmi(call.caller, ident, forced=False)
+        return no_content()
+
+    @node_route("PUT", "/forced/management/inject_nmi", status=204)
+    def force_nmi(self, call: ApiCall, ident: str) -> Response:
+        self._management.inject_nmi(call.caller, ident, forced=True)
         return no_content()
 
     @node_route("GET", "/management/indicators", query=Object(extra=True))
@@ -120,10 +126,9 @@ class NodeManagementController:
         return ok(self._ask(call.caller, ident, "passthru_methods"))
 
     def passthru(self, call: ApiCall, ident: str, name: str | None = None) -> Response:
-        outcome = self._order(
+        outcome = self._management.passthru(
             call.caller,
             node_ident(call, ident),
-            "passthru",
             name=name or call.query["method"],
             http_method=call.request.method,
             arguments=_PASSTHRU_ARGUMENTS.parse(call.body, call.version),

@@ -61,11 +61,18 @@ class NodeStatesController:
 
     @node_route("PUT", "/states/power", body=_POWER, status=202)
     def power(self, call: ApiCall, ident: str) -> Response:
+        return self._power(call, ident, forced=False)
+
+    @node_route("PUT", "/forced/states/power", body=_POWER, status=202)
+    def force_power(self, call: ApiCall, ident: str) -> Response:
+        return self._power(call, ident, forced=True)
+
+    def _power(self, call: ApiCall, ident: str, *, forced: bool) -> Response:
         change = _POWER.parse(call.body, call.version)
         action = PowerAction(change["target"])
         if action.soft and call.version < _SOFT_SINCE:
             raise NotAcceptable(needs(f"'{action}'", _SOFT_SINCE, call.version))
-        self._states.set_power(call.caller, ident, action, change.get("timeout"))
+        self._states.set_power(call.caller, ident, action, change.get("timeout"), forced=forced)
         return _under_way(call, ident)
 
     @node_route(
@@ -76,11 +83,24 @@ class NodeStatesController:
         status=202,
     )
     def provision(self, call: ApiCall, ident: str) -> Response:
+        return self._provision(call, ident, forced=False)
+
+    @node_route(
+        "PUT",
+        "/forced/states/provision",
+        body=PROVISION,
+        body_limit="max_json_body_size_provision",
+        status=202,
+    )
+    def force_provision(self, call: ApiCall, ident: str) -> Response:
+        return self._provision(call, ident, forced=True)
+
+    def _provision(self, call: ApiCall, ident: str, *, forced: bool) -> Response:
         body = ProvisionBody(call.body, call.version)
         # That is the library of `openstack baremetal`. Nova uses the SDK.
         by_hand = (call.request.user_agent or "").startswith("python-ironicclient")
         request = replace(body.request, by_hand=by_hand)
-        self._states.provision(call.caller, ident, request, body.runbook, body.admit)
+        self._states.provision(call.caller, ident, request, body.runbook, body.admit, forced=forced)
         return _under_way(call, ident)
 
     @node_route("PUT", "/states/boot_mode", since=(1, 76), body=_BOOT_MODE, status=202)

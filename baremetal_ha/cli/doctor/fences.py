@@ -11,6 +11,7 @@ from typing import Final
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cli.progress import ProgressLines
 from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.conductor.feeds import too_few_feeds
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
@@ -116,6 +117,12 @@ def _feeds(drivers: Drivers, seen: _Seen) -> Finding | None:
         ]
     except Error as error:
         return Finding(Result.FAILED, f"A power feed cannot be read. {error}", seen.host.name)
+    guard = seen.guard
+    if states and guard and (why := too_few_feeds(len(states), guard.power_supplies)):
+        return Finding(Result.FAILED, why, seen.host.name)
+    if guard and guard.power is Power.ON and set(states) == {Power.OFF}:
+        text = "Its machine is on although every listed feed is off. Correct pdu_outlets."
+        return Finding(Result.FAILED, text, seen.host.name)
     text = f"Its power feeds answer: {', '.join(state or 'changing' for state in states)}."
     return Finding(Result.OK, text, seen.host.name) if states else None
 

@@ -4,14 +4,29 @@ import argparse
 from collections.abc import Callable
 from typing import Final
 
-from baremetal_ha.cli.operate import alarms, brake, explain, hosts, segments, status, work
+from baremetal_ha.cli.operate import (
+    alarms,
+    brake,
+    explain,
+    host_power,
+    hosts,
+    segments,
+    status,
+    work,
+)
 from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.cli.output import Output
 from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, LOCAL_URL, Site
 
+
+def _declare_host(group: Group) -> None:
+    hosts.declare(group)
+    host_power.declare(group)
+
+
 GROUPS: Final[dict[str, Callable[[Group], None]]] = {
     "segment": segments.declare,
-    "host": hosts.declare,
+    "host": _declare_host,
     "recovery": work.declare_recoveries,
     "job": work.declare_jobs,
     "alarm": alarms.declare,

@@ -15,3 +15,7 @@ class Unwell(BmcError):
 
 class CredentialsRefused(BmcError):
     pass
+
+
+class PowerOnRefused(BmcError):
+    """The machine stays off. Some BMCs refuse like this for a minute after a power-off."""

@@ -14,6 +14,11 @@ class Passthru:
     run: Callable[[NodeTask, JsonObject], Any]
     # The API answers 202 without the result.
     is_async: bool = False
+    # Whether a call with these arguments is sure to leave a running machine alone.
+    harmless: Callable[[JsonObject], bool] = lambda arguments: False
+
+    def may_stop_machine(self, http_method: str, arguments: JsonObject) -> bool:
+        return http_method != "GET" and not self.harmless(arguments)
 
 
 class VendorInterface(Interface):

@@ -1,6 +1,7 @@
 import uuid
 from typing import Final
 
+from baremetal_ha.drivers.bmc.errors import PowerOnRefused
 from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.ipmi import boot
@@ -44,9 +45,12 @@ class IpmiPower(IpmiInterface, PowerInterface):
             try:
                 once = action not in (PowerAction.ON, PowerAction.OFF)
                 bmc.command((*CHASSIS_CONTROL, CONTROLS[action]), once=once)
-            except Refused:
-                if action is PowerAction.REBOOT or _power(bmc) is not action.ends:
-                    raise
+            except Refused as refusal:
+                if action is not PowerAction.REBOOT and _power(bmc) is action.ends:
+                    return
+                if action is PowerAction.ON and isinstance(refusal, WrongState):
+                    raise PowerOnRefused(str(refusal)) from None
+                raise
 
     def force_off(self, task: NodeTask) -> bool:
         with connect(task) as bmc:

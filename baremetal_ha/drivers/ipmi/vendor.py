@@ -8,7 +8,7 @@ from baremetal_ha.drivers.bmc.fields import Fields
 from baremetal_ha.drivers.interfaces.vendor import Passthru, VendorInterface
 from baremetal_ha.drivers.ipmi.access import IpmiInterface
 from baremetal_ha.drivers.ipmi.bmc import DEVICE_ID, connect
-from baremetal_ha.drivers.ipmi.power import CHASSIS_CONTROL
+from baremetal_ha.drivers.ipmi.power import CHASSIS_CONTROL, CHASSIS_STATUS, SYSTEM_GUID
 from baremetal_ha.drivers.steps import ON_REQUEST, Argument, Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Conflict, Invalid
@@ -18,6 +18,9 @@ from baremetal_ha.model.steps import Done, Resume, StepResult
 
 COLD_RESET: Final = (0x06, 0x02)
 WARM_RESET: Final = (0x06, 0x03)
+SENSOR_READING: Final = (0x04, 0x2D)
+# Any other raw command might stop the machine: through the watchdog, a bridge or a vendor's own.
+READS: Final = (DEVICE_ID, CHASSIS_STATUS, SYSTEM_GUID, SENSOR_READING)
 MAX_RAW_BYTES: Final = 255
 RAW_BYTES: Final = "The network function, the command and its data, such as '0x06 0x01'."
 
@@ -43,10 +46,18 @@ class IpmiVendor(IpmiInterface, VendorInterface):
     def methods(self) -> Mapping[str, Passthru]:
         return {
             "send_raw": Passthru(
-                f"Send raw_bytes to the BMC. {RAW_BYTES}", ("POST",), _send_raw, is_async=True
+                f"Send raw_bytes to the BMC. {RAW_BYTES}",
+                ("POST",),
+                _send_raw,
+                is_async=True,
+                harmless=_only_reads,
             ),
             "bmc_reset": Passthru(
-                "Restart the BMC. With warm=false, fully.", ("POST",), _reset, is_async=True
+                "Restart the BMC. With warm=false, fully.",
+                ("POST",),
+                _reset,
+                is_async=True,
+                harmless=_is_warm,
             ),
         }
 
@@ -78,8 +89,19 @@ def _send_raw(task: NodeTask, args: JsonObject) -> None:
         bmc.command(request, once=True)
 
 
+def _only_reads(args: JsonObject) -> bool:
+    return tuple(parse_raw(args)[:2]) in READS
+
+
+def _is_warm(args: JsonObject) -> bool:
+    """The standard lets a cold reset act like a power-up of the BMC, which may reset its host."""
+    return Fields(args, "the request").flag("warm", default=True)
+
+
 def _reset(task: NodeTask, args: JsonObject) -> None:
-    warm = Fields(args, "the request").flag("warm", default=True)
+    warm = _is_warm(args)
+    # A BMC that restarts is silent for a time, and may then read Off.
+    task.note_command()
     with connect(task) as bmc:
         bmc.ask(DEVICE_ID)
         # Many BMCs restart before they answer.

@@ -5,14 +5,14 @@ from typing import Final
 
 from sushy.exceptions import HTTPError
 
-from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent
+from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent, PowerOnRefused
 from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import Glimpse, PowerInterface
 from baremetal_ha.drivers.redfish import boot, chassis
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.client import Clients
-from baremetal_ha.drivers.redfish.documents import dig
+from baremetal_ha.drivers.redfish.documents import dig, reason
 from baremetal_ha.drivers.redfish.interface import RedfishInterface
 from baremetal_ha.drivers.redfish.transport import ConnectionDropped
 from baremetal_ha.drivers.task import NodeTask
@@ -158,9 +158,10 @@ def _switch(bmc: Bmc, system: JsonObject, action: PowerAction) -> None:
         except HTTPError as refusal:
             if bmc.system().get("PowerState") == settled:
                 return
-            # A machine that has only just gone off can refuse to start.
-            if last or (action, refusal.status_code) != (PowerAction.ON, 409):
-                raise
+            if action is PowerAction.ON and refusal.status_code in WRONG_STATE:
+                why = bmc.redact(reason(refusal))
+                raise PowerOnRefused(f"BMC {bmc.name} refused the power-on. {why}") from None
+            raise
 
 
 def _identity(system: JsonObject) -> str | None:

@@ -18,20 +18,29 @@ class RedfishVendor(RedfishInterface, VendorInterface):
     def methods(self) -> Mapping[str, Passthru]:
         return {
             "eject_vmedia": Passthru(
-                "Eject all virtual media, or that of boot_device.", ("POST",), _eject, is_async=True
+                "Eject all virtual media, or that of boot_device.",
+                ("POST",),
+                _eject,
+                is_async=True,
+                harmless=_always,
             ),
             "create_subscription": Passthru(
                 "Have the BMC send events to Destination. Optional: Context, Protocol, "
                 "EventTypes, HttpHeaders.",
                 ("POST",),
                 _subscribe,
+                harmless=_always,
             ),
             "get_all_subscriptions": Passthru("List the subscriptions.", ("GET",), _list),
             "get_subscription": Passthru("Show the subscription with that id.", ("GET",), _show),
             "delete_subscription": Passthru(
-                "Delete the subscription with that id.", ("DELETE",), _unsubscribe
+                "Delete the subscription with that id.", ("DELETE",), _unsubscribe, harmless=_always
             ),
         }
+
+
+def _always(_: JsonObject) -> bool:
+    return True
 
 
 def _eject(task: NodeTask, args: JsonObject) -> None:

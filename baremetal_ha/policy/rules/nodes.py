@@ -82,6 +82,7 @@ _BY_PERSONA = {
         "update:disable_power_off": "Change disable_power_off.",
         "disable_cleaning": "Turn automated cleaning off for a node.",
         "vendor_passthru": "Call a vendor's method on a node.",
+        "force": "Stop, reboot or service a protected host although servers run on it.",
         "delete": "Delete any node.",
     },
 }

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from baremetal_ha.db.guards import GUARDS
 from tests.harness.deployment import write_config
 from tests.harness.servers import free_port
 from tests.harness.waiting import eventually
@@ -131,3 +132,24 @@ def test_each_conductor_is_called_through_the_broker(deploy, doctor):
 
     status, found = eventually(once_one_answers)
     assert status == 3 and "failed broker apart: apart did not answer" in found
+
+
+def test_outlets_that_cannot_be_all_of_a_machines_feeds_are_named(open_office, doctor):
+    office = open_office()
+    segment, outlets = office.segment(), {}
+    for name in ("short", "wrong"):
+        office.node(name)
+        office.host(segment, name)
+        outlets[name] = office.rack.add_pdu().plug(office.rack[name])
+    office.rack.add_pdu().plug(office.rack["short"], listed=False)
+    outlets["wrong"].on = False
+    for name in outlets:
+        office.api.edit(name, driver_info=office.rack[name].driver_info())
+
+    def counted(tx):
+        return GUARDS.count(tx, power_supplies=2)
+
+    eventually(lambda: office.deployment.db.read(counted))
+    _, found = doctor(office.deployment)
+    assert "failed fences short: The machine has 2 power supplies, but pdu_outlets lists 1" in found
+    assert "failed fences wrong: Its machine is on although every listed feed is off" in found

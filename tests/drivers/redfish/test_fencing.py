@@ -8,6 +8,7 @@ import pytest
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.model.errors import BmcError, Invalid, NodeHeld, OwnershipLost
 from baremetal_ha.model.power import Power, PowerAction
+from baremetal_ha.sim.rack.redfish.http import CHASSIS, Reply
 from baremetal_ha.sim.rack.redfish.sessions import SESSIONS
 from baremetal_ha.sim.rack.redfish.system import RESET
 
@@ -98,3 +99,69 @@ def test_f18_outlets_are_read_and_switched_one_by_one(lab):
         node = lab.task(lab.enroll("redfish", info | {"pdu_outlets": listed})).node
         with pytest.raises(Invalid, match=complaint):
             method.devices(node)
+
+
+def test_a_refusal_counts_as_off_only_in_words_that_say_so(lab):
+    machine, node = lab.add()
+    task = lab.task(node)
+    task.urgent = True
+
+    def answer(status, **info):
+        body = {"error": {"code": "Base.1.0.GeneralError", "@Message.ExtendedInfo": [info]}}
+        lab.bmc(machine).routes["POST", RESET] = lambda _: Reply(body, status)
+        return task.driver.power.force_off(task)
+
+    ilo = "iLO.2.25.InvalidOperationForSystemState"
+    assert answer(409, MessageId="IDRAC.2.8.PSU502")
+    assert answer(409, Message="Server is already powered OFF.")
+    assert answer(400, MessageId=ilo, MessageArgs=["Power is off"])
+    assert answer(400, MessageId="Base.1.12.NoOperation")
+    assert not answer(409, MessageId="IDRAC.2.8.PSU501", Message="Server is already powered ON.")
+    assert not answer(400, MessageId=ilo, MessageArgs=["Power is on"])
+    assert not answer(400, MessageId=ilo, MessageArgs=None)
+    assert not answer(409, Message="The service is already offline.")
+    for status in (403, 500, 503):
+        with pytest.raises(BmcError):
+            answer(status, Message="Server is already powered OFF.")
+    machine.power_on()
+    with pytest.raises(BmcError, match="busy"):
+        answer(409, Message="The server is busy.")
+
+
+def test_only_a_servers_own_case_can_contradict_its_off(lab):
+    machine, node = lab.add()
+    task = lab.task(node)
+    task.urgent = True
+
+    def power(kind, state, status=200):
+        alone = {"ComputerSystems": [{"@odata.id": "/redfish/v1/Systems/1"}]}
+        chassis = {"ChassisType": kind, "PowerState": state, "Links": alone}
+        lab.bmc(machine).routes["GET", CHASSIS] = lambda _: Reply(chassis, status)
+        return task.read_power().power
+
+    assert power("RackMount", "On") is power("Sled", "PoweringOff") is None
+    assert power("RackMount", "Off", 500) is None
+    assert power("RackMount", "Off") is power("RackMount", None) is Power.OFF
+    assert power("Component", "On") is power("Enclosure", "On") is Power.OFF
+    assert power("RackMount", "On", 404) is Power.OFF
+
+
+def test_fitted_supplies_are_counted_in_the_old_resource_or_the_new(lab):
+    machine, node = lab.add()
+    task, bays = lab.task(node), ("Enabled", "Absent", "UnavailableOffline", None)
+    supplies = [{"Status": {"State": state}} for state in bays]
+
+    def count(pages):
+        for path, page in pages.items():
+            lab.bmc(machine).routes["GET", path] = lambda _, page=page: Reply(page)
+        return task.driver.power.count_supplies(task)
+
+    assert count({f"{CHASSIS}/Power": {"PowerSupplies": supplies}}) == 3
+    assert count({f"{CHASSIS}/Power": {"PowerSupplies": []}}) is None
+    members = {f"{CHASSIS}/S/P/{bay}": supply for bay, supply in enumerate(supplies[:3])}
+    newer = {
+        CHASSIS: {"PowerSubsystem": {"@odata.id": f"{CHASSIS}/S"}},
+        f"{CHASSIS}/S": {"PowerSupplies": {"@odata.id": f"{CHASSIS}/S/P"}},
+        f"{CHASSIS}/S/P": {"Members": [{"@odata.id": path} for path in members]},
+    }
+    assert count(newer | members) == 2

@@ -116,3 +116,30 @@ def test_the_only_system_is_found_and_several_are_named(lab):
     members = [{"@odata.id": f"/redfish/v1/Systems/{name}"} for name in "ab"]
     lab.bmc(machine).routes["GET", "/redfish/v1/Systems"] = lambda _: Reply({"Members": members})
     assert "Set redfish_system_id to one of them: /redfish/v1/Systems/a" in node.manage()
+
+
+@pytest.mark.parametrize(("driver", "status"), [("redfish", 409), ("redfish", 400), ("ipmi", 409)])
+def test_a_reboot_outlasts_a_minute_of_refused_power_ons(lab, driver, status):
+    many = 10**6
+    machine, node = lab.add(
+        driver, on=True, power_on_conflicts=many, power_on_conflict_status=status
+    )
+    quirks, cluster = machine.quirks, lab.deployment
+    node.call("PUT", "states/power", {"target": "rebooting"})
+    eventually(lambda: quirks.power_on_conflicts < many - 1)
+    cluster.running("conductor")[0].kill()
+    cluster.clock.advance(61)
+    left = quirks.power_on_conflicts
+    cluster.start("conductor")
+    eventually(lambda: quirks.power_on_conflicts < left - 1)
+
+    quirks.power_on_conflicts = 0
+    assert lab.api.settled(node.uuid)["last_error"] is None
+    assert (node["power_state"], len(machine.boots)) == ("power on", 1)
+
+
+def test_a_power_on_that_is_refused_for_good_fails_with_the_bmcs_message(lab):
+    _, node = lab.add(power_on_conflicts=10**6)
+    node.call("PUT", "states/power", {"target": "power on"})
+    lab.deployment.skip_until(lambda: node["last_error"], step=20)
+    assert "only just been powered off" in node["last_error"]

@@ -72,7 +72,7 @@ def test_a_bmc_that_reads_off_while_the_host_reports_suspends_the_link(rigged):
     server = site.add_server("compute-1")
     site.miswire("compute-1")
 
-    site.api.power("compute-1", "power off")
+    site.api.put("/v1/nodes/compute-1/forced/states/power", {"target": "power off"})
     site.until(lambda: SUSPENDED in site.alarms())
 
     site.hang("compute-1")
