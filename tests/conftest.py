@@ -7,11 +7,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from baremetal_ha.cli import installation
 from baremetal_ha.db import schema
 from baremetal_ha.sim.rack import Rack
 from tests.harness.deployment import Deployment
 from tests.harness.provisioning import ImageServer, Site
 from tests.harness.servers import MariaDB, RabbitMQ
+
+# No test may reach a service that is installed on the machine which runs it.
+os.environ[installation.IGNORE] = "1"
 
 settings.register_profile(
     "seeded",

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import hmac
 import logging
-import re
 import secrets
 from pathlib import Path
 from typing import Final, Protocol
@@ -14,14 +13,20 @@ import webob
 from keystoneauth1.exceptions import ClientException
 from oslo_config import cfg
 
+from baremetal_ha.api import users
 from baremetal_ha.cloud.errors import LOGIN_RACE
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.errors import ConfigurationError, Unauthenticated, Unavailable
+from baremetal_ha.model.errors import ConfigurationError, Forbidden, Unauthenticated, Unavailable
 
 LOG = logging.getLogger(__name__)
 
 KEYSTONE_TIMEOUT: Final = 10
-_BCRYPT_MAX_BYTES: Final = 72
+_READER: Final = frozenset({"reader", "instance_ha_reader"})
+_IMPLIED: Final = {
+    "reader": _READER,
+    "member": _READER | {"member"},
+    "admin": _READER | {"member", "manager", "admin"},
+}
 
 
 class Challenge(Unauthenticated):
@@ -38,7 +43,8 @@ def authenticator(conf: cfg.ConfigOpts, service_type: str) -> Authenticator:
     if conf.auth_strategy == "keystone":
         return Keystone(conf, service_type)
     if conf.auth_strategy == "http_basic":
-        return HttpBasic(Path(conf.http_basic_auth_user_file))
+        groups = conf.http_basic_auth_group_file
+        return HttpBasic(Path(conf.http_basic_auth_user_file), Path(groups) if groups else None)
     return NoAuth()
 
 
@@ -98,55 +104,51 @@ class Keystone:
 
 
 class HttpBasic:
-    """Every listed user may do everything. An edit of the file counts at once."""
+    """Without a file of roles, every listed user may do everything. Edits count at once."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, groups: Path | None) -> None:
+        self._path, self._groups = path, groups
         self._key = secrets.token_bytes(32)
         self._proved: dict[bytes, bytes] = {}  # bcrypt is slow by design, and clients poll
-        self._users()
+        self._read()
 
     def identify(self, request: webob.Request) -> Caller:
         user, password = _basic_credentials(request)
         try:
-            users = self._users()
+            hashes, roles = self._read()
         except ConfigurationError as error:
             LOG.error("%s", error)
             raise Unavailable("The service cannot read its list of users. See its log.") from None
         # An unknown user costs as much time as a known one.
-        hashed = users.get(user) or next(iter(users.values()), None)
-        if not (hashed and self._matches(password, hashed) and user in users):
+        hashed = hashes.get(user) or next(iter(hashes.values()), None)
+        if not (hashed and self._matches(password, hashed) and user in hashes):
             raise _basic_challenge("The user name or the password is wrong.")
-        return Caller(trusted=True, user_id=user, user_name=user)
+        if roles is None:
+            return Caller(trusted=True, user_id=user, user_name=user)
+        return _with_role(user, roles.get(user))
 
     def _matches(self, password: bytes, hashed: bytes) -> bool:
         proof = hmac.digest(self._key, password, hashlib.sha256)
         if hmac.compare_digest(self._proved.get(hashed, b""), proof):
             return True
-        if not bcrypt.checkpw(password[:_BCRYPT_MAX_BYTES], hashed):
+        if not bcrypt.checkpw(password[: users.BCRYPT_MAX_BYTES], hashed):
             return False
         self._proved[hashed] = proof
         return True
 
-    def _users(self) -> dict[str, bytes]:
-        try:
-            lines = self._path.read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, UnicodeError) as error:
-            raise ConfigurationError(
-                f"Cannot read http_basic_auth_user_file {self._path} as UTF-8 text: {error}"
-            ) from None
-        users: dict[str, bytes] = {}
-        for number, line in enumerate(map(str.strip, lines), 1):
-            if not line or line.startswith("#"):
-                continue
-            user, _, hashed = map(str.strip, line.partition(":"))
-            if not re.fullmatch(r"\$2[aby]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{53}", hashed):
-                raise ConfigurationError(
-                    f"Line {number} of {self._path} is not user:bcrypt-hash. "
-                    "Write it with `htpasswd -B`."
-                )
-            users.setdefault(user, hashed.encode())
-        return users
+    def _read(self) -> tuple[dict[str, bytes], dict[str, str] | None]:
+        text = users.read_text(self._path, "http_basic_auth_user_file")
+        hashes = users.parse_hashes(text, self._path)
+        if self._groups is None:
+            return hashes, None
+        text = users.read_text(self._groups, "http_basic_auth_group_file")
+        return hashes, users.parse_roles(text, self._groups)
+
+
+def _with_role(user: str, role: str | None) -> Caller:
+    if role is None:
+        raise Forbidden("This user has no role. An admin gives one with `baremetal-ha user set`.")
+    return Caller(user_id=user, user_name=user, system_scope="all", roles=_IMPLIED[role])
 
 
 def _basic_credentials(request: webob.Request) -> tuple[str, bytes]:

@@ -118,6 +118,8 @@ class _Tls(BuiltinSSLAdapter):
 class Listener:
     # Whether `[api] share_port` applies.
     may_share = True
+    # Whether `[api] enable_ssl_api` does.
+    may_encrypt = True
 
     def __init__(self, app: WSGIApplication, host: str, port: int, conf: cfg.ConfigOpts) -> None:
         if conf.auth_strategy is None and not is_loopback(host):
@@ -128,7 +130,7 @@ class Listener:
         self._host = host
         shared = self.may_share and conf.api.share_port
         self._server = _Cheroot((host, port), app, conf.api.threads, shared)
-        if conf.api.enable_ssl_api:
+        if self.may_encrypt and conf.api.enable_ssl_api:
             self._server.ssl_adapter = _tls(conf.api.cert_file, conf.api.key_file)
         self._thread = threading.Thread(target=self._server.serve, name="api", daemon=True)
 
@@ -154,6 +156,10 @@ class Listener:
         if self._thread.is_alive():
             self._server.stop()
             self._thread.join()
+
+
+class PlainListener(Listener):
+    may_encrypt = False
 
 
 def is_loopback(host: str) -> bool:

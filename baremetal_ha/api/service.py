@@ -1,10 +1,12 @@
 """The service that answers both APIs."""
 
 import logging
+from contextlib import ExitStack
 from wsgiref.types import WSGIApplication
 
 from baremetal_ha.api.app import Api
 from baremetal_ha.api.auth import authenticator
+from baremetal_ha.api.baremetal.boot_files import BootFileServer
 from baremetal_ha.api.browsers import for_own_pages_only
 from baremetal_ha.api.dashboard.mount import with_dashboard
 from baremetal_ha.api.dialects import BareMetal, Dialect, InstanceHa
@@ -13,7 +15,7 @@ from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.monitoring.metrics import MetricsController
 from baremetal_ha.api.openapi import openapi_route
 from baremetal_ha.api.routing import Mount, RouteTable, find_controllers, routes_of
-from baremetal_ha.api.server import Listener
+from baremetal_ha.api.server import Listener, PlainListener
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.policy.enforcer import Policy
 
@@ -60,6 +62,9 @@ class ApiService:
         self._instance_ha = Listener(
             served["instance-ha"], conf.masakari_api_listen, conf.masakari_api_listen_port, conf
         )
+        self._boot_files = None
+        if (port := conf.deploy.http_port) is not None:
+            self._boot_files = PlainListener(BootFileServer(runtime), conf.api.host_ip, port, conf)
 
     @property
     def baremetal_url(self) -> str:
@@ -73,11 +78,14 @@ class ApiService:
         self._baremetal.start()
         # Boot scripts name the port, and port 0 has only now become a real one.
         self._conf.set_override("port", self._baremetal.port, group="api")
-        try:
+        with ExitStack() as on_failure:
+            on_failure.callback(self._baremetal.stop)
             self._instance_ha.start()
-        except BaseException:
-            self._baremetal.stop()
-            raise
+            on_failure.callback(self._instance_ha.stop)
+            if self._boot_files:
+                self._boot_files.start()
+                self._conf.set_override("http_port", self._boot_files.port, group="deploy")
+            on_failure.pop_all()
         if self._rpc:
             self._rpc.start()
         LOG.info(
@@ -89,3 +97,5 @@ class ApiService:
             self._rpc.stop()
         self._baremetal.stop()
         self._instance_ha.stop()
+        if self._boot_files:
+            self._boot_files.stop()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Final
 
-from baremetal_ha.cli import service_commands
+from baremetal_ha.cli import installation, service_commands
 from baremetal_ha.cli.database import arguments as database
 from baremetal_ha.cli.exits import exit_status
 
@@ -22,6 +22,9 @@ DELEGATED: Final = {
         "deploy.command",
         "put an image, keys and a network on nodes, or on a sheet of them",
     ),
+    "setup": ("setup.command", "take this Debian machine to a running service"),
+    "user": ("setup.user_command", "the HTTP Basic users, and their roles"),
+    "ramdisk": ("ramdisk.command", "build the agent's kernel and ramdisk, as the default"),
     "import": ("importing", "copy the records of an Ironic or a Masakari"),
     "status": ("operate.command", "the fleet, the services and the recoveries, on one screen"),
     "explain": ("operate.command", "what a node or a recovery waits for, and what to do"),
@@ -60,4 +63,8 @@ def _run(words: list[str]) -> int:
         module = importlib.import_module(f"baremetal_ha.cli.{DELEGATED[words[0]][0]}")
         return int(module.main(words))
     args = build_parser().parse_args(words)
-    return args.run(args) or 0
+    if words[0] != "db":
+        return args.run(args) or 0
+    args.config_file = installation.config_files(args.config_file)
+    with installation.on_behalf_of_service(args.config_file):
+        return args.run(args) or 0

@@ -11,6 +11,7 @@ from typing import Any, Final
 from keystoneauth1 import exceptions
 from keystoneauth1.session import Session
 
+from baremetal_ha.cli import installation
 from baremetal_ha.cli.client import BAREMETAL, TIMEOUT, Client, no_answer, require_url
 from baremetal_ha.model.errors import ConfigurationError
 
@@ -21,7 +22,10 @@ _SERVICES: Final = {"instance-ha": (15868, "--url"), "baremetal": (6385, "--bare
 
 
 class Site:
-    """Both APIs, with the credentials of clouds.yaml or OS_*; with neither, the local service."""
+    """Both APIs, with the credentials of clouds.yaml or OS_*; with neither, the local service.
+
+    That is the one which `setup` has installed, or else one that has no configuration.
+    """
 
     def __init__(self, cloud: str | None, url: str | None, baremetal_url: str | None) -> None:
         self._given = {"instance-ha": url, "baremetal": baremetal_url}
@@ -29,14 +33,22 @@ class Site:
             require_url(given)
         self._region: Any = None
         self._session = Session()
-        if cloud or any(map(os.environ.get, _CREDENTIALS)):
+        chosen = cloud or any(map(os.environ.get, _CREDENTIALS))
+        # The admin's password goes to no address but the one that stands beside it.
+        installed = not (chosen or url or baremetal_url) and installation.has_login()
+        if chosen or installed:
             # Its warnings would repeat our message, at length.
             logging.getLogger("keystoneauth").setLevel(logging.ERROR)
             with _logging_in():
                 # Imported late, because it takes most of a second.
                 from openstack.config import OpenStackConfig
 
-                self._region = OpenStackConfig().get_one(cloud)
+                if installed:
+                    files = [str(installation.CLOUDS)]
+                    clouds = OpenStackConfig(config_files=files, load_envvars=False)
+                    self._region = clouds.get_one(installation.NAME)
+                else:
+                    self._region = OpenStackConfig().get_one(cloud)
                 self._session = self._region.get_session()
                 self._session.timeout = self._session.timeout or TIMEOUT
 

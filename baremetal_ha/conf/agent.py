@@ -60,7 +60,11 @@ OPTIONS = [
         choices=["1.2", "1.3"],
         help="The oldest TLS version to speak to an agent.",
     ),
-    cfg.StrOpt("api_ca_file", help="A CA bundle, put into boot ISOs, by which agents verify us."),
+    cfg.StrOpt(
+        "api_ca_file",
+        help="A CA bundle by which agents verify us. It is put into boot ISOs, and appended to "
+        "the ramdisk for network boot.",
+    ),
     cfg.StrOpt(
         "deploy_logs_collect",
         default="on_failure",

@@ -13,6 +13,11 @@ OPTIONS = [
         default="/etc/baremetal-ha/htpasswd",
         help="Users for http_basic, as `htpasswd -B` writes them.",
     ),
+    cfg.StrOpt(
+        "http_basic_auth_group_file",
+        help="Their roles, as lines such as `reader: ann bob`. A user who is not in it may do "
+        "nothing. Without it, every user may do everything.",
+    ),
     cfg.BoolOpt(
         "rbac_service_role_elevated_access",
         default=False,

@@ -170,6 +170,12 @@ OPTIONS = [
             cfg.DictOpt(f"{name}_by_arch", default={}, help=f"{name} by the node's cpu_arch."),
         )
     ),
+    cfg.StrOpt(
+        "ramdisk_path",
+        default="$state_path/ramdisk",
+        help="Where `baremetal-ha ramdisk build` installs the kernel and ramdisk that nodes boot "
+        "if no option names others.",
+    ),
     cfg.ListOpt(
         "permitted_image_formats",
         default=["raw", "gpt", "qcow2", "iso"],

@@ -13,6 +13,11 @@ OPTIONS = [
         schemes=["http", "https"],
         help="The boot files as nodes reach them. The default is /boot under the API's address.",
     ),
+    cfg.PortOpt(
+        "http_port",
+        help="A port of [api] host_ip that serves only /boot, and without TLS, which most boot "
+        "loaders and BMCs lack. Nodes are then sent there. By default there is none.",
+    ),
     cfg.URIOpt(
         "external_http_url",
         schemes=["http", "https"],

@@ -77,7 +77,7 @@ class Sources:
         except ValueError as error:
             raise Invalid(f"{field} is not a valid URL: {shown(url)!r}.") from error
         if url.startswith("/") or (parts.scheme == "file" and parts.netloc in ("", "localhost")):
-            roots = map(os.path.normpath, self._conf.conductor.file_url_allowed_paths)
+            roots = map(os.path.normpath, self._allowed_paths())
             self._require_inside(Path(os.path.normpath(_local_path(url))), map(Path, roots), url)
             return url
         image = catalog.named_image(url)
@@ -157,7 +157,7 @@ class Sources:
     @contextmanager
     def _open_file(self, url: str) -> Iterator[int]:
         path = Path(os.path.realpath(_local_path(url)))
-        roots = map(os.path.realpath, self._conf.conductor.file_url_allowed_paths)
+        roots = map(os.path.realpath, self._allowed_paths())
         self._require_inside(path, map(Path, roots), url)
         try:
             # Opening a device or a pipe can block, or act.
@@ -170,6 +170,10 @@ class Sources:
             yield descriptor
         finally:
             os.close(descriptor)
+
+    def _allowed_paths(self) -> list[str]:
+        conductor = self._conf.conductor
+        return [*conductor.file_url_allowed_paths, os.path.abspath(conductor.ramdisk_path)]
 
     def _require_inside(self, path: Path, roots: Iterator[Path], url: str) -> None:
         # The database and other nodes' boot images lie under state_path.

@@ -57,6 +57,27 @@ def test_an_htpasswd_file_may_come_from_any_editor(deploy, tmp_path):
     assert status(with_users(deploy, users).api, "zoë".encode(), "pw") == 200
 
 
+def test_a_file_of_roles_gives_nobody_more_than_it_says(deploy, tmp_path):
+    users, groups = tmp_path / "htpasswd", tmp_path / "roles"
+    users.write_text("\n".join(entry(name, "pw") for name in ("ann", "bob", "c d", "eve")))
+    groups.write_bytes(b'\xef\xbb\xbf# staff\r\n\r\n Admin : ann # not eve\r\nreader:ann,bob "c d"')
+    files = {"http_basic_auth_user_file": users, "http_basic_auth_group_file": groups}
+    api = deploy("api", DEFAULT={"auth_strategy": "http_basic", **files}).api
+
+    def may(user):
+        chassis = api.send("POST", "/v1/chassis", {}, auth=(user, "pw")).status_code
+        return status(api, user, "pw"), chassis
+
+    assert [may(user) for user in ("ann", "bob", "c d")] == [(200, 201), (200, 403), (200, 403)]
+    assert "no role" in fault(api.send("GET", "/v1/nodes", auth=("eve", "pw")), 403)
+    assert status(api, "eve", "wrong") == 401
+
+    groups.write_text("admins: ann")
+    assert may("ann") == (503, 503)
+    groups.unlink()
+    assert may("bob") == (503, 503)
+
+
 def test_a_hash_that_is_not_bcrypt_stops_the_start(deploy, tmp_path):
     users = tmp_path / "htpasswd"
     users.write_text(f"{entry('ann', 'a')}\nbob:$apr1$salt$hash\n")

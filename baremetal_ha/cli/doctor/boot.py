@@ -18,9 +18,10 @@ from baremetal_ha.drivers.boot import settings
 from baremetal_ha.drivers.boot.addresses import api_url, files_url
 from baremetal_ha.drivers.boot.iso import IsoBoot
 from baremetal_ha.drivers.boot.network import NetworkBoot
-from baremetal_ha.drivers.boot.plan import KERNEL
+from baremetal_ha.drivers.boot.plan import KERNEL, RAMDISK
 from baremetal_ha.drivers.boot.staged import StagedBoot
 from baremetal_ha.drivers.registry import Drivers
+from baremetal_ha.images.ramdisks import current_build
 from baremetal_ha.images.sources import Sources, shown
 from baremetal_ha.model.capabilities import expected_boot_mode
 from baremetal_ha.model.errors import Error
@@ -59,6 +60,14 @@ def boot_files(exam: Examination) -> Iterator[Finding]:
             _note_needs(conf, drivers, node, needs)
     if not (needs.urls or needs.nodes or conf.pxe.loader_file_paths):
         raise Skip("None is configured, and no node is known to need one.")
+    if build := current_build(conf, None):
+        for name in (KERNEL, RAMDISK):
+            needs.urls.setdefault((build / name).as_uri(), f"the default {name}")
+    elif not (
+        needs.nodes or conf.conductor.deploy_ramdisk or conf.conductor.deploy_ramdisk_by_arch
+    ):
+        advice = "Run `baremetal-ha ramdisk build` before you deploy."
+        yield Finding(Result.WARNING, f"The agent has no ramdisk yet. {advice}")
     for url, user in needs.urls.items():
         yield _fetch(conf, url, user)
     for gap, nodes in needs.gaps.items():

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Final
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.doctor import boot, broker, cloud, fences, services
+from baremetal_ha.cli.doctor import access, boot, broker, cloud, fences, services
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.db.database import missing_file
 from baremetal_ha.db.disks import state_disks
@@ -25,6 +25,7 @@ CHECKS: Final[dict[str, Callable[[Examination], Iterator[Finding]]]] = {
     "nova": cloud.nova,
     "clock": services.clock,
     "boot files": boot.boot_files,
+    "access": access.access,
     "webhook": services.webhook,
     "fences": fences.fences,
 }

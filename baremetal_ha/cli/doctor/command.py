@@ -4,6 +4,7 @@ import argparse
 from collections import Counter
 from contextlib import suppress
 
+from baremetal_ha.cli import installation
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.output import Output, labelled
 from baremetal_ha.cli.service_commands import SERVICES, add_config_option
@@ -13,7 +14,8 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="baremetal-ha doctor",
         description="Try the configuration, database, broker, Keystone, Nova, clock, boot files "
-        "and each host's fence. Run it on a service's host, as its user, with its files. "
+        "and each host's fence. Run it on a service's host, as its user, with its files; "
+        "after `setup`, sudo is enough. "
         f"It powers nothing on or off. Exits {BAD_NEWS} if a check fails.",
     )
     add_config_option(parser)
@@ -47,8 +49,10 @@ def _run(args: argparse.Namespace) -> int:
     from baremetal_ha.cli.doctor.checks import examine
     from baremetal_ha.cli.doctor.examination import Result
 
+    files = installation.config_files(args.config_file)
+    installation.become_service_user(files)
     findings = []
-    for check, finding in examine(args.config_file, args.service, args.timeout):
+    for check, finding in examine(files, args.service, args.timeout):
         findings.append({"check": check, **vars(finding)})
         if not args.json:
             word = finding.result.upper() if finding.result is Result.FAILED else finding.result

@@ -1,5 +1,7 @@
 """Where nodes and BMCs find this service."""
 
+from urllib.parse import urlsplit
+
 from oslo_utils import netutils
 
 from baremetal_ha.conf import Config
@@ -20,4 +22,7 @@ def api_url(conf: Config) -> str:
 
 def files_url(conf: Config, *, for_bmc: bool = False) -> str:
     configured = (for_bmc and conf.deploy.external_http_url) or conf.deploy.http_url
+    if not configured and conf.deploy.http_port is not None:
+        host = netutils.escape_ipv6(urlsplit(api_url(conf)).hostname or "")
+        return f"http://{host}:{conf.deploy.http_port}/boot"
     return str(configured or f"{api_url(conf)}/boot").rstrip("/")

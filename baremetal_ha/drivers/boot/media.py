@@ -1,6 +1,8 @@
 """Opens the files of a plan, and builds those that are made for one node."""
 
+import hashlib
 import json
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -10,8 +12,9 @@ from baremetal_ha.drivers.boot import scripts
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, CONFIG_DRIVE, ISO, KERNEL, RAMDISK, Plan
 from baremetal_ha.images.cache import Cached
 from baremetal_ha.images.config_drive import config_drive_image
+from baremetal_ha.images.cpio import append_archive
 from baremetal_ha.images.iso import CONFIG_DRIVE_LABEL, write_iso
-from baremetal_ha.images.store import ImageStore
+from baremetal_ha.images.store import ImageRef, ImageStore
 from baremetal_ha.model.errors import Invalid, NotFound
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -20,6 +23,8 @@ from baremetal_ha.outbound import authors
 
 def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
     store = ImageStore(conf, authors.urls(node))
+    if name == RAMDISK and name in plan.files and (trust := _api_trust(conf, plan)):
+        return _extended_ramdisk(store, plan.files[name], trust)
     if name in plan.files:
         return store.open(plan.files[name])
 
@@ -45,6 +50,31 @@ def _key(plan: Plan, name: str) -> str:
     return f"{plan.secret}/{name}"
 
 
+def _api_trust(conf: Config, plan: Plan) -> dict[str, bytes]:
+    """The files by which an agent verifies the API's certificate."""
+    if not conf.agent.api_ca_file or plan.for_instance:
+        return {}
+    path = "etc/ironic-python-agent/api-ca.crt"
+    return {
+        path: _configured_file(conf.agent.api_ca_file, "[agent] api_ca_file"),
+        "etc/ironic-python-agent.d/api-ca.conf": f"[DEFAULT]\ncafile = /{path}\n".encode(),
+    }
+
+
+def _extended_ramdisk(store: ImageStore, ref: ImageRef, files: dict[str, bytes]) -> Cached:
+    """A node that boots from the network has no ISO to read these files from."""
+
+    def produce(path: Path) -> JsonObject:
+        with store.open(ref) as ramdisk, path.open("wb") as target:
+            store.cache.make_room(ramdisk.size)
+            shutil.copyfileobj(ramdisk.file, target)
+            append_archive(target, files)
+        return {}
+
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()
+    return store.cache.open(json.dumps([ref.to_json(), digest], sort_keys=True), produce)
+
+
 def _build_iso(conf: Config, store: ImageStore, plan: Plan, path: Path) -> None:
     with ExitStack() as stack:
         inputs = {name: stack.enter_context(store.open(ref)) for name, ref in plan.files.items()}
@@ -61,12 +91,7 @@ def _build_iso(conf: Config, store: ImageStore, plan: Plan, path: Path) -> None:
             files["isolinux/isolinux.cfg"] = scripts.syslinux(*command).encode()
         else:
             files[conf.grub_config_path.strip("/")] = scripts.grub(*command).encode()
-        if conf.agent.api_ca_file and not plan.for_instance:
-            ca_path = "etc/ironic-python-agent/api-ca.crt"
-            files[ca_path] = _configured_file(conf.agent.api_ca_file, "[agent] api_ca_file")
-            files["etc/ironic-python-agent.d/api-ca.conf"] = (
-                f"[DEFAULT]\ncafile = /{ca_path}\n".encode()
-            )
+        files.update(_api_trust(conf, plan))
         # The agent looks for these two labels, and tools that configure networks for the first.
         label = CONFIG_DRIVE_LABEL if plan.network_data else "VMEDIA_BOOT_ISO"
         if plan.network_data:

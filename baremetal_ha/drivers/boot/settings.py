@@ -1,4 +1,7 @@
-"""What a node's record and the configuration say about the ramdisks that it boots. No I/O."""
+"""What a node's record and the configuration say about the ramdisks that it boots.
+
+The only I/O is to read the link to the default ramdisk.
+"""
 
 from collections.abc import Mapping
 
@@ -9,6 +12,7 @@ from baremetal_ha.drivers.boot.addresses import api_url
 from baremetal_ha.drivers.boot.parameters import split_parameters
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, ISO, KERNEL, RAMDISK
 from baremetal_ha.images.catalog import linked_url, named_image
+from baremetal_ha.images.ramdisks import current_build
 from baremetal_ha.images.sources import Sources
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.node import Node
@@ -65,10 +69,13 @@ def agent_sources(conf: Config, node: Node, kind: Kind, *, takes_iso: bool) -> d
         name: info.get(option) if own else _configured(conf, node, option)
         for name, option in options.items()
     }
+    if not any(found.values()) and (build := current_build(conf, node.properties.get("cpu_arch"))):
+        found = {name: (build / name).as_uri() for name in options}
     if missing := [options[name] for name, url in found.items() if not url]:
         raise Invalid(
             f"Node {node.label} has no {' and '.join(missing)}. Set {purpose}_kernel and "
-            f"{purpose}_ramdisk, both in its driver_info or both in [conductor]."
+            f"{purpose}_ramdisk, both in its driver_info or both in [conductor]; or set neither, "
+            "and run `baremetal-ha ramdisk build`."
         )
     return {name: Sources(conf).check(url, options[name]) for name, url in found.items()}
 

@@ -38,12 +38,21 @@ _FOR_ADMINS: Final = {
     "alarms:delete": "Dismiss an alarm.",
 }
 
+_ONLY_READ: Final = (":index", ":detail", ":capacity")
+
+
+def _check(name: str) -> str:
+    # Keystone's own reader role is left out, as in Masakari. HTTP Basic users all have this one.
+    readers = " or (role:instance_ha_reader and system_scope:all)"
+    return "rule:admin_api" + (readers if name.endswith(_ONLY_READ) else "")
+
+
 RULES = [
     rule(name, check, description, scopes=None)
     for name, check, description in (
         ("context_is_admin", "role:admin", "Who passes the check is_admin:True."),
         ("admin_api", "rule:context_is_admin", "The default for the Instance HA API."),
         (f"{PREFIX}:versions:discoverable", "@", "See versions among the extensions."),
-        *((f"{PREFIX}:{name}", "rule:admin_api", text) for name, text in _FOR_ADMINS.items()),
+        *((f"{PREFIX}:{name}", _check(name), text) for name, text in _FOR_ADMINS.items()),
     )
 ]

@@ -4,6 +4,7 @@ import ctypes
 import os
 import shutil
 import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -26,22 +27,35 @@ LOADERS = {
     "bootx64.efi": BUILT / "grubnet.efi",
     "grubhttp.efi": BUILT / "grubhttp.efi",
 }
+PROVISIONING = f"""link set lo up
+    tuntap add {TAP} mode tap
+    address add {HOST}/24 dev {TAP}
+    link set {TAP} up"""
+ANY_HOST = ["-F/dev/null", "-oUserKnownHostsFile=/dev/null", "-oStrictHostKeyChecking=no"]
 _CLONE_NEWNET = 0x40000000
 
 
 def build_images():
-    subprocess.run([HERE / "build-images", BUILT], check=True)
+    subprocess.run([HERE / "build-images", sys.executable, BUILT], check=True)
 
 
-def isolate_network():
+def isolate_network(commands=PROVISIONING):
     """Move this thread, and all that it starts from now on, to a network with no way out."""
     if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_NEWNET):
         raise OSError(ctypes.get_errno(), "This suite must run as root, to make its own network")
-    commands = f"""link set lo up
-        tuntap add {TAP} mode tap
-        address add {HOST}/24 dev {TAP}
-        link set {TAP} up"""
     subprocess.run(["ip", "-batch", "-"], input=commands, text=True, check=True)
+
+
+def ssh(destination, command, *options, env=None):
+    """The command's output, or None if we cannot log in yet."""
+    done = subprocess.run(
+        ["ssh", *ANY_HOST, "-oConnectTimeout=120", *options, destination, command],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+    )
+    return done.stdout if done.returncode == 0 else None
 
 
 def start_dnsmasq(home, edit=str):

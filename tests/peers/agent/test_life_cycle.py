@@ -7,7 +7,6 @@ import threading
 import uuid
 
 import pytest
-from oslo_utils import secretutils
 
 from tests.harness.provisioning import ImageServer
 from tests.harness.waiting import eventually
@@ -17,6 +16,14 @@ from tests.peers.agent.lab import image
 
 def is_blank(disk):
     return not disk.read_bytes().strip(b"\0")
+
+
+def as_rescuer(lab, password, command):
+    (asker := lab.home / "askpass").write_text(f"#!/bin/sh\necho '{password}'\n")
+    asker.chmod(0o700)
+    address = (lab.home / "leases").read_text().split()[2]
+    env = {"SSH_ASKPASS": str(asker), "SSH_ASKPASS_REQUIRE": "force"}
+    return eventually(lambda: rig.ssh(f"rescue@{address}", command, env=env), rig.PATIENCE)
 
 
 def deploy_and_see_it_boot(lab):
@@ -44,9 +51,8 @@ def test_whole_life(lab, interface, mode, file):
     marker = deploy_and_see_it_boot(lab)
 
     lab.move("rescue", "rescue", rescue_password="open sesame")
-    guest.wait_for("RESCUE-PASSWORD")
-    hashed = eventually(lambda: re.search(r"RESCUE-PASSWORD (\S+) END", guest.console))[1]
-    assert secretutils.crypt_password("open sesame", hashed) == hashed
+    guest.wait_for("The user rescue can log in.")
+    assert as_rescuer(lab, "open sesame", "echo open sesame | sudo -S id -un") == "root\n"
 
     lab.move("unrescue", "active")
     guest.wait_for(f"INSTANCE-BOOTED {marker} END", times=2)

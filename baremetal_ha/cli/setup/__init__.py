@@ -1,0 +1,1 @@
+"""`baremetal-ha setup` and `baremetal-ha user`: the service on this machine."""
