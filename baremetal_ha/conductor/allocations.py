@@ -70,5 +70,5 @@ def _nothing_fits(allocation: Allocation) -> str:
     return (
         f"No free node{whose}{among} has resource class {allocation.resource_class}{traits}. "
         "A free node is available, has no instance, has a known power state, and is neither in "
-        "maintenance nor a protected host."
+        "maintenance, nor a protected host, nor the duplicate of another node."
     )

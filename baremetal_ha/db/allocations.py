@@ -35,6 +35,7 @@ def candidates(tx: Tx, allocation: Allocation) -> list[Candidate]:
         allocation_uuid=None,
         protected_host=None,
         held_by=None,
+        duplicate=None,
     )
     wanted.append(nodes.c.power_state.is_not(None))
     if allocation.candidate_nodes:

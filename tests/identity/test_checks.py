@@ -69,7 +69,7 @@ def test_a_node_that_is_moved_to_a_running_machine_is_stopped_alone(open_lab):
     lab = open_lab(conductor=SYNC)
     running, own = lab.rack.add(on=True), lab.rack.add()
     managed(lab, "active", running)
-    idle = managed(lab, "idle", own, deploy_interface="custom-agent")
+    idle = managed(lab, "idle", own, deploy_interface="custom-agent", resource_class="small")
 
     lab.api.edit("idle", driver_info=by_name(running))
     lab.api.ask("idle", "provide")
@@ -78,6 +78,9 @@ def test_a_node_that_is_moved_to_a_running_machine_is_stopped_alone(open_lab):
     idle.send("DELETE", "maintenance")
     after_some_syncs(lab, running)
     assert (running.commands, idle["power_state"]) == ([], "power off")
+    set_state(lab, "idle", State.AVAILABLE)
+    wanted = lab.api.post("/v1/allocations", {"resource_class": "small"})["uuid"]
+    assert eventually(lambda: lab.api.get(f"/v1/allocations/{wanted}")["last_error"])
     [alarm] = alarms(lab)
     assert "Node idle leads to the machine of node active" in alarm
     assert "node active has" in idle.get("explanation")["explanation"]["summary"]

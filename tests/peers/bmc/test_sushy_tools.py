@@ -122,3 +122,14 @@ def test_inspection_raid_and_sensors(lab, node, seen):
 
     task = lab.task(node)
     assert {"Fan", "Temperature", "Drive"} <= set(task.driver.management.sensors(task))
+
+
+def test_its_machine_is_one_node_under_any_name(lab, url, node):
+    assert node.manage() is None
+    login = {"redfish_username": "admin", "redfish_password": "secret"}
+    by_id = login | {"redfish_address": f"{url}/", "redfish_system_id": SYSTEM.upper()}
+    answer = lab.api.send("POST", "/v1/nodes", {"driver": "redfish", "driver_info": by_id})
+    assert answer.status_code == 409
+
+    by_name = login | {"redfish_address": url.replace("127.0.0.1", "localhost")}
+    assert f"node {node.uuid} has the same" in lab.enroll("redfish", by_name).manage()
