@@ -6,8 +6,8 @@ OPTIONS = [
         "min_command_interval",
         default=5,
         min=0,
-        help="Seconds between commands to one BMC. Fences and protected hosts' readings do not "
-        "wait.",
+        help="Seconds between commands to one BMC. Fences, protected hosts' readings and "
+        "identity checks do not wait.",
     ),
     cfg.FloatOpt(
         "command_timeout",

@@ -39,7 +39,8 @@ def after_some_syncs(lab, machine):
 
 
 def set_state(lab, name, state):
-    lab.deployment.db.write(lambda tx: NODES.update(tx, NODES.get(tx, name), provision_state=state))
+    at_rest = {"provision_state": state, "target_provision_state": None}
+    lab.deployment.db.write(lambda tx: NODES.update(tx, NODES.get(tx, name), **at_rest))
 
 
 def test_manage_fails_on_another_nodes_machine_and_sends_it_nothing(lab):

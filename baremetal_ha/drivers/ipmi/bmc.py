@@ -41,8 +41,8 @@ class Bmc:
         self._proven = False
 
     @contextmanager
-    def turn(self) -> Iterator["Bmc"]:
-        if not self._task.urgent:
+    def turn(self, *, paced: bool = True) -> Iterator["Bmc"]:
+        if paced and not self._task.urgent:
             self._sessions.pace(self._access)
         patience = self._options.command_retry_timeout + self._options.command_timeout
         with self._sessions.turns.take(self.name, patience, urgent=self._task.urgent):

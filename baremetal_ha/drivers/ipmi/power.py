@@ -9,6 +9,7 @@ from baremetal_ha.drivers.ipmi.access import IpmiInterface, node_access
 from baremetal_ha.drivers.ipmi.bmc import Bmc, Refused, WrongState, connect
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
+from baremetal_ha.model.identity import Identity, real_uuid
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power, PowerAction, PowerReading
 
@@ -30,6 +31,15 @@ class IpmiPower(IpmiInterface, PowerInterface):
             if "identity" not in bmc.known:
                 bmc.known["identity"] = _identity(bmc)
             return PowerReading(power, bmc.known.get("identity"))
+
+    def identify(self, task: NodeTask) -> Identity:
+        # It opens the conversation that follows, and must not delay that by a whole interval.
+        with Bmc(task, may_power_on=False).turn(paced=False) as bmc:
+            # A BMC need not have a GUID, so only this shows that it answers at all.
+            _power(bmc)
+            guid = _identity(bmc) or bmc.known.get("identity")
+            bmc.known["identity"] = guid
+            return Identity(uuid=real_uuid(guid))
 
     def send(self, task: NodeTask, action: PowerAction) -> None:
         if action not in CONTROLS:

@@ -91,7 +91,7 @@ def test_f11_the_next_cipher_suite_is_tried_and_remembered(open_lab):
     machine, node = lab.add("ipmi", ipmi_cipher_suites=(3,))
     assert node.manage() is None
     node.get("management/boot_device")
-    assert lan(lab, machine).suites_offered == [17, 3, 3]
+    assert lan(lab, machine).suites_offered == [17, 3, 3, 3]
 
 
 def test_f11_a_named_suite_is_the_only_one_tried(lab):
@@ -184,9 +184,13 @@ def test_a_viewer_that_leaves_late_does_not_close_the_console_of_the_next(lab):
     machine = lab.rack.add(ipmi=True, on=True)
     bmc = lab.rack.ipmi[machine.name]
 
+    info = machine.driver_info("ipmi")
+    # Only the children of a node can share its BMC.
+    fields = {"console_interface": "ipmitool-socat", "parent_node": lab.enroll("ipmi", info).uuid}
+
     @contextmanager
     def viewer():
-        node = lab.enroll("ipmi", machine.driver_info("ipmi"), console_interface="ipmitool-socat")
+        node = lab.enroll("ipmi", info, **fields)
         node.call("PUT", "states/console", {"enabled": True})
         with socket.create_connection(node.console_address(), 60) as line:
             line.sendall(b"x")

@@ -96,7 +96,7 @@ def test_f18_outlets_are_read_and_switched_one_by_one(lab):
         (["pdu1"], "outlets' URLs"),
         (7, "list"),
     ]:
-        node = lab.task(lab.enroll("redfish", info | {"pdu_outlets": listed})).node
+        node = lab.task(lab.enroll_anew("redfish", info | {"pdu_outlets": listed})).node
         with pytest.raises(Invalid, match=complaint):
             method.devices(node)
 
