@@ -1,16 +1,25 @@
-from oslo_config import cfg
+import ipaddress
+
+from oslo_config import cfg, types
 
 GROUP = "console"
 OPTIONS = [
     cfg.HostAddressOpt(
         "socat_address",
         default="127.0.0.1",
-        help="Address on which serial consoles listen. They ask for no password, so choose one "
-        "that only the console proxy can reach.",
+        help="Address on which serial consoles listen. Their traffic is not encrypted, so choose "
+        "one that only operators and the console proxy can reach.",
     ),
     cfg.StrOpt(
         "port_range",
         regex=r"^\d{1,5}:\d{1,5}$",
         help="FIRST:LAST, for nodes with no ipmi_terminal_port. By default any free port is used.",
+    ),
+    cfg.Opt(
+        "trusted_proxies",
+        types.List(lambda text: str(ipaddress.ip_network(text, strict=False))),
+        default=[],
+        help="Addresses or networks that may open a serial console without its token. List "
+        "Nova's serial proxies, which check a token of their own and cannot send ours.",
     ),
 ]

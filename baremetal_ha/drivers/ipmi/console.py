@@ -7,6 +7,7 @@ import socket
 import threading
 import uuid
 from collections.abc import Sequence
+from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.workers import Poller
@@ -15,6 +16,7 @@ from baremetal_ha.drivers.bmc.fields import authority, driver_info
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.interfaces.console import ConsoleInterface
 from baremetal_ha.drivers.ipmi.access import PROPERTIES, Access, IpmiInterface, node_access
+from baremetal_ha.drivers.ipmi.console_gate import Gate
 from baremetal_ha.drivers.ipmi.sessions import Sessions
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Conflict, Error, Invalid
@@ -26,6 +28,8 @@ from baremetal_ha.model.steps import Kind
 LOG = logging.getLogger(__name__)
 
 SEND_TIMEOUT: Final = 30
+# Connections that have yet to give a token. A further one ends the oldest.
+MOST_WAITING: Final = 16
 # In driver_internal_info: the one process that may serve the node's console.
 SERVER: Final = "ipmi_console_server"
 
@@ -40,20 +44,57 @@ class Terminal:
         self._listener = listener
         self._viewer: socket.socket | None = None
         self._opening = threading.Lock()
+        self.gate = Gate(context.conf, context.runtime.clock)
+        self._waiting: list[socket.socket] = []
+        self._closed = False
+        self._seats = threading.Lock()
         threading.Thread(target=self._accept, name="ipmi-console", daemon=True).start()
 
     def close(self) -> None:
         _hang_up(self._listener)
         self._listener.close()
-        _hang_up(self._viewer)
+        with self._seats:
+            self._closed = True
+            for each in (self._viewer, *self._waiting):
+                _hang_up(each)
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
-                viewer = self._listener.accept()[0]
-                _hang_up(self._viewer)
-                self._viewer = viewer
-                threading.Thread(target=self._serve, args=(viewer,), daemon=True).start()
+                viewer, (address, *_) = self._listener.accept()
+                if self.gate.is_open_to(address):
+                    self._seat(viewer)
+                    receive = partial(self._serve, viewer)
+                else:
+                    self._queue(viewer)
+                    receive = partial(self._ask_for_token, viewer, address)
+                threading.Thread(target=receive, daemon=True).start()
+
+    def _queue(self, viewer: socket.socket) -> None:
+        with self._seats:
+            self._waiting.append(viewer)
+            if len(self._waiting) > MOST_WAITING:
+                _hang_up(self._waiting.pop(0))
+
+    def _ask_for_token(self, viewer: socket.socket, address: str) -> None:
+        """Until it has given one, a connection disturbs neither the viewer nor the BMC."""
+        try:
+            admitted = self.gate.challenge(viewer)
+        except OSError:
+            admitted = False
+        with self._seats, contextlib.suppress(ValueError):
+            self._waiting.remove(viewer)
+        if admitted:
+            self._seat(viewer)
+            self._serve(viewer)
+        else:
+            LOG.info("%s gave no valid token for the console of BMC %s", address, self.access.name)
+            viewer.close()
+
+    def _seat(self, viewer: socket.socket) -> None:
+        with self._seats:
+            _hang_up(self._viewer)
+            self._viewer = None if self._closed else viewer
 
     def _serve(self, viewer: socket.socket) -> None:
         viewer.settimeout(SEND_TIMEOUT)
@@ -92,12 +133,15 @@ class IpmiConsole(IpmiInterface, ConsoleInterface):
         self.context.shared(Terminals).shut(task)
 
     def info(self, task: NodeTask) -> JsonObject:
-        port = self.context.shared(Terminals).open(task).port
-        return {"type": "socat", "url": f"tcp://{authority(task.conf.console.socat_address, port)}"}
+        terminal = self.context.shared(Terminals).open(task)
+        url = f"tcp://{authority(task.conf.console.socat_address, terminal.port)}"
+        # Nova reads only the URL's scheme, host and port.
+        token = terminal.gate.token()
+        return {"type": "socat", "url": f"{url}?token={token}" if token else url}
 
 
 class Terminals:
-    """A console asks for no password, so one that has moved or been disabled is closed here."""
+    """A console that has moved or been disabled is closed here, and its viewer with it."""
 
     def __init__(self, context: DriverContext) -> None:
         self._context = context

@@ -180,6 +180,47 @@ def test_the_console_carries_text_both_ways_for_its_latest_viewer(lab):
         socket.create_connection(address, 60)
 
 
+def test_behind_an_api_with_logins_only_a_fresh_token_or_a_trusted_proxy_gets_the_console(lab):
+    machine = lab.rack.add(ipmi=True, on=True)
+    node = lab.enroll("ipmi", machine.driver_info("ipmi"), console_interface="ipmitool-socat")
+    lab.deployment.running("conductor")[0].stop()
+    guarded = {
+        "DEFAULT": {"auth_strategy": "http_basic"},
+        "console": {"trusted_proxies": "127.0.0.2"},
+    }
+    lab.deployment.start("conductor", **guarded)
+    node.call("PUT", "states/console", {"enabled": True})
+    address, url = node.console_address(), node.get("states/console")["console_info"]["url"]
+    token = url.partition("?token=")[2].encode()
+
+    @contextmanager
+    def viewer(typed):
+        with socket.create_connection(address, 60) as line, line.makefile("rb") as seen:
+            line.sendall(typed)
+            assert seen.readline().startswith(b"Enter the token")
+            yield line, seen
+
+    def is_refused(typed):
+        with viewer(typed) as (_, seen):
+            return b"wrong or has expired" in seen.read()
+
+    assert is_refused(b"\n") and lab.rack.ipmi[machine.name].console is None
+    with viewer(url.encode() + b"\r\nroot\n") as (line, seen):
+        assert seen.readline() == b"root\n"
+        assert is_refused(token[:-1] + b"\n") and is_refused(b"\xff" * 512)
+        lab.deployment.clock.advance(601)
+        assert is_refused(token + b"\n")
+        line.sendall(b"still\n")
+        assert seen.readline() == b"still\n"
+    renewed = node.get("states/console")["console_info"]["url"].partition("?token=")[2]
+    with viewer(renewed.encode() + b"\nagain\n") as (_, seen):
+        assert seen.readline() == b"again\n"
+    with socket.create_connection(address, 60, ("127.0.0.2", 0)) as proxy:
+        proxy.sendall(b"x")
+        assert proxy.recv(1) == b"x"
+    assert lab.rack.ipmi[machine.name].typed == b"root\nstill\nagain\nx"
+
+
 def test_a_viewer_that_leaves_late_does_not_close_the_console_of_the_next(lab):
     machine = lab.rack.add(ipmi=True, on=True)
     bmc = lab.rack.ipmi[machine.name]
