@@ -56,6 +56,18 @@ class Key:
 
         return AESGCM(self.secret)
 
+    def seal(self, content: bytes) -> bytes:
+        nonce = os.urandom(_NONCE_BYTES)
+        return nonce + self.cipher.encrypt(nonce, content, None)
+
+    def unseal(self, sealed: bytes) -> bytes:
+        from cryptography.exceptions import InvalidTag
+
+        try:
+            return self.cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
+        except (InvalidTag, ValueError):
+            raise Undecryptable(f"A value that key {self.name} encrypted is damaged.") from None
+
 
 @dataclass(frozen=True)
 class KeyFile:
@@ -192,22 +204,17 @@ class Keyring:
         key = self.in_use()
         if key is None:
             return text
-        nonce = os.urandom(_NONCE_BYTES)
-        sealed = base64.b64encode(nonce + key.cipher.encrypt(nonce, text.encode(), None))
-        return f"{MARK}{key.name}:{sealed.decode()}"
+        return f"{MARK}{key.name}:{base64.b64encode(key.seal(text.encode())).decode()}"
 
     def decrypt(self, stored: str) -> str:
         if not stored.startswith(MARK):
             return stored
-        from cryptography.exceptions import InvalidTag
-
         name, _, encoded = stored[len(MARK) :].partition(":")
-        key = self.require(name)
         try:
             sealed = base64.b64decode(encoded)
-            return key.cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None).decode()
-        except (InvalidTag, ValueError):
-            raise Undecryptable(f"A value that key {name} encrypted has been damaged.") from None
+        except ValueError:
+            sealed = b""
+        return self.require(name).unseal(sealed).decode()
 
     def require(self, name: str) -> Key:
         if key := self._file.find(name) or self.current().find(name):

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from baremetal_ha.conf import Config
 from baremetal_ha.inventory.access import node_target
+from baremetal_ha.inventory.bmc_logins import refuse_redirection
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -40,6 +41,8 @@ def signed(conf: Config, policy: Policy, caller: Caller, old: Node | None, new: 
                 AddressGuard(conf).check_spelling(host, port)
         except AddressRefused as refusal:
             raise Invalid(f"{path}: {refusal}") from None
+    if by_project and old:
+        refuse_redirection(old, new)
     return replace(new, driver_internal_info=authors.signed(old, new, by_project=by_project))
 
 

@@ -2,6 +2,7 @@
 
 import socket
 from itertools import count
+from pathlib import Path
 
 import pytest
 import requests
@@ -151,6 +152,33 @@ def test_no_bmc_outlet_or_agent_that_an_owner_names_is_on_the_services_host(site
     leased = site.available(lessee=id_of("tenant"))
     assert f"callback URL: 127.0.0.1 {REFUSAL}" in failure(site.api, leased.node, "active")
     assert leased.steps_run == []
+
+
+def test_an_owner_cannot_have_an_operators_password_sent_elsewhere(site, rack, images):
+    info = rack.add("a").driver_info() | {"pdu_password": "p", "ipmi_password": "p"}
+    node, own = site.api.enroll("redfish", driver_info=info, owner=id_of("tenant")), images.url("")
+    for key, value in (("redfish_address", own), ("pdu_outlets", [own]), ("ipmi_port", 624)):
+        refusal = fault(patch(site.owner, node, "add", f"/driver_info/{key}", value), 400)
+        assert f"{key.partition('_')[0]}_password that an operator stored" in refusal
+    for address, password in ((own, {"driver_info/redfish_password": "own"}), (f"{own}b", {})):
+        site.owner.edit(node, **{"driver_info/redfish_address": address}, **password)
+    assert record(site, node).driver_info["redfish_address"] == f"{own}b"
+
+
+def test_a_config_drive_that_is_served_is_not_plain_text_on_the_disk(site):
+    node, kernel = site.available().node, site.images.put("kernel", b"kernel")
+    site.api.edit(
+        node, deploy_interface="ramdisk", instance_info={"kernel": kernel, "ramdisk": kernel}
+    )
+    site.api.ask(node, "active", configdrive={"user_data": "t0ps3cret"})
+    stored = eventually(lambda: (seen := record(site, node)) and stored_plan(seen) and seen)
+    conf = site.deployment.running("api")[0].runtime.conf
+    url = stored_plan(stored).url(conf, stored, CONFIG_DRIVE)
+    whole = requests.get(url, timeout=60).content
+    part = requests.get(url, headers={"Range": "bytes=32769-32773"}, timeout=60).content
+    assert (b"t0ps3cret" in whole, part) == (True, b"CD001")
+    cached = [path.read_bytes() for path in Path(conf.pxe.instance_master_path).glob("*/data")]
+    assert max(map(len, cached)) > len(whole) and b"t0ps3cret" not in b"".join(cached)
 
 
 @pytest.fixture

@@ -4,12 +4,14 @@ import hashlib
 import json
 import shutil
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Final
 
 from baremetal_ha.conf import Config
 from baremetal_ha.drivers.boot import scripts
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, CONFIG_DRIVE, ISO, KERNEL, RAMDISK, Plan
+from baremetal_ha.drivers.boot.sealed import open_sealed
 from baremetal_ha.images.cache import Cached
 from baremetal_ha.images.config_drive import config_drive_image
 from baremetal_ha.images.cpio import append_archive
@@ -20,6 +22,8 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.outbound import authors
 
+_SEALED_DRIVE: Final = f"{CONFIG_DRIVE}.sealed"
+
 
 def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
     store = ImageStore(conf, authors.urls(node))
@@ -29,20 +33,22 @@ def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
         return store.open(plan.files[name])
 
     def produce(path: Path) -> JsonObject:
-        if name == ISO:
-            _build_iso(conf, store, plan, path)
-        else:
-            path.write_bytes(config_drive_image(store.sources, node))
+        _build_iso(conf, store, plan, path)
         return {}
 
-    if name == ISO or (name == CONFIG_DRIVE and node.instance_info.get("configdrive")):
+    if name == ISO:
         return store.cache.open(_key(plan, name), produce)
+    if name == CONFIG_DRIVE and node.instance_info.get("configdrive"):
+        # An older release cached it as plain text.
+        store.cache.discard(_key(plan, name))
+        make = partial(config_drive_image, store.sources, node)
+        return open_sealed(store.cache, _key(plan, _SEALED_DRIVE), plan.secret, make)
     raise NotFound(f"Node {node.uuid} has no file {name}.")
 
 
 def discard_files(conf: Config, plan: Plan) -> None:
     """Remove this host's copies of what holds a node's secrets."""
-    for name in (ISO, CONFIG_DRIVE):
+    for name in (ISO, CONFIG_DRIVE, _SEALED_DRIVE):
         ImageStore(conf).cache.discard(_key(plan, name))
 
 
