@@ -61,7 +61,8 @@ class Keystone:
         settings = {"oslo_config_config": conf, "delay_auth_decision": "false"}
         # An application credential's access rules name one API, and the option cannot name both.
         settings["service_type"] = service_type
-        for group, options in auth_token.list_opts():
+        # Not list_opts(): its copy of a deprecated option differs from the middleware's once read.
+        for group, options in auth_token.AUTH_TOKEN_OPTS:
             conf.register_opts(options, group=group)
         if conf.keystone_authtoken.http_connect_timeout is None:
             settings["http_connect_timeout"] = str(KEYSTONE_TIMEOUT)

@@ -15,14 +15,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Final, NoReturn
 
-from oslo_log import log
+from oslo_log import handlers, log
 
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conf import stand_ins
 from baremetal_ha.db import members, schema
+from baremetal_ha.db.disks import require_room
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
 
@@ -108,6 +110,10 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
     conf.set_override("default_log_levels", [*quiet, *conf.default_log_levels])
     conf.set_default("use_stderr", not (conf.log_file or conf.log_dir))
     conf.set_default("logging_context_format_string", LOG_FORMAT)
+    # systemd takes the standard error to the journal too.
+    if no_journal := conf.use_journal and not handlers.journal:
+        conf.set_override("use_journal", False)
+        conf.set_override("use_stderr", True)
     # The log names nodes and users. Images and ramdisks' logs hold tenants' secrets.
     os.umask(0o077)
     try:
@@ -120,10 +126,16 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
         handler.addFilter(request_ids.stamp)
         if isinstance(handler, logging.FileHandler):
             _make_private(Path(handler.baseFilename))
+    if no_journal:
+        LOG.warning("Logging to standard error: use_journal needs the package systemd-python")
+    for group, name, theirs, ours in stand_ins(conf):
+        LOG.warning("Taking [%s] %s = %s as %s", group, name, theirs, ours)
     # Each BMC, agent and client may keep a connection open.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     if most != resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # SQLite would only say that it has an I/O error.
+    require_room(conf)
     return wiring.build_runtime(conf)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Final
 
 import oslo_messaging
 from oslo_config import cfg
+from oslo_messaging import opts
 
 from baremetal_ha.cluster.bus import Listener, Methods, Topic, answer, unwrap
 from baremetal_ha.conf import Config
@@ -36,6 +37,13 @@ def messaging_config(conf: Config) -> Config:
     """The same files, read apart: oslo.messaging has a `transport_url` with another default."""
     own = cfg.ConfigOpts()
     own([], project=conf.project, default_config_files=conf.config_file, default_config_dirs=[])
+    # Its numbered reply queues are for one family of processes. Ours, and an Ironic beside them
+    # with the same file, would take each other's answers.
+    for group, options in opts.list_opts():
+        for option in options:
+            if option.dest == "use_queue_manager":
+                own.register_opt(option, group)
+                own.set_override(option.dest, False, group)
     return own
 
 

@@ -6,6 +6,7 @@ from baremetal_ha.cluster.bus import Topic
 from baremetal_ha.cluster.ring import Roster
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.disks import require_room
 from baremetal_ha.model.errors import Invalid, Unavailable
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
@@ -16,6 +17,7 @@ CONDUCTOR_TOPIC: Final = Topic("baremetal_ha.conductor", "1.0")
 class ConductorClient:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
+        self._conf = runtime.conf
         self.roster = Roster(runtime, Role.CONDUCTOR)
 
     def find_owner(self, tx: Tx, node: Node) -> str | None:
@@ -26,6 +28,8 @@ class ConductorClient:
         if name := self.find_owner(tx, node):
             return name
         if not self.roster.ring(tx).members:
+            # On a full disk, none can renew its lease.
+            require_room(self._conf)
             raise Unavailable("No conductor is running. Start one, and try again.")
         group = f" in conductor group {node.conductor_group}" if node.conductor_group else ""
         raise Invalid(f"No running conductor{group} supports driver {node.driver}.")

@@ -18,6 +18,8 @@ LOG = logging.getLogger(__name__)
 MAX_QUEUED: Final = 10_000
 STOP_PATIENCE: Final = 1.0
 _GROUP: Final = "oslo_messaging_notifications"
+# Deployment tools name this driver, which is installed only beside Ironic.
+_IRONICS_EXPORTER: Final = "prometheus_exporter"
 
 
 class Stream(Enum):
@@ -96,7 +98,10 @@ class Notifier:
 
 def _drivers(conf: Config) -> set[str]:
     sections = (values for name, values in written_values(conf) if name.lower() == _GROUP)
-    return {name for values in sections for name in values.get("driver", ())} - {"", "noop"}
+    named = {name for values in sections for name in values.get("driver", ())} - {"", "noop"}
+    if _IRONICS_EXPORTER in named:
+        LOG.warning("Ignoring [%s] driver %s. Scrape /metrics.", _GROUP, _IRONICS_EXPORTER)
+    return named - {_IRONICS_EXPORTER}
 
 
 def _outlet(conf: Config, stream: Stream, drivers: set[str]) -> Any:

@@ -21,6 +21,11 @@ Config = cfg.ConfigOpts
 # Libraries register these groups' options only in the services that use them.
 _LIBRARY_GROUPS: Final = ("keystone_authtoken", "oslo_")
 _MESSAGING_OPTIONS: Final = ("control_exchange", "executor_thread_pool_size", "rpc_conn_pool_size")
+# Values that only Ironic or Masakari has, by group and option, and what serves in their place.
+_STAND_INS: Final = {
+    ("agent", "image_download_source"): {"swift": "local"},
+    ("DEFAULT", "auth_strategy"): {"noauth2": "noauth"},
+}
 
 
 def _parse_as_utf8(parser: cfg.ConfigParser) -> None:
@@ -52,6 +57,8 @@ def load(config_files: Sequence[str] = (), conf: Config | None = None) -> Config
     if any(name.lower() == "keystone_authtoken" and given for name, given in written_values(conf)):
         # Upstream's default, which its files rely on. Behind a proxy, ours would let anybody in.
         conf.set_default("auth_strategy", "keystone")
+    for group, name, _, ours in stand_ins(conf):
+        conf.set_override(name, ours, None if group == "DEFAULT" else group)
     try:
         for group, options in groups:
             section = conf if group == "DEFAULT" else conf[group]
@@ -90,6 +97,18 @@ def written_values(conf: Config) -> Iterator[tuple[str, dict[str, list[str]]]]:
         sections: dict[str, dict[str, list[str]]] = {}
         cfg.ConfigParser(str(Path(path).expanduser()), sections).parse()
         yield from sections.items()
+
+
+def stand_ins(conf: Config) -> Iterator[tuple[str, str, str, str]]:
+    """The group, name, written value and our value of each option that `load` has replaced."""
+    last = {
+        (section if section == "DEFAULT" else section.lower(), name): texts[-1]
+        for section, values in written_values(conf)
+        for name, texts in values.items()
+    }
+    for (group, name), ours in _STAND_INS.items():
+        if (theirs := last.get((group, name))) in ours:
+            yield group, name, theirs, ours[theirs]
 
 
 def is_read(conf: Config, section: str, values: dict[str, list[str]], name: str) -> bool:

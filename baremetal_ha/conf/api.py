@@ -37,9 +37,26 @@ OPTIONS = [
         max=65536,
         help="Largest inspection report, in KiB.",
     ),
-    cfg.BoolOpt("enable_ssl_api", default=False, help="Serve both APIs over TLS."),
-    cfg.StrOpt("cert_file", help="PEM certificate chain for TLS."),
-    cfg.StrOpt("key_file", help="PEM private key for TLS, if it is not in cert_file."),
+    cfg.BoolOpt(
+        "enable_ssl_api",
+        default=False,
+        deprecated_opts=[cfg.DeprecatedOpt("use_ssl", "DEFAULT")],
+        help="Serve both APIs over TLS.",
+    ),
+    *(
+        cfg.StrOpt(
+            name,
+            deprecated_opts=[
+                cfg.DeprecatedOpt(name, "ssl"),
+                cfg.DeprecatedOpt(f"ssl_{name}", "DEFAULT"),
+            ],
+            help=meaning,
+        )
+        for name, meaning in (
+            ("cert_file", "PEM certificate chain for TLS."),
+            ("key_file", "PEM private key for TLS, if it is not in cert_file."),
+        )
+    ),
     cfg.BoolOpt(
         "project_admin_can_manage_own_nodes",
         default=True,

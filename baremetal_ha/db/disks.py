@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Final
 
 from baremetal_ha.conf import Config
-from baremetal_ha.db.database import sqlite_file
+from baremetal_ha.db.database import DatabaseUnavailable, sqlite_file
 
 MIB: Final = 2**20
 # With less than this, a transaction of ordinary size may not fit.
 FULL_BYTES: Final = MIB
-# A tenth of a very large disk is still plenty.
+# A tenth of a small disk is gone after a few config drives, and of a very large one is plenty.
+LEAST_WARNING_BYTES: Final = 64 * MIB
 MOST_WARNING_BYTES: Final = 5 * 2**30
 
 
@@ -30,7 +31,8 @@ class Disk:
         return self.free < FULL_BYTES or not self.free_files
 
     def is_low(self, margin: float = 1) -> bool:
-        least = min(self.size * self.warning_share, MOST_WARNING_BYTES)
+        floor = min(LEAST_WARNING_BYTES, self.size / 2) if self.warning_share else 0
+        least = min(max(self.size * self.warning_share, floor), MOST_WARNING_BYTES)
         short_of_files = self.free_files < self.warning_share * margin
         return self.full or self.free < least * margin or short_of_files
 
@@ -73,6 +75,13 @@ def state_disks(conf: Config) -> list[Disk]:
             warning_share=conf.monitoring.disk_warning_percent / 100,
         )
     return sorted(disks.values(), key=lambda disk: (not disk.full, not disk.is_low(), disk.free))
+
+
+def require_room(conf: Config) -> None:
+    """For a caller whose trouble a full disk under SQLite would explain."""
+    for disk in state_disks(conf):
+        if disk.full and disk.holds_database:
+            raise DatabaseUnavailable(disk.describe())
 
 
 def low_disk(conf: Config) -> Disk | None:

@@ -65,6 +65,7 @@ def test_a_filling_disk_is_named_everywhere_before_and_once_it_is_full(deploy, d
         for probe in ("/healthcheck", "/readyz"):
             health = site.api.send("GET", probe)
             assert (health.status_code, "is full" in health.text) == (503, True)
+        assert "is full" in site.api.send("POST", "/v1/nodes", {"driver": "fake-hardware"}).text
         status = run(f"status {urls}")
         assert (status.status, "is full" in status.out, "died" in status.out) == (3, True, False)
     assert "It can store nothing, because its disk is full." in run(doctor).out
