@@ -111,7 +111,7 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
     conf.set_default("use_stderr", not (conf.log_file or conf.log_dir))
     conf.set_default("logging_context_format_string", LOG_FORMAT)
     # systemd takes the standard error to the journal too.
-    if no_journal := conf.use_journal and not handlers.journal:
+    if no_journal := conf.use_journal and not getattr(handlers, "journal", None):
         conf.set_override("use_journal", False)
         conf.set_override("use_stderr", True)
     # The log names nodes and users. Images and ramdisks' logs hold tenants' secrets.

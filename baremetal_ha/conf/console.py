@@ -2,6 +2,12 @@ import ipaddress
 
 from oslo_config import cfg, types
 
+
+class _Network(types.String):
+    def __call__(self, value: object) -> str:
+        return str(ipaddress.ip_network(str(value), strict=False))
+
+
 GROUP = "console"
 OPTIONS = [
     cfg.HostAddressOpt(
@@ -17,7 +23,7 @@ OPTIONS = [
     ),
     cfg.Opt(
         "trusted_proxies",
-        types.List(lambda text: str(ipaddress.ip_network(text, strict=False))),
+        types.List(_Network()),
         default=[],
         help="Addresses or networks that may open a serial console without its token. List "
         "Nova's serial proxies, which check a token of their own and cannot send ours.",
