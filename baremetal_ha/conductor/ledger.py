@@ -11,6 +11,7 @@ from baremetal_ha.db import history
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import OPERATIONS
+from baremetal_ha.db.shared_power import note_command
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.events.nodes import power_set, provision_changed
 from baremetal_ha.model.errors import Error
@@ -137,6 +138,9 @@ class Ledger:
             self._show({"target_power_state": None, "last_error": failure or self.node.last_error})
             self._tell_power(next(iter(operation.steps), None), "error" if failure else "end")
             return
+        if operation.kind is Kind.SERVICE:
+            # A BMC or a host may still be restarting after its new firmware was read back.
+            note_command(self._tx, self.node, goes_off=False)
         if operation.kind is Kind.TEAR_DOWN:
             self.node = endings.forget_instance(self._tx, self.node)
         if operation.kind is Kind.TEAR_DOWN and not failure:

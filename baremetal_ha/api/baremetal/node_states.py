@@ -1,6 +1,7 @@
 """/v1/nodes/{node}/states, and validation."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Final
 
 from baremetal_ha.api.baremetal.node_fields import NODE_FIELDS
@@ -49,6 +50,9 @@ _POWER: Final = Object(
 _BOOT_MODE: Final = Object(Field("target", Choice("bios", "uefi"), required=True))
 _SECURE_BOOT: Final = Object(Field("target", Bool(), required=True))
 _WHICH_NODE: Final = Object(NODE_FILTER, Field("node_uuid", Uuid()))
+_provision_route: Final = partial(
+    node_route, "PUT", body=PROVISION, body_limit="max_json_body_size_provision", status=202
+)
 
 
 class NodeStatesController:
@@ -75,23 +79,11 @@ class NodeStatesController:
         self._states.set_power(call.caller, ident, action, change.get("timeout"), forced=forced)
         return _under_way(call, ident)
 
-    @node_route(
-        "PUT",
-        "/states/provision",
-        body=PROVISION,
-        body_limit="max_json_body_size_provision",
-        status=202,
-    )
+    @_provision_route("/states/provision")
     def provision(self, call: ApiCall, ident: str) -> Response:
         return self._provision(call, ident, forced=False)
 
-    @node_route(
-        "PUT",
-        "/forced/states/provision",
-        body=PROVISION,
-        body_limit="max_json_body_size_provision",
-        status=202,
-    )
+    @_provision_route("/forced/states/provision")
     def force_provision(self, call: ApiCall, ident: str) -> Response:
         return self._provision(call, ident, forced=True)
 

@@ -66,7 +66,14 @@ def test_no_request_stops_running_servers_unless_it_is_forced(busy):
     assert guard(busy).commanded_at and not guard(busy).off_on_request
 
     api.put(f"/v1/nodes/{HOST}/forced/states/provision", SERVICE)
-    busy.until(lambda: machine.boots)
+    serviced = api.settled(HOST)
+    assert (serviced["provision_state"], bool(machine.boots)) == ("active", True)
+
+    rebooted_at = guard(busy).commanded_at
+    pause = [{"interface": "deploy", "step": "wait", "args": {"seconds": 0}}]
+    api.put(f"/v1/nodes/{HOST}/forced/states/provision", SERVICE | {"service_steps": pause})
+    api.settled(HOST)
+    assert guard(busy).commanded_at > rebooted_at
 
 
 def test_only_a_maintenance_that_a_person_chose_lifts_the_refusal(busy):
