@@ -6,7 +6,7 @@ groups:
       - alert: BaremetalHaServersAtRisk
         expr: |
           max without (instance) (
-            baremetal_ha_alarms{kind=~"host silent|brake|fence unproved|confirmation needed|recovery failed"}
+            baremetal_ha_alarms{kind=~"outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
           ) > 0
         labels: {severity: critical}
         annotations:
@@ -16,7 +16,7 @@ groups:
       - alert: BaremetalHaAlarm
         expr: |
           max without (instance) (
-            baremetal_ha_alarms{kind!~"host silent|brake|fence unproved|confirmation needed|recovery failed"}
+            baremetal_ha_alarms{kind!~"outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
           ) > 0
         for: 2m
         labels: {severity: warning}

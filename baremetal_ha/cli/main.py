@@ -33,7 +33,7 @@ DELEGATED: Final = {
     "segment": ("operate.command", "a segment's recovery settings, and whether a failure fits"),
     "host": ("operate.command", "a host's link to its BMC, fence test and return to service"),
     "recovery": ("operate.command", "recoveries, their timelines, and confirming a fence"),
-    "job": ("operate.command", "releases and fence tests"),
+    "job": ("operate.command", "releases, fence tests, and starts of hosts and servers"),
     "brake": ("operate.command", "the brake on erasing many deployed nodes, and its release"),
     "alarm": ("operate.command", "what needs an operator"),
 }

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Final, Protocol
 
-# Our own status for an evacuation whose destination is proved off.
-ABANDONED: Final = "abandoned"
+# Nova's words when the destination of an evacuation does not see the server's disk.
+DISK_NOT_SEEN: Final = "Invalid state of instance files on shared storage"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,13 @@ class Server:
     locked_reason: str | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     fault: str | None = None
+    # False if it boots from a volume and has no ephemeral disk.
+    has_host_disk: bool = True
+    # Of its flavor.
+    extra_specs: Mapping[str, str] = field(default_factory=dict)
+    # Nova gives these only for a single server, and not in a list.
+    group_ids: tuple[str, ...] = ()
+    updated_at: datetime | None = None
 
     @property
     def rebuilding(self) -> bool:
@@ -42,14 +49,25 @@ class Server:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evacuation:
-    """One of Nova's migration records."""
+class ServerAction:
+    """An entry of a server's action log. Its time is by Nova's clock."""
+
+    name: str
+    # Nova took it by itself, as when it finds that a guest no longer runs.
+    by_nova: bool
+    at: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Migration:
+    """One of Nova's migration records. Its times are by Nova's clock."""
 
     id: str
     server_id: str
     status: str
     dest_host: str | None
     created_at: datetime
+    updated_at: datetime | None = None
 
     @property
     def arrived(self) -> bool:
@@ -57,7 +75,7 @@ class Evacuation:
 
     @property
     def failed(self) -> bool:
-        return self.status in ("error", "failed", "cancelled", ABANDONED)
+        return self.status in ("error", "failed", "cancelled")
 
     @property
     def running(self) -> bool:
@@ -98,18 +116,30 @@ class Compute(Protocol):
     def hypervisors(self) -> dict[str, str]:
         """Each compute node's host, by its UUID, which is also that of its resource provider."""
 
+    def host_addresses(self) -> dict[str, str]:
+        """The address of each compute host, by its name."""
+
     def servers_on(self, host: str) -> list[Server]:
         """Of all projects."""
 
     def servers_changed_since(self, since: datetime) -> list[Server]:
         """Of all projects, deleted ones included. `since` is by Nova's clock."""
 
+    def servers_stopped_since(self, since: datetime) -> list[Server]:
+        """The stopped servers that have changed since then, by Nova's clock."""
+
     def server(self, server_id: str) -> Server | None: ...
 
     def stopped_by_nova(self, server_id: str) -> bool:
         """Whether its last stop was Nova's own, as after a crash, and not a user's."""
 
-    def evacuations(self, source_host: str) -> list[Evacuation]:
+    def actions(self, server_id: str) -> list[ServerAction]:
+        """Newest first."""
+
+    def evacuations(self, source_host: str) -> list[Migration]:
+        """Oldest first."""
+
+    def live_migrations(self, source_host: str) -> list[Migration]:
         """Oldest first."""
 
     def server_groups(self) -> list[ServerGroup]: ...
@@ -124,7 +154,13 @@ class Compute(Protocol):
 
     def reset_state(self, server_id: str, state: str) -> None: ...
 
-    def evacuate(self, server_id: str, target: str | None) -> None: ...
+    def evacuate(self, server_id: str, target: str | None) -> None:
+        """If the destination does not see the server's disk, Nova makes a new, empty one."""
+
+    def evacuate_with_disk(self, server_id: str, target: str | None) -> None:
+        """Fails with `DISK_NOT_SEEN` rather than make a new disk. A target is not scheduled."""
+
+    def hard_reboot(self, server_id: str) -> None: ...
 
     def stop(self, server_id: str) -> None: ...
 

@@ -9,28 +9,44 @@ from keystoneauth1.session import Session
 from novaclient import client, exceptions
 from oslo_utils import timeutils
 
-from baremetal_ha.cloud.compute import Aggregate, ComputeService, Evacuation, Server, ServerGroup
+from baremetal_ha.cloud.compute import (
+    Aggregate,
+    ComputeService,
+    Migration,
+    Server,
+    ServerAction,
+    ServerGroup,
+)
 from baremetal_ha.cloud.errors import CloudUnavailable, translated
+from baremetal_ha.cloud.session import keep_token_valid_for
 from baremetal_ha.conf import Config
 from baremetal_ha.model.json import JsonObject
 
 # The first that gives a lock a reason. From 2.95 on, an evacuated server is left stopped.
 MICROVERSION: Final = "2.73"
+# The last at which the destination can be made to check that it sees the server's disk.
+DISK_CHECK_MICROVERSION: Final = "2.13"
 _POWER_STATE_SHUTDOWN: Final = 4
 
 
 class Nova:
     def __init__(self, conf: Config, session: Session) -> None:
         options = conf.nova
-        self._nova = client.Client(
-            MICROVERSION,
-            session=session,
-            service_type=options.service_type,
-            service_name=options.service_name,
-            endpoint_type=options.valid_interfaces,
-            region_name=options.region_name,
-            endpoint_override=options.endpoint_override,
+        self._session = session
+        self._nova, self._checking_nova = (
+            client.Client(
+                microversion,
+                session=session,
+                service_type=options.service_type,
+                service_name=options.service_name,
+                endpoint_type=options.valid_interfaces,
+                region_name=options.region_name,
+                endpoint_override=options.endpoint_override,
+            )
+            for microversion in (MICROVERSION, DISK_CHECK_MICROVERSION)
         )
+        self._list_timeout: float = max(options.timeout or 0, options.list_timeout)
+        self._longest_move: float = conf.wait_period_after_evacuation
 
     def services(self, host: str | None = None) -> list[ComputeService]:
         query = {"binary": "nova-compute"} | ({"host": host} if host else {})
@@ -61,16 +77,12 @@ class Nova:
             self._nova.client.put(f"/os-services/{service_id}", body=body, **limit)
 
     def hypervisors(self) -> dict[str, str]:
-        hosts: dict[str, str] = {}
-        query: dict[str, str] = {}
         with translated("Nova", "list the hypervisors"):
-            # A page that omits a node without a service is not full, and so has no next link.
-            while page := self._get("/os-hypervisors/detail", query)["hypervisors"]:
-                if page[-1]["id"] in hosts:
-                    break
-                hosts |= {found["id"]: found["service"]["host"] for found in page}
-                query = {"marker": page[-1]["id"]}
-        return hosts
+            return {found["id"]: found["service"]["host"] for found in self._hypervisors()}
+
+    def host_addresses(self) -> dict[str, str]:
+        with translated("Nova", "list the hypervisors"):
+            return {found["service"]["host"]: found["host_ip"] for found in self._hypervisors()}
 
     def servers_on(self, host: str) -> list[Server]:
         found = self._servers(f"list the servers of {host}", {"host": host})
@@ -81,8 +93,12 @@ class Nova:
         return [server for server in found if server.host == host]
 
     def servers_changed_since(self, since: datetime) -> list[Server]:
-        moment = since.strftime("%Y-%m-%dT%H:%M:%SZ")
-        return self._servers("list the changed servers", {"changes-since": moment})
+        return self._servers("list the changed servers", _changed_since(since))
+
+    def servers_stopped_since(self, since: datetime) -> list[Server]:
+        query = _changed_since(since) | {"status": "SHUTOFF"}
+        found = self._servers("list the stopped servers", query)
+        return [server for server in found if server.vm_state == "stopped"]
 
     def server(self, server_id: str) -> Server | None:
         with translated("Nova", f"show server {server_id}"):
@@ -95,25 +111,27 @@ class Nova:
                 raise CloudUnavailable("Something other than Nova answered HTTP 404.") from error
 
     def stopped_by_nova(self, server_id: str) -> bool:
-        with translated("Nova", "list the server's actions"):
-            newest_first = self._nova.instance_action.list(server_id)
-            stops = [action for action in newest_first if action.action == "stop"]
-            return bool(stops) and stops[0].user_id is None
+        stops = [action for action in self.actions(server_id) if action.name == "stop"]
+        return bool(stops) and stops[0].by_nova
 
-    def evacuations(self, source_host: str) -> list[Evacuation]:
-        query = {"source_compute": source_host, "migration_type": "evacuation"}
-        with translated("Nova", f"list the evacuations from {source_host}"):
-            records = self._pages("/os-migrations", "migrations", query)
+    def actions(self, server_id: str) -> list[ServerAction]:
+        with translated("Nova", "list the server's actions"):
             return [
-                Evacuation(
-                    id=found["uuid"],
-                    server_id=found["instance_uuid"],
-                    status=found["status"],
-                    dest_host=found["dest_compute"],
-                    created_at=timeutils.parse_isotime(found["created_at"]),
+                ServerAction(
+                    name=found.action,
+                    by_nova=found.user_id is None,
+                    # A compute host dates the start, and a controller the update, as it does
+                    # a heartbeat.
+                    at=timeutils.parse_isotime(found.updated_at or found.start_time),
                 )
-                for found in sorted(records, key=lambda found: (found["created_at"], found["id"]))
+                for found in self._nova.instance_action.list(server_id)
             ]
+
+    def evacuations(self, source_host: str) -> list[Migration]:
+        return self._migrations(source_host, "evacuation")
+
+    def live_migrations(self, source_host: str) -> list[Migration]:
+        return self._migrations(source_host, "live-migration")
 
     def server_groups(self) -> list[ServerGroup]:
         groups: dict[str, ServerGroup] = {}
@@ -153,7 +171,18 @@ class Nova:
 
     def evacuate(self, server_id: str, target: str | None) -> None:
         with translated("Nova", "evacuate the server"):
+            # Nova uses this token with Neutron, Cinder and Glance until the move has ended.
+            keep_token_valid_for(self._session, 2 * self._longest_move)
             self._nova.servers.evacuate(server_id, host=target)
+
+    def evacuate_with_disk(self, server_id: str, target: str | None) -> None:
+        with translated("Nova", "evacuate the server"):
+            keep_token_valid_for(self._session, 2 * self._longest_move)
+            self._checking_nova.servers.evacuate(server_id, host=target, on_shared_storage=True)
+
+    def hard_reboot(self, server_id: str) -> None:
+        with translated("Nova", "reboot the server"):
+            self._nova.servers.reboot(server_id, "HARD")
 
     def stop(self, server_id: str) -> None:
         with translated("Nova", "stop the server"):
@@ -162,6 +191,33 @@ class Nova:
     def start(self, server_id: str) -> None:
         with translated("Nova", "start the server"):
             self._nova.servers.start(server_id)
+
+    def _hypervisors(self) -> list[JsonObject]:
+        listed: dict[str, JsonObject] = {}
+        query: dict[str, str] = {}
+        # A page that omits a node without a service is not full, and so has no next link.
+        while page := self._get("/os-hypervisors/detail", query)["hypervisors"]:
+            if page[-1]["id"] in listed:
+                break
+            listed |= {found["id"]: found for found in page}
+            query = {"marker": page[-1]["id"]}
+        return list(listed.values())
+
+    def _migrations(self, source_host: str, kind: str) -> list[Migration]:
+        query = {"source_compute": source_host, "migration_type": kind}
+        with translated("Nova", f"list the {kind}s from {source_host}"):
+            records = self._pages("/os-migrations", "migrations", query)
+            return [
+                Migration(
+                    id=found["uuid"],
+                    server_id=found["instance_uuid"],
+                    status=found["status"],
+                    dest_host=found["dest_compute"],
+                    created_at=timeutils.parse_isotime(found["created_at"]),
+                    updated_at=_time(found["updated_at"]),
+                )
+                for found in sorted(records, key=lambda found: (found["created_at"], found["id"]))
+            ]
 
     def _servers(self, purpose: str, query: dict[str, str]) -> list[Server]:
         with translated("Nova", purpose):
@@ -180,8 +236,17 @@ class Nova:
             query = query | {"marker": parse_qs(urlsplit(links[0]).query)["marker"][0]}
 
     def _get(self, path: str, query: dict[str, str]) -> JsonObject:
-        body: JsonObject = self._nova.client.get(f"{path}?{urlencode(query)}")[1]
+        url = f"{path}?{urlencode(query)}"
+        body: JsonObject = self._nova.client.get(url, timeout=self._list_timeout)[1]
         return body
+
+
+def _changed_since(since: datetime) -> dict[str, str]:
+    return {"changes-since": since.strftime("%Y-%m-%dT%H:%M:%SZ")}
+
+
+def _time(text: str | None) -> datetime | None:
+    return timeutils.parse_isotime(text) if text else None
 
 
 def _service(found: JsonObject) -> ComputeService:
@@ -192,7 +257,7 @@ def _service(found: JsonObject) -> ComputeService:
         enabled=found["status"] == "enabled",
         forced_down=found["forced_down"],
         disabled_reason=found["disabled_reason"],
-        updated_at=timeutils.parse_isotime(found["updated_at"]) if found["updated_at"] else None,
+        updated_at=_time(found["updated_at"]),
     )
 
 
@@ -208,4 +273,8 @@ def _server(found: JsonObject) -> Server:
         locked_reason=found.get("locked_reason"),
         metadata=found["metadata"],
         fault=found.get("fault", {}).get("message"),
+        has_host_disk=bool(found["image"] or found["flavor"].get("ephemeral", 1)),
+        extra_specs=found["flavor"].get("extra_specs", {}),
+        group_ids=tuple(found.get("server_groups", ())),
+        updated_at=_time(found["updated"]),
     )

@@ -40,6 +40,9 @@ class Resources(Protocol):
     def allocations(self, provider_uuid: str) -> Mapping[str, Mapping[str, int]]:
         """By consumer, then by resource class."""
 
+    def providers_of(self, consumer_uuid: str) -> list[str]:
+        """The UUIDs of those on which it has an allocation."""
+
 
 class Placement:
     def __init__(self, conf: Config, session: Session) -> None:
@@ -73,6 +76,10 @@ class Placement:
         with translated("Placement", f"show the allocations of {provider_uuid}"):
             found = self._get(f"/{provider_uuid}/allocations")["allocations"]
             return {consumer: held["resources"] for consumer, held in found.items()}
+
+    def providers_of(self, consumer_uuid: str) -> list[str]:
+        with translated("Placement", f"show the allocations of {consumer_uuid}"):
+            return list(self._placement.get(f"/allocations/{consumer_uuid}").json()["allocations"])
 
     def _get(self, path: str) -> JsonObject:
         body: JsonObject = self._placement.get(f"/resource_providers{path}").json()

@@ -3,6 +3,7 @@
 from typing import Any, Final
 
 from keystoneauth1 import exceptions, loading
+from keystoneauth1.identity.base import BaseIdentityPlugin
 from keystoneauth1.plugin import BaseAuthPlugin
 from keystoneauth1.session import Session, TCPKeepAliveAdapter
 from oslo_config import cfg
@@ -54,6 +55,17 @@ def load_session(conf: Config, group: str = "nova") -> Session | None:
     for scheme in ("http://", "https://"):
         session.mount(scheme, _Traced(pool_maxsize=CONNECTIONS))
     return session
+
+
+def keep_token_valid_for(session: Session, seconds: float) -> None:
+    """From now on, log in again before the token has less than this left, or half of its life."""
+    auth = session.auth
+    if isinstance(auth, BaseIdentityPlugin) and (token := auth.auth_ref):
+        life = (
+            (token.expires - token.issued).total_seconds() if token.expires and token.issued else 0
+        )
+        usual = BaseIdentityPlugin.MIN_TOKEN_LIFE_SECONDS
+        auth.MIN_TOKEN_LIFE_SECONDS = max(usual, int(min(seconds, life / 2)))
 
 
 def _adopt_masakari_options(conf: Config) -> None:

@@ -17,6 +17,12 @@ OPTIONS = [
         default="HA_Priority",
         help="The metadata key whose number, from -100 to 100, orders the moves: highest first.",
     ),
+    cfg.StrOpt(
+        "rebuild_metadata_key",
+        default="HA_Rebuild",
+        help="The metadata key by which an owner lets a server be rebuilt from its image when no "
+        "other host can see its disk. The data on that disk is then lost.",
+    ),
     cfg.FloatOpt(
         "priority_wait",
         default=120,
@@ -43,7 +49,61 @@ OPTIONS = [
         "evacuation_attempts",
         default=3,
         min=1,
-        help="Attempts to move a server, for each spare and for Nova's own choice.",
+        help="Failed attempts after which a server tries the next destination. One that finds no "
+        "room at the last waits for its own host.",
+    ),
+    cfg.FloatOpt(
+        "evacuation_backoff",
+        default=5,
+        min=0,
+        help="Seconds between a server's first failed attempt and its next. Each further pause is "
+        "twice as long, up to 24 times this.",
+    ),
+    cfg.FloatOpt(
+        "evacuation_patience",
+        default=900,
+        min=0,
+        help="Seconds for which a server whose attempts keep failing is tried again, before it "
+        "waits for its own host.",
+    ),
+    cfg.FloatOpt(
+        "restart_alarm_after",
+        default=300,
+        min=0,
+        help="Seconds for which servers wait for their own host before an alarm is raised.",
+    ),
+    cfg.FloatOpt(
+        "nova_alarm_after",
+        default=120,
+        min=0,
+        help="Seconds for which a recovery waits for Nova, or leaves servers down, before an "
+        "alarm is raised.",
+    ),
+    cfg.FloatOpt(
+        "power_sync_wait",
+        default=720,
+        min=0,
+        help="Seconds after a host's return in which a server that Nova marks as stopped is "
+        "started again. Keep it above Nova's sync_power_state_interval.",
+    ),
+    cfg.StrOpt(
+        "kdump_listen",
+        regex=r"^([0-9.]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}$",
+        help="An address and UDP port, such as 192.0.2.1:7410, on which to take the notices of "
+        "fence_kdump_send. A host that sends them is not powered off until they stop.",
+    ),
+    cfg.FloatOpt(
+        "kdump_wait",
+        default=60,
+        min=0,
+        help="With kdump_listen, seconds after its last heartbeat in which a running host may "
+        "send its first notice before it is fenced.",
+    ),
+    cfg.FloatOpt(
+        "kdump_notice_gap",
+        default=30,
+        min=0,
+        help="Seconds without a notice after which a dump counts as ended.",
     ),
     cfg.FloatOpt(
         "lost_request_wait",
@@ -66,9 +126,9 @@ OPTIONS = [
     ),
     cfg.FloatOpt(
         "silence_margin",
-        default=5,
+        default=2,
         min=0,
-        help="Seconds added to two report intervals before a host counts as silent.",
+        help="Seconds after its interval at which a heartbeat is overdue.",
     ),
     cfg.FloatOpt(
         "detection_interval",

@@ -12,6 +12,13 @@ OPTIONS = [
         schemes=["http", "https"],
         help="URL of Placement, in place of the one in the catalog.",
     ),
+    cfg.FloatOpt(
+        "list_timeout",
+        default=75,
+        min=0,
+        help="Seconds to wait for a list, if that is more than timeout. Nova waits 60 s for a "
+        "cell that is down before it answers with the other cells' records.",
+    ),
     cfg.BoolOpt(
         "send_power_notifications",
         default=True,

@@ -49,7 +49,7 @@ def repin(tx: Tx, node_uuid: str) -> Guard:
     """Accept whatever machine the next reading shows, on an operator's word."""
     request_reading(tx, node_uuid)
     forgotten = dict.fromkeys(("linked_identity", "linked_address", "identity", "bmc_address"))
-    return GUARDS.update(tx, of_node(tx, node_uuid), **forgotten)
+    return GUARDS.update(tx, of_node(tx, node_uuid), **forgotten, suspended=False)
 
 
 def request_reading(tx: Tx, node_uuid: str) -> int:
@@ -58,14 +58,14 @@ def request_reading(tx: Tx, node_uuid: str) -> int:
     return GUARDS.update(tx, guard, readings_wanted=guard.readings_wanted + 1).readings_wanted
 
 
-def hold(tx: Tx, node_uuid: str, holder: str) -> Guard:
+def hold(tx: Tx, node_uuid: str, holder: str, *, feeds_only: bool = False) -> Guard:
     """Have the node powered off and kept off. `fenced_at` is the proof. Safe to repeat."""
     guard = of_node(tx, node_uuid)
     if guard.held_by == holder:
-        return guard
+        return GUARDS.update(tx, guard, feeds_only=feeds_only)
     # A power-on swaps the node's row too, so only one of the two wins.
     NODES.update(tx, NODES.get(tx, node_uuid), held_by=holder)
-    return _set_hold(tx, guard, holder, power_on=False)
+    return GUARDS.update(tx, _set_hold(tx, guard, holder, power_on=False), feeds_only=feeds_only)
 
 
 def release(tx: Tx, node_uuid: str, *, power_on: bool) -> Guard:
@@ -84,6 +84,7 @@ def _set_hold(tx: Tx, guard: Guard, holder: str | None, *, power_on: bool) -> Gu
         fenced_at=None,
         fenced_through=None,
         fence_error=None,
+        feeds_only=False,
         power_on_wanted=power_on,
         commanded_at=guard.commanded_at if holder else tx.now,
         # Whoever ends a hold knows that the machine is off.

@@ -8,7 +8,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.recovery import HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES
+from baremetal_ha.db.recovery import HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES, WATCHES
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Status
 from baremetal_ha.model.states import State
@@ -45,7 +45,7 @@ def disarm(tx: Tx) -> Disarmed:
     before = NODES.select(tx)
     change(NODES, dict.fromkeys(("held_by", "power_state", "powering_on_until")))
     unheld = dict.fromkeys(("held_by", "held_at", "fenced_at", "fenced_through", "fence_error"))
-    change(GUARDS, unheld | {"power_on_wanted": False})
+    change(GUARDS, unheld | {"power_on_wanted": False, "commanded_at": None})
 
     # They stay due, so that an engine takes our locks off their servers.
     failed = {"status": Status.FAILED, "message": _ENDED}
@@ -56,7 +56,9 @@ def disarm(tx: Tx) -> Disarmed:
     ]
     unended = (MoveStatus.PENDING, MoveStatus.ONGOING)
     change(VMOVES, failed | {"status": MoveStatus.FAILED}, status=unended)
-    change(HOSTS, {"claimed_by": None})
+    change(HOSTS, dict.fromkeys(("claimed_by", "dumping_for", "last_heard", "back_since")))
+    # Servers that have stopped since the backup are not ours to start.
+    WATCHES.delete_where(tx)
     return Disarmed(
         [node.label for node in before if node.uuid in busy],
         [node.label for node in available],

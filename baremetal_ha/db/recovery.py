@@ -14,6 +14,7 @@ from baremetal_ha.model.recovery import (
     Job,
     Notification,
     Segment,
+    SegmentWatch,
     ServerRestart,
     TimelineEntry,
     VMove,
@@ -21,6 +22,7 @@ from baremetal_ha.model.recovery import (
 )
 
 SEGMENTS: Final = Rows(tables.segments, Segment, "segment")
+WATCHES: Final = Rows(tables.segment_watches, SegmentWatch, "segment watch")
 HOSTS: Final = Rows(tables.hosts, Host, "host")
 NOTIFICATIONS: Final = Rows(tables.notifications, Notification, "notification")
 JOBS: Final = Rows(tables.host_jobs, Job, "job")

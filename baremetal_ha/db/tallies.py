@@ -14,6 +14,7 @@ from baremetal_ha.db.tables.guards import guards
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.recovery import alarms, host_jobs, hosts, notifications, vmoves
+from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Standing
 
 
@@ -74,6 +75,7 @@ def standings(tx: Tx) -> defaultdict[str, Counter[Standing]]:
         Standing.MAINTENANCE: hosts.c.on_maintenance,
         Standing.NOT_LINKED: guard.id.is_(None),
         Standing.LINK_SUSPENDED: hosts.c.link_suspended.is_not(None) | other_machine,
+        Standing.DOWN: hosts.c.down_since.is_not(None) | (guard.power == Power.OFF),
         Standing.BMC_UNREACHABLE: guard.bmc_error.is_not(None),
     }
     cases = [(test, standing.value) for standing, test in tests.items()]

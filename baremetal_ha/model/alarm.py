@@ -10,9 +10,14 @@ from baremetal_ha.model.record import PublicRecord, Record
 
 class AlarmKind(StrEnum):
     SILENT = "host silent"
+    DOWN = "host down"
+    OUTAGE = "outage"
     BRAKE = "brake"
     UNENCRYPTED = "passwords unencrypted"
     DISK = "disk filling"
+    RESTART_BLOCKED = "restart blocked"
+    SERVER_LEFT = "server left"
+    NOVA_SLOW = "nova slow"
     UNFENCED = "fence unproved"
     CONFIRMATION = "confirmation needed"
     LINK = "link suspended"

@@ -39,6 +39,31 @@ class Segment(PublicRecord):
     # within `[host_failure] flap_window`.
     auto_release: bool = False
     flap_limit: int = 2
+    # Rebuild a server from its image when no other host can see its disk.
+    rebuild: bool = False
+    # The operator's word that the hosts share their instance storage.
+    shared_storage: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentWatch(Record):
+    """Tells an engine that starts how long nobody has watched the segment."""
+
+    segment_uuid: str
+    # The latest heartbeat that an engine has seen, by Nova's clock.
+    heard_at: datetime
+
+
+class Absence(StrEnum):
+    POWER_LOST = "power lost"
+    SILENT = "silent"
+    # No engine was watching, so the host may have been gone.
+    UNSEEN = "unseen"
+
+
+class Storage(StrEnum):
+    SHARED = "shared"
+    LOCAL = "local"
 
 
 class Maintenance(StrEnum):
@@ -67,7 +92,30 @@ class Host(PublicRecord):
     link_by_name: bool = True
     # Why the link is not to be trusted.
     link_suspended: str | None = None
+    # It was suspended because the host and its BMC disagreed, so another link may be wrong too.
+    link_contradicted: bool = False
+    # What has shown that the node is this host's machine. None while the link is unverified.
+    link_proof: str | None = None
     fence_tested_at: datetime | None = None
+
+    # Where its servers' disks are: the operator's word, and what Nova's last check found.
+    storage: Storage | None = None
+    storage_seen: Storage | None = None
+    # An address from which it sends notices of a crash dump.
+    address: str | None = None
+    dump_noticed_at: datetime | None = None
+    # The recovery that leaves it powered on until its dump is written.
+    dumping_for: str | None = None
+
+    down_since: datetime | None = None
+    # The next three are kept from when it goes down until its servers have been seen to.
+    # Its last heartbeat before that, by Nova's clock.
+    last_heard: datetime | None = None
+    absence: Absence | None = None
+    back_since: datetime | None = None
+    # It went down in an outage, and is left alone until this time, which is set at the end.
+    in_outage: bool = False
+    excused_until: datetime | None = None
 
     # The recovery that has taken this spare.
     claimed_by: str | None = None
@@ -83,6 +131,10 @@ class Host(PublicRecord):
         """Whether its failure starts a recovery. A stopped process does not prevent that."""
         return not self.on_maintenance or self.maintenance_cause is Maintenance.PROCESS
 
+    def known_storage(self, segment: Segment) -> Storage | None:
+        """Nova's check is left out, because it can pass by mistake."""
+        return self.storage or (Storage.SHARED if segment.shared_storage else None)
+
 
 class Standing(StrEnum):
     """Whether a host could be fenced now."""
@@ -91,6 +143,7 @@ class Standing(StrEnum):
     FENCED = "fenced"
     MAINTENANCE = "maintenance"
     LINK_SUSPENDED = "link suspended"
+    DOWN = "down"
     BMC_UNREACHABLE = "bmc unreachable"
     NOT_LINKED = "not linked"
     PROTECTED = "protected"
@@ -143,6 +196,11 @@ class Work(PublicRecord):
     due_at: datetime | None = None
     owner: str | None = None
     epoch: int = 0
+    cancelled_by: str | None = None
+
+    def remembered_time(self, name: str) -> datetime | None:
+        text = self.memory.get(name)
+        return datetime.fromisoformat(text) if text else None
 
     def task_states(self) -> list[tuple[str, TaskState]]:
         """The planned tasks. The task log of each is in the timeline, under its name."""
@@ -176,9 +234,8 @@ class Notification(Work):
     # The operator who said that the host is off.
     confirmed_by: str | None = None
     confirmed_at: datetime | None = None
-    # The operator who let the fence go ahead in spite of the brake.
+    # The operator who let the fence go ahead in spite of the brake or an outage.
     approved_by: str | None = None
-    cancelled_by: str | None = None
 
     @property
     def event(self) -> str:
@@ -196,6 +253,8 @@ class Notification(Work):
 class JobKind(StrEnum):
     RELEASE = "release"
     FENCE_TEST = "fence test"
+    START = "start"
+    RESTART_SERVERS = "restart servers"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -203,8 +262,10 @@ class Job(Work):
     """Ends `finished` or `failed`."""
 
     kind: JobKind
-    # None when the segment's policy asked for it.
+    # None when no person asked for it.
     requested_by: str | None = None
+    # The operator has waived the check that would make it leave the host off.
+    forced: bool = False
 
 
 class MoveStatus(StrEnum):
@@ -244,6 +305,30 @@ class VMove(PublicRecord):
     past_migrations: list[str] = field(default_factory=list)
     # When the move entered its present step, for that step's timeout.
     step_started_at: datetime | None = None
+    # No attempt starts before this time.
+    retry_at: datetime | None = None
+    # Why the server cannot move, and waits for its own host.
+    stays_because: str | None = None
+    # Nova may make a new disk from the server's image, because somebody has chosen that.
+    rebuild: bool = False
+    # Its last attempt relied on Nova's word that the destination sees its disk.
+    disk_checked: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.instance_name} ({self.instance_uuid})"
+
+    @property
+    def moving(self) -> bool:
+        return not (self.ended or self.stays)
+
+    @property
+    def waits_for_host(self) -> bool:
+        return self.stays and self.status not in (MoveStatus.SUCCEEDED, MoveStatus.IGNORED)
+
+    @property
+    def stays(self) -> bool:
+        return self.stays_because is not None
 
     @property
     def ended(self) -> bool:

@@ -5,9 +5,9 @@ from typing import Final
 from baremetal_ha.db.alarms import clear, key, raise_alarm
 from baremetal_ha.db.database import Tx
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.recovery import Host, Segment, VMove
 
-__all__ = ["clear", "key", "sound"]
+__all__ = ["about_server", "clear", "key", "sound"]
 
 # These tell of one event, and a later one must not hide behind an earlier.
 _EVENTS: Final = (AlarmKind.RECOVERY_FAILED, AlarmKind.JOB_FAILED, AlarmKind.CRASH_LOOP)
@@ -28,3 +28,15 @@ def sound(
         work_uuid=work_uuid,
     )
     raise_alarm(tx, alarm, subject.uuid)
+
+
+def about_server(tx: Tx, host: Host, move: VMove, message: str) -> None:
+    alarm = Alarm(
+        kind=AlarmKind.SERVER_LEFT,
+        message=f"Server {move.label} needs you. {message}",
+        segment_uuid=host.segment_uuid,
+        host_uuid=host.uuid,
+        host_name=host.name,
+        work_uuid=move.notification_uuid,
+    )
+    raise_alarm(tx, alarm, move.instance_uuid)

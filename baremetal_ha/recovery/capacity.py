@@ -1,17 +1,17 @@
 """Which host failures a segment could absorb now, from Nova and Placement."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Final
 
 from baremetal_ha.cloud.compute import Server, ServerGroup
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS, VMOVES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment
+from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
 from baremetal_ha.recovery import planning
 from baremetal_ha.recovery.fit import Demand, Fit, Room, fit
 from baremetal_ha.recovery.use_case import UseCase
@@ -40,7 +40,7 @@ class Capacity(UseCase):
         segment, hosts = self._db.read(read)
         nova, names = self._cloud.compute, sorted(host.name for host in hosts if host.watched)
         tiers = self._destinations(segment, hosts)
-        groups = nova.server_groups()
+        groups, by_name = nova.server_groups(), {host.name: host for host in hosts}
         with ThreadPoolExecutor(PARALLEL_REQUESTS, initializer=request_ids.heir()) as pool:
             ledgers = self._ledgers(pool, set(names).union(*tiers))
             servers = dict(zip(names, pool.map(nova.servers_on, names), strict=True))
@@ -50,7 +50,7 @@ class Capacity(UseCase):
         }
         return {
             name: fit(
-                self._demands(servers[name], ledgers[name], groups),
+                self._demands(servers[name], ledgers[name], groups, segment, by_name[name]),
                 [[rooms[other] for other in tier if other != name] for tier in tiers],
             )
             for name in names
@@ -90,10 +90,28 @@ class Capacity(UseCase):
         return ledgers
 
     def _demands(
-        self, servers: Iterable[Server], ledger: _Ledger, groups: Sequence[ServerGroup]
+        self,
+        servers: Sequence[Server],
+        ledger: _Ledger,
+        groups: Sequence[ServerGroup],
+        segment: Segment,
+        host: Host,
     ) -> list[Demand]:
         key = self._conf.host_failure.priority_metadata_key
         rivals, partners = _peers(groups, "anti-affinity"), _peers(groups, "affinity")
+        local = (host.known_storage(segment) or host.storage_seen) is Storage.LOCAL
+
+        def pinned(server: Server) -> str | None:
+            stays = (
+                local
+                and server.has_host_disk
+                and not planning.may_rebuild(server, segment, self._conf)
+            )
+            reason = planning.pinned(server, "affinity" if server.id in partners else None)
+            return reason or refused.get(server.id) or (planning.LOCAL_DISK if stays else None)
+
+        ids = [server.id for server in servers]
+        refused = self._db.read(lambda tx: _refused_before(tx, ids))
         return [
             Demand(
                 id=server.id,
@@ -101,11 +119,21 @@ class Capacity(UseCase):
                 resources=ledger.held.get(server.id, {}),
                 priority=planning.priority(server, key),
                 rivals=rivals.get(server.id, frozenset()),
-                pinned="its affinity group ties it to this host" if server.id in partners else None,
+                pinned=pinned(server),
             )
             for server in servers
             if not (planning.left_behind(server, self._conf) or planning.immovable(server))
         ]
+
+
+def _refused_before(tx: Tx, server_ids: list[str]) -> dict[str, str]:
+    """Nova's lists do not show a share or an accelerator port, but its last refusal does."""
+    latest = {move.instance_uuid: move for move in VMOVES.select(tx, instance_uuid=server_ids)}
+    return {
+        server_id: move.stays_because
+        for server_id, move in latest.items()
+        if move.stays_because and move.attempts and move.attempts[-1].get("final")
+    }
 
 
 def _peers(groups: Sequence[ServerGroup], policy: str) -> Mapping[str, frozenset[str]]:

@@ -1,67 +1,75 @@
 """The first task of a host recovery: weigh the evidence, and take the host if it is dead."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
-from typing import Final
+from typing import Final, NoReturn
 
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, JOBS, SEGMENTS
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    EntryKind,
-    Host,
-    Maintenance,
-    Notification,
-    Segment,
-    Status,
+from baremetal_ha.model.recovery import EntryKind, Host, Maintenance, Notification, Segment, Status
+from baremetal_ha.recovery import (
+    alarms,
+    evidence,
+    jobs,
+    links,
+    outages,
+    presence,
+    restarts,
+    roster,
+    withdrawal,
 )
-from baremetal_ha.recovery import alarms, restarts, roster
-from baremetal_ha.recovery.heartbeats import Pulse, Rhythm
+from baremetal_ha.recovery.heartbeats import Pulse
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
-from baremetal_ha.recovery.silence import is_booting, is_busy, may_fence_silent, process_reported
 from baremetal_ha.recovery.verdicts import (
     Action,
-    Evidence,
     Verdict,
     brake_reason,
     judge_linked,
     judge_unlinked,
 )
 
-# Seconds for which a BMC's answer is expected at any moment.
-BMC_PATIENCE: Final = 3.0
-CONFIRM_HINT: Final = "Make sure that the host is off, then confirm the fence."
-APPROVE_HINT: Final = "Approve the fence of each host that is really dead."
+_MAY_RUN: Final = (Action.FENCE_RUNNING, Action.FENCE_FEEDS)
+
+
+def confirm_hint(host: Host) -> str:
+    return (
+        "Make sure that the host is off, then confirm the fence with "
+        f"`baremetal-ha recovery confirm-fence {host.name}`."
+    )
+
+
+def approve_hint(name: str) -> str:
+    return f"If it is really dead, run `baremetal-ha recovery approve-fence {name}`."
 
 
 def confirm_failure(run: Run[Notification]) -> None:
-    if "taken" in run.work.memory:
+    withdrawal.restore_service(run)
+    if "taken" in run.work.memory and not run.work.memory.get("judge_again"):
         return
     host, segment = run.read(lambda tx: (run.host(tx), run.segment(tx)))
     if host.node_uuid is None:
-        verdict = _judge_unlinked(run, segment)
+        verdict = _judge_unlinked(run, host, segment)
     else:
-        verdict = judge_linked(_gather(run, host, host.node_uuid))
+        verdict = judge_linked(evidence.of_linked(run, host, segment, host.node_uuid))
 
     if verdict.action is Action.IGNORE:
-        # The next report may be true, so this one must not make it a duplicate.
-        run.write(lambda tx: run.update(tx, fingerprint=None))
-        raise Stop(Status.IGNORED, verdict.reason)
+        withdrawn = " The fence was withdrawn." if run.work.memory.get("withdrawn") else ""
+        raise Stop(Status.IGNORED, verdict.reason + withdrawn)
     if verdict.action is Action.WATCH:
-        run.save(braked=None)
+        _stop_asking(run)
         raise Wait(verdict.reason, seconds=_until_silent(run, host))
-    if verdict.action is Action.ASK_OPERATOR:
-        _ask(run, host, segment, AlarmKind.CONFIRMATION, f"{verdict.reason} {CONFIRM_HINT}")
+    if verdict.action is Action.ASK_CONFIRMATION:
+        _ask(run, host, segment, AlarmKind.CONFIRMATION, f"{verdict.reason} {confirm_hint(host)}")
+    if verdict.action is Action.ASK_APPROVAL:
+        text = f"{verdict.reason} {approve_hint(host.name)}"
+        _ask(run, host, segment, AlarmKind.CONFIRMATION, text)
     braked = verdict.reason if verdict.action is Action.BRAKE else None
     if braked := braked or run.write(lambda tx: _take(tx, run, host, verdict)):
-        run.save(braked=True)
-        _ask(run, segment, segment, AlarmKind.BRAKE, f"The brake holds. {braked} {APPROVE_HINT}")
+        text = f"The brake holds the fence of a running host. {braked} {approve_hint('HOST')}"
+        _ask(run, segment, segment, AlarmKind.BRAKE, text)
     if verdict.action is Action.FENCE_OFF:
         roster.list_early(run)
 
@@ -76,160 +84,106 @@ def _until_silent(run: Run[Notification], host: Host) -> float | None:
     return None
 
 
-def _judge_unlinked(run: Run[Notification], segment: Segment) -> Verdict:
-    if not (run.work.monitor_fenced or run.work.confirmed_by):
+def _judge_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Verdict:
+    work = run.work
+    if not (
+        work.monitor_fenced or work.confirmed_by or work.detected or "bmc_guard" in work.memory
+    ):
         raise Stop(
             Status.IGNORED, "The host has no link, and the report's host_status is not NORMAL."
         )
-    seen = _with_heartbeats(run, Evidence(confirmed=run.work.confirmed_by is not None))
-    verdict = judge_unlinked(seen, require_confirmation=segment.require_confirmation)
-    limit = run.conf.wait_period_after_service_update
-    if verdict.action is Action.WATCH and run.overdue(limit):
+    seen = evidence.of_unlinked(run, host, segment)
+    verdict, limit = judge_unlinked(seen), run.conf.wait_period_after_service_update
+    if verdict.action is Action.WATCH and not seen.outage and run.overdue(limit):
         raise Stop(Status.ERROR, f"Nova still sees the host as up after {limit:g} s.")
     return verdict
 
 
-def _gather(run: Run[Notification], host: Host, node_uuid: str) -> Evidence:
-    if run.work.memory.get("read_node") != node_uuid:
-        run.write(lambda tx: _ask_for_reading(tx, run, node_uuid))
-    node, guard = run.read(lambda tx: (NODES.get(tx, node_uuid), guards.of_node(tx, node_uuid)))
-    fresh = guard.readings_served >= run.work.memory["ticket"]
-    if not fresh and not run.overdue(BMC_PATIENCE * run.conf.verify_interval):
-        raise Wait("The BMC has been asked for the power state.", briefly=True)
-
-    power = guard.power if fresh and not guard.bmc_error else None
-    if power is Power.OFF and run.overdue(
-        Rhythm.of(run.conf).overdue.total_seconds(), guard.read_at
-    ):
-        # After a pause or a takeover, the machine may be up again.
-        run.write(lambda tx: _ask_for_reading(tx, run, node_uuid))
-        raise Wait("The BMC has been asked for the power state.")
-    _note_reading(run, f"The BMC reports {power}." if power else _no_reading(guard))
-    drop_refuted_confirmation(run, host, guard)
-    pulse = run.engine.heartbeats.latest.get(host.name)
-    seen = Evidence(
-        power=power,
-        suspended=host.link_suspended or guard.other_machine,
-        busy=is_busy(node) or is_booting(run.conf, guard, pulse, run.now),
-        reported=run.read(lambda tx: _accused(tx, run, power)),
-        confirmed=run.work.confirmed_by is not None,
-        approved=run.work.approved_by is not None,
-    )
-    if power is not Power.OFF or seen.suspended:
-        return _with_heartbeats(run, seen)
-    # A dead host does not wait for Nova: what is known already has to do.
-    off_since = guard.power_changed_at or guard.read_at
-    return replace(seen, heartbeats=pulse.beats_since(off_since) if pulse and off_since else 0)
-
-
-def _accused(tx: Tx, run: Run[Notification], power: Power | None) -> bool:
-    """Whether silence would do for a fence: a monitor says so, or something stands in for one."""
-    recovery, host, segment = run.stored(tx), run.host(tx), run.segment(tx)
-    if not recovery.detected or "reported" in recovery.memory:
-        return True
-    # The BMC's last word was off, and it has said nothing since.
-    if recovery.monitor_fenced and power is None:
-        return True
-    return may_fence_silent(run.conf, segment, host) and not process_reported(tx, host)
-
-
-def drop_refuted_confirmation(run: Run[Notification], host: Host, guard: Guard | None) -> None:
-    """Or it would turn into a proof as soon as the BMC missed one answer."""
-    confirmed_at = run.work.confirmed_at
-    if not (confirmed_at and guard and guard.read_at and guard.read_at > confirmed_at):
-        return
-    if guard.power is not Power.ON or host.link_suspended or guard.other_machine:
-        return
-
-    def drop(tx: Tx) -> None:
-        if run.stored(tx).confirmed_at == confirmed_at:
-            run.update(tx, confirmed_at=None, confirmed_by=None)
-            text = "The confirmation is void: the BMC has reported power on since."
-            run.note(tx, EntryKind.DECISION, text)
-
-    run.write(drop)
-
-
-def _ask_for_reading(tx: Tx, run: Run[Notification], node_uuid: str) -> None:
-    run.remember(tx, read_node=node_uuid, ticket=guards.request_reading(tx, node_uuid))
-    run.engine.wake_conductor(tx, node_uuid)
-
-
-def _no_reading(guard: Guard) -> str:
-    return f"The BMC gives no power state. {guard.bmc_error or ''}".strip()
-
-
-def _note_reading(run: Run[Notification], reading: str) -> None:
-    def note(tx: Tx) -> None:
-        run.remember(tx, reading=reading)
-        run.note(tx, EntryKind.EVIDENCE, reading)
-
-    if run.work.memory.get("reading") != reading:
-        run.write(note)
-
-
-def _with_heartbeats(run: Run[Notification], seen: Evidence) -> Evidence:
-    if "first_reading" in run.work.memory:
-        pulse = run.pulse()
-    else:
-        pulse = run.pulse(not_before=run.now)
-        run.save(first_reading=pulse.read_at.isoformat())
-        run.tell(
-            f"Nova last heard from the host at {pulse.service.updated_at}.", EntryKind.EVIDENCE
-        )
-    return replace(
-        seen,
-        heartbeats=pulse.beats_since(datetime.fromisoformat(run.work.memory["first_reading"])),
-        quiet=pulse.quiet,
-        silent=pulse.silent,
-        others_report=pulse.others_report,
-        up_in_nova=pulse.service.up,
-    )
-
-
 def _ask(
     run: Run[Notification], subject: Host | Segment, segment: Segment, kind: AlarmKind, text: str
-) -> None:
+) -> NoReturn:
     if segment.observe:
         run.require_leave(segment, f"have waited for an operator: {text.rstrip('.')}")
-    run.write(lambda tx: alarms.sound(tx, kind, subject, text, run.work.uuid))
+
+    def ask(tx: Tx) -> None:
+        run.remember(tx, braked=kind is AlarmKind.BRAKE or None, asking=True)
+        alarms.sound(tx, kind, subject, text, run.work.uuid)
+
+    run.write(ask)
     raise Wait(text)
+
+
+def _stop_asking(run: Run[Notification]) -> None:
+    def stop(tx: Tx) -> None:
+        run.remember(tx, braked=None, asking=None)
+        alarms.clear(tx, run.work.host_uuid, [AlarmKind.CONFIRMATION])
+
+    if run.work.memory.get("asking") or run.work.memory.get("braked"):
+        run.write(stop)
 
 
 def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str | None:
     """Spend the budget, set maintenance and place the hold, all or none. Else say why not."""
-    require_uncancelled(run.stored(tx))
-    host, segment = run.host(tx), run.segment(tx)
+    work = run.stored(tx)
+    require_uncancelled(work)
+    host, segment, pulses = run.host(tx), run.segment(tx), run.engine.heartbeats.latest
     if _standing(host) != _standing(judged):
         raise Wait("The host's link or maintenance has just changed.", briefly=True)
-    if not host.watched:
+    ordered = work.approved_by or work.confirmed_by
+    if not (host.watched or ordered or "taken" in work.memory):
         raise Stop(Status.IGNORED, "The host has been put on maintenance.")
-    if verdict.action is Action.FENCE_RUNNING and not run.work.approved_by:
+    if not ordered and (outage := outages.reason_to_wait(tx, run.conf, host, pulses)):
+        raise Wait(outage)
+    if verdict.action in _MAY_RUN and not work.approved_by:
         members = HOSTS.select(tx, segment_uuid=segment.uuid)
-        down = _others_down(tx, host, members, run.engine.heartbeats.latest)
         percent = segment.max_down_percent
         percent = run.conf.host_failure.max_down_percent if percent is None else percent
-        if braked := brake_reason(down, len(members), percent):
+        if braked := brake_reason(_others_down(tx, host, members, pulses), len(members), percent):
             return braked
 
-    held_node = None if verdict.action is Action.TRUST else host.node_uuid
+    dumping = verdict.action is Action.SPARE_DUMP
+    held_node = None if dumping or verdict.action is Action.TRUST else host.node_uuid
     deed = "fenced the host and moved" if held_node else "moved"
     run.require_leave(segment, f"have {deed} its servers: {verdict.reason.rstrip('.')}")
     # Two recoveries that counted the same hosts cannot both commit.
     SEGMENTS.touch(tx, segment)
-    before = {"reserved": host.reserved, "cause": host.maintenance_cause}
-    run.remember(tx, taken=before, braked=None, linked=host.node_uuid is not None)
+    guard = links.guard_of(tx, host)
+    before = {
+        "reserved": host.reserved,
+        "cause": host.maintenance_cause,
+        "on_maintenance": host.on_maintenance,
+        "planned": not host.watched or bool(guard and guard.off_on_request),
+    }
+    may_run = verdict.action in _MAY_RUN
+    run.remember(
+        tx,
+        taken=work.memory.get("taken", before),
+        linked=host.node_uuid is not None,
+        was_running=may_run,
+        bystanders=links.bystanders(tx, host, pulses) if may_run else [],
+        **dict.fromkeys(("braked", "asking", "judge_again", "withdrawn", "proved_at")),
+    )
     HOSTS.update(
-        tx, host, on_maintenance=True, maintenance_cause=Maintenance.FAILURE, reserved=False
+        tx,
+        host,
+        on_maintenance=True,
+        maintenance_cause=Maintenance.FAILURE,
+        reserved=False,
+        in_outage=False,
+        excused_until=None,
+        dumping_for=work.uuid if dumping else None,
+        **presence.going_down(host, guard, pulses.get(host.name), tx.now),
     )
     alarms.clear(tx, host.uuid, [AlarmKind.CONFIRMATION])
     run.note(
         tx, EntryKind.DECISION, f"The host has failed, and is on maintenance. {verdict.reason}"
     )
-    _supersede_jobs(tx, run.work)
-    run.remember(tx, restarting_servers=restarts.supersede(tx, run.work))
+    # A job that went on would power the host on under the recovery.
+    jobs.supersede(tx, host.uuid, f"The host has failed, and recovery {work.uuid} has taken it.")
+    restarting = {*work.memory.get("restarting_servers", []), *restarts.supersede(tx, work)}
+    run.remember(tx, restarting_servers=sorted(restarting))
     if held_node:
-        guards.hold(tx, held_node, run.work.uuid)
+        guards.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
         run.engine.wake_conductor(tx, held_node)
         label = NODES.get(tx, held_node).label
         run.note(tx, EntryKind.ACTION, f"Node {label} is to be powered off and held off.")
@@ -238,14 +192,6 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
 
 def _standing(host: Host) -> tuple[object, ...]:
     return host.node_uuid, host.link_suspended, host.on_maintenance
-
-
-def _supersede_jobs(tx: Tx, recovery: Notification) -> None:
-    """A release or fence test that went on would power the host on under the recovery."""
-    message = f"The host has failed, and recovery {recovery.uuid} has taken it."
-    for job in JOBS.select(tx, host_uuid=recovery.host_uuid, status=UNFINISHED):
-        ended = {"open_key": None, "due_at": None, "awaiting": None}
-        JOBS.update(tx, job, status=Status.FAILED, message=message, epoch=job.epoch + 1, **ended)
 
 
 def _others_down(tx: Tx, host: Host, members: list[Host], pulses: Mapping[str, Pulse]) -> int:

@@ -1,15 +1,47 @@
 """Where servers go: Nova's choice and the segment's spares, in the order of its method."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Final
 
+from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS
-from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod
-from baremetal_ha.recovery.run import Run
+from baremetal_ha.db.guards import GUARDS
+from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod, VMove
+from baremetal_ha.recovery import links, planning, presence
+from baremetal_ha.recovery.fencing import CannotMove
+from baremetal_ha.recovery.run import Run, Wait
 
 # Stands in a list of destinations for "wherever Nova's scheduler says". No host has this name.
 ANYWHERE: Final = ""
+
+
+@dataclass(frozen=True)
+class Destination:
+    run: Run[Notification]
+    spare: str | None
+    # The spare is in the failed host's aggregates and in no others, and so in its zone.
+    is_alike: bool
+
+    def name_for(self, server: Server, move: VMove) -> str | None:
+        """None leaves the choice to the scheduler, among hosts that now include the spare."""
+        # A request that checks the disk bypasses the scheduler if it names a host.
+        checked = server.has_host_disk and not move.rebuild
+        if self.spare and (not checked or self._suits(server, move)):
+            return self.spare
+        if self.spare:
+            _await_doubted_hosts(self.run)
+        return None
+
+    def _suits(self, server: Server, move: VMove) -> bool:
+        if not self.is_alike or planning.needs_scheduler(server, move):
+            return False
+        # Without its scheduler, Nova cannot move a claim that is spread over several providers.
+        return len(self.run.engine.placement.providers_of(server.id)) <= 1
 
 
 def choose(method: RecoveryMethod, spares: list[str], tried: list[str]) -> str | None:
@@ -22,33 +54,60 @@ def choose(method: RecoveryMethod, spares: list[str], tried: list[str]) -> str |
     return next((name for name in order if name not in tried), None)
 
 
+def has_next(tx: Tx, run: Run[Notification]) -> bool:
+    return _next(tx, run) is not None
+
+
 def take_next(tx: Tx, run: Run[Notification]) -> bool:
     """Make the next destination the current one, claiming it if it is a spare."""
-    pulses = run.engine.heartbeats.latest
-    members = HOSTS.select(tx, segment_uuid=run.work.segment_uuid, on_maintenance=False)
-    ours = [host for host in members if host.claimed_by == run.work.uuid]
-    free = [host for host in members if host.reserved and host.claimed_by is None]
-    spares = {h.name: h for h in ours + free if h.name in pulses and pulses[h.name].service.up}
-    tried = run.stored(tx).memory.get("destinations", [])
-    name = choose(run.segment(tx).recovery_method, list(spares), tried)
-    if name is None:
+    if (name := _next(tx, run)) is None:
         return False
+    tried = run.stored(tx).memory.get("destinations", [])
     run.remember(tx, destinations=[*tried, name], destination_ready=name == ANYWHERE)
+    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+        if move.moving:
+            VMOVES.update(tx, move, failures=0, retry_at=None)
     if name == ANYWHERE:
         run.note(tx, EntryKind.DECISION, "Nova chooses where the servers go.")
     else:
         # The row's version makes this atomic: two failures never take the same spare.
-        HOSTS.update(tx, spares[name], claimed_by=run.work.uuid)
+        HOSTS.update(tx, HOSTS.get(tx, name), claimed_by=run.work.uuid)
         run.note(tx, EntryKind.DECISION, f"The servers go to spare {name}.")
     return True
 
 
-def current(run: Run[Notification]) -> str | None:
-    """The spare, made ready for use, or None for Nova's choice."""
-    name: str = run.work.memory["destinations"][-1]
+def current(run: Run[Notification]) -> Destination:
+    """Made ready for use. Raises `Wait` while a server could be sent to a host that we doubt."""
+    name = (run.work.memory.get("destinations") or [None])[-1]
+    if name is None or (name != ANYWHERE and not run.read(lambda tx: _is_usable(tx, run, name))):
+        if not run.write(lambda tx: take_next(tx, run)):
+            raise CannotMove("the segment has no spare that is free, up and not on maintenance")
+        name = run.work.memory["destinations"][-1]
+    _await_doubted_hosts(run, name or None)
     if not run.work.memory["destination_ready"]:
         _prepare_spare(run, run.read(lambda tx: HOSTS.get(tx, name)))
-    return name or None
+    return Destination(run, name or None, run.work.memory.get("spare_is_alike", False))
+
+
+def await_fence_of(run: Run[Notification], name: str) -> None:
+    """Raise `Wait`, for a while, if that host seems to have failed too."""
+    host = run.read(lambda tx: HOSTS.find(tx, name=name))
+    failing = name in _doubted(run) or (host and host.failed)
+    if failing and not run.overdue(run.conf.host_failure.fence_alarm_after):
+        raise Wait(f"Host {name}, the destination of a live migration, may have failed too.")
+
+
+def give_back_unused(run: Run[Notification], moves: Sequence[VMove]) -> None:
+    """A spare that received no server is a spare again."""
+    spares = run.work.memory.get("spares", {})
+    for name in spares.keys() - {move.dest_host for move in moves}:
+        if any(move.in_flight for move in moves) or name in _doubted(run):
+            continue
+        if not run.read(partial(_is_usable, run=run, name=name)) or run.nova.servers_on(name):
+            continue
+        if not (found := spares[name])["enabled"]:
+            run.nova.update_service(found["id"], enabled=False, reason=found["reason"])
+        _reserve_again(run, name)
 
 
 def give_up_claims(tx: Tx, recovery: Notification) -> None:
@@ -56,16 +115,82 @@ def give_up_claims(tx: Tx, recovery: Notification) -> None:
         HOSTS.update(tx, host, claimed_by=None)
 
 
+def _reserve_again(run: Run[Notification], name: str) -> None:
+    def reserve(tx: Tx) -> None:
+        HOSTS.update(tx, HOSTS.get(tx, name), reserved=True, claimed_by=None)
+        spares = run.stored(tx).memory["spares"]
+        run.remember(
+            tx, spares={key: spares[key] for key in spares.keys() - {name}}, destinations=[]
+        )
+        run.note(tx, EntryKind.ACTION, f"Spare {name} has taken no server, and is reserved again.")
+
+    run.write(reserve)
+
+
+def _next(tx: Tx, run: Run[Notification]) -> str | None:
+    work = run.stored(tx)
+    members = HOSTS.select(tx, segment_uuid=work.segment_uuid, claimed_by=None)
+    members += HOSTS.select(tx, claimed_by=work.uuid)
+    # A spare that an earlier try has taken is no longer reserved, and stays ours.
+    ours = [h.name for h in members if h.claimed_by or h.name in work.memory.get("spares", {})]
+    free = [host.name for host in members if host.reserved and host.name not in ours]
+    spares = [name for name in ours + free if _is_usable(tx, run, name)]
+    return choose(run.segment(tx).recovery_method, spares, work.memory.get("destinations", []))
+
+
+def _is_usable(tx: Tx, run: Run[Notification], name: str) -> bool:
+    host, pulse = HOSTS.find(tx, name=name), run.engine.heartbeats.latest.get(name)
+    if host is None or pulse is None or host.on_maintenance:
+        return False
+    return pulse.service.up and not presence.is_down(host, links.guard_of(tx, host), pulse)
+
+
+def _doubted(run: Run[Notification]) -> set[str]:
+    pulses = run.engine.heartbeats.latest
+
+    def suspects(tx: Tx) -> set[str]:
+        off = {guard.node_uuid: guard for guard in GUARDS.select(tx, power=Power.OFF)}
+        return {
+            host.name
+            for host in HOSTS.select(tx, node_uuid=list(off))
+            if host.name in pulses
+            and presence.is_doubted(host, off[str(host.node_uuid)], pulses[host.name])
+        }
+
+    # In a large cloud some heartbeat is always late, which must not hold the servers back for ever.
+    patient = not run.overdue(run.conf.wait_period_after_service_update)
+    late = {name for name, pulse in pulses.items() if (pulse.overdue if patient else pulse.quiet)}
+    return late | run.read(suspects)
+
+
+def _await_doubted_hosts(run: Run[Notification], spare: str | None = None) -> None:
+    """Nova takes a minute to see that a host is dead, and never ends a move that it sent there."""
+    pulses = run.engine.heartbeats.latest
+    for name in sorted(_doubted(run) - {run.work.host_name}):
+        service = pulses[name].service
+        if name == spare or (spare is None and service.up and service.enabled):
+            raise Wait(
+                f"Host {name} may be dead, and Nova could send servers to it. They wait until it "
+                "reports, is fenced or disabled, or Nova sees it as down."
+            )
+
+
 def _prepare_spare(run: Run[Notification], spare: Host) -> None:
     if run.conf.host_failure.add_reserved_host_to_aggregate:
         _join_aggregates(run, spare.name)
+    source = run.work.host_name
+    alike = all(
+        (source in each.hosts) == (spare.name in each.hosts) for each in run.nova.aggregates()
+    )
     for service in run.nova.services(spare.name):
+        found = {"id": service.id, "enabled": service.enabled, "reason": service.disabled_reason}
+        run.save(spares={spare.name: found} | run.work.memory.get("spares", {}))
         if not service.enabled:
             run.nova.update_service(service.id, enabled=True)
 
     def ready(tx: Tx) -> None:
         HOSTS.update(tx, HOSTS.get(tx, spare.uuid), reserved=False)
-        run.remember(tx, destination_ready=True)
+        run.remember(tx, destination_ready=True, spare_is_alike=alike)
         run.note(tx, EntryKind.ACTION, f"Spare {spare.name} is enabled, and no longer reserved.")
 
     run.write(ready)

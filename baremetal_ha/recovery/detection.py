@@ -1,57 +1,61 @@
-"""Notices failures with no monitor, keeps links honest, and raises and clears alarms."""
+"""Notices failures with no monitor, and raises and clears the alarms about hosts."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from enum import StrEnum
 from typing import Final
 
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.mirror import whole
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS
+from baremetal_ha.db.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.guard import Guard
-from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, NotificationType, Segment, Status
-from baremetal_ha.recovery import alarms, intake, links
+from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.recovery import intake, link_checks, outages, presence
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF, Pulse
+from baremetal_ha.recovery.returns import Returns
 from baremetal_ha.recovery.run import Engine
-from baremetal_ha.recovery.silence import is_booting, is_busy, may_fence_silent
+from baremetal_ha.recovery.snapshot import Snapshot, Snapshots
+from baremetal_ha.recovery.stranded import StrandedServers
 
 LOG = logging.getLogger(__name__)
 
-_OFF: Final = "off"
-_SILENT: Final = "silent"
+
+class Sign(StrEnum):
+    """What made detection open a recovery. The host's `noticed` keeps it from doing so twice."""
+
+    OFF = "off"
+    UNREACHABLE = "unreachable"
+    SILENT = "silent"
+    DUMPING = "dumping"
+    NO_BOOT = "no boot"
 
 
-@dataclass(frozen=True)
-class _Sight:
-    """All that is stored about the segments that this engine watches."""
-
-    segments: Mapping[str, Segment]
-    hosts: list[Host]
-    guarded: Mapping[str | None, tuple[Node, Guard]]
-    namesakes: Mapping[str | None, Node]
-    alarms: frozenset[str | None]
-    braked_segments: frozenset[str]
+_EVIDENCE: Final = {
+    Sign.OFF: "The BMC reports power off, unasked, and the host's heartbeat is overdue.",
+    Sign.UNREACHABLE: "The host has missed two heartbeats, and its BMC does not answer.",
+    Sign.SILENT: "The host has missed two heartbeats, while other hosts report.",
+    Sign.DUMPING: "The host sends notices of a crash dump.",
+    Sign.NO_BOOT: "The host has not come back from a reboot within boot_wait.",
+}
 
 
 class Detector:
-    """A look writes nothing while all is well. Several engines may look at one segment."""
+    """Several engines may look at one segment."""
 
     def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
         self._engine = engine
         self._conf = engine.runtime.conf
         self._db = engine.runtime.db
-        self._watches = watches
-        self._hosts, self._guarded = whole(HOSTS), guards.GuardedNodes()
+        self._snapshots = Snapshots(engine, watches)
+        self._latest: Snapshot | None = None
+        self._returns = Returns(engine)
+        self._stranded = StrandedServers(engine)
         self._bmc_failing_since: dict[str, datetime] = {}
         self._nova_answers = True
 
@@ -68,154 +72,156 @@ class Detector:
         else:
             self._nova_answers = True
 
+    def survey(self) -> bool:
+        """Ask Nova about the servers of hosts that are down or back. Return if a job was opened."""
+        if (seen := self._latest) is None:
+            return False
+        self._stranded.count(seen)
+        return self._returns.restart_servers(seen)
+
     def look(self) -> bool:
         """Return whether a recovery was opened. It asks nothing of Nova, which may be slow."""
-        sight, pulses, opened = self._db.read(self._see), self._engine.heartbeats.latest, False
-        for host in sight.hosts:
-            pulse = pulses.get(host.name)
-            if host.node_uuid in sight.guarded:
-                node, guard = sight.guarded[host.node_uuid]
-                self._check_link(host, guard, pulse)
-                self._check_bmc(sight, host, guard)
-                opened |= self._check_health(sight, host, node, guard, pulse)
-            elif (namesake := sight.namesakes.get(host.name)) and pulse:
-                self._link(host, namesake, pulse)
-        for segment in sight.segments.values():
-            self._check_brake(sight, segment, pulses)
+        seen = self._snapshots.take()
+        opened = False
+        for segment, hosts in seen.members():
+            hosts = [self._returns.note_presence(seen, host) for host in hosts]
+            hosts = self._returns.note_gap(seen, segment, hosts)
+            census = outages.take_census(
+                self._conf, hosts, seen.guards, seen.pulses, seen.recoveries.values(), seen.now
+            )
+            hosts = self._check_outage(seen, segment, hosts, census)
+            self._check_brake(seen, segment, hosts, census)
+            for host in hosts:
+                host = link_checks.check(seen, host, nova_answers=self._nova_answers)
+                calm = not (host.in_outage or (census.looks_like_outage and host.watched))
+                if guard := seen.guards.get(host.node_uuid):
+                    self._end_boot(seen, host, guard)
+                    self._end_dump(seen, host, guard)
+                    self._check_bmc(seen, host, guard, calm)
+                    opened |= self._check_health(seen, segment, host, guard, calm)
+                self._stranded.check(seen, segment, host, calm)
+        self._latest = seen
         return opened
 
-    def _see(self, tx: Tx) -> _Sight:
-        segments = {s.uuid: s for s in SEGMENTS.select(tx) if self._watches(s.uuid)}
-        if not segments:
-            return _Sight({}, [], {}, {}, frozenset(), frozenset())
-        hosts = [host for host in self._hosts.select(tx) if host.segment_uuid in segments]
-        unlinked = [host.name for host in hosts if host.node_uuid is None and host.link_by_name]
-        works = NOTIFICATIONS.select(tx, status=Status.RUNNING)
-        return _Sight(
-            segments=segments,
-            hosts=hosts,
-            guarded={node.uuid: (node, guard) for node, guard in self._guarded.select(tx)},
-            namesakes={node.name: node for node in NODES.select(tx, name=unlinked)},
-            alarms=frozenset(alarm.open_key for alarm in ALARMS.select(tx, cleared_at=None)),
-            braked_segments=frozenset(w.segment_uuid for w in works if w.memory.get("braked")),
+    def _check_outage(
+        self, seen: Snapshot, segment: Segment, hosts: list[Host], census: outages.Census
+    ) -> list[Host]:
+        hosts = [seen.update(h, **outages.excuse(self._conf, h, census, seen.now)) for h in hosts]
+        if not (segment.enabled and any(host.in_outage for host in hosts)):
+            seen.clear(AlarmKind.OUTAGE, segment)
+        else:
+            seen.sound(AlarmKind.OUTAGE, segment, outages.alarm_text(segment, census))
+        return hosts
+
+    def _check_brake(
+        self, seen: Snapshot, segment: Segment, hosts: list[Host], census: outages.Census
+    ) -> None:
+        members = [
+            seen.pulses[host.name]
+            for host in hosts
+            if host.node_uuid and host.name in seen.pulses and not host.on_maintenance
+        ]
+        braked = any(
+            each.segment_uuid == segment.uuid and each.memory.get("braked")
+            for each in seen.recoveries.values()
         )
+        if census.looks_like_outage or any(host.in_outage for host in hosts):
+            if not braked:
+                seen.clear(AlarmKind.BRAKE, segment)
+        elif segment.enabled and any(pulse.quiet and not pulse.others_report for pulse in members):
+            text = "No host reports to Nova, so Nova may be at fault. No running host is fenced."
+            seen.sound(AlarmKind.BRAKE, segment, text)
+        elif not braked and (not members or any(p.reporting for p in seen.pulses.values())):
+            seen.clear(AlarmKind.BRAKE, segment)
 
-    def _link(self, host: Host, node: Node, pulse: Pulse) -> None:
-        # Nova calls a dead host up for a minute, so this waits for a heartbeat of our own seeing.
-        up = self._nova_answers and pulse.service.up and pulse.reporting and not host.failed
-        if links.may_link_by_name(host, node, up):
-            self._change(host, partial(links.link_by_name, host_is_up=up))
-            LOG.info("Host %s is linked to node %s, which has its name", host.name, node.uuid)
-
-    def _check_link(self, host: Host, guard: Guard, pulse: Pulse | None) -> None:
-        if host.link_suspended:
+    def _end_boot(self, seen: Snapshot, host: Host, guard: Guard) -> None:
+        pulse, since = seen.pulses.get(host.name), guard.commanded_at
+        if not (pulse and since) or presence.is_busy(seen.nodes[guard.node_uuid]):
             return
-        reason = guard.other_machine
-        if pulse and guard.power is Power.OFF and guard.power_changed_at and not guard.bmc_error:
-            # Only heartbeats between two readings of off count: the last may be out of date.
-            if pulse.beats_since(guard.power_changed_at, guard.read_at) >= BEATS_AGAINST_OFF:
-                reason = "the BMC reports power off while the host keeps reporting to Nova"
-            elif pulse.beats_since(guard.power_changed_at) >= BEATS_AGAINST_OFF:
-                self._read_again(guard)
-        elif pulse and guard.fenced_at and pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:
-            reason = f"the host reports to Nova although {guard.fenced_through} proves it off"
-        if reason:
-            self._change(host, partial(links.suspend, reason=reason))
 
-    def _read_again(self, guard: Guard) -> None:
-        def ask(tx: Tx) -> None:
-            guards.request_reading(tx, guard.node_uuid)
+        def end(tx: Tx) -> None:
+            if stored := guards.GUARDS.find(tx, id=guard.id, commanded_at=since):
+                guards.GUARDS.update(tx, stored, commanded_at=None)
+
+        if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
+            self._db.write(end)
+
+    def _end_dump(self, seen: Snapshot, host: Host, guard: Guard) -> None:
+        """Here and not in the recovery, which may have ended long before the dump does."""
+
+        def power_off(tx: Tx, host: Host) -> Host:
+            guards.hold(tx, guard.node_uuid, str(host.dumping_for))
             self._engine.wake_conductor(tx, guard.node_uuid)
+            tx.after_commit(lambda: LOG.info("The dump of host %s has ended", host.name))
+            return HOSTS.update(tx, host, dumping_for=None)
 
-        if guard.readings_served >= guard.readings_wanted:
-            self._db.write(ask)
+        if host.dumping_for and not presence.is_dumping(self._conf, host, seen.now):
+            seen.change(host, power_off)
 
-    def _check_bmc(self, sight: _Sight, host: Host, guard: Guard) -> None:
-        if not guard.bmc_error:
+    def _check_bmc(self, seen: Snapshot, host: Host, guard: Guard, calm: bool) -> None:
+        if not guard.bmc_error or host.in_outage:
             self._bmc_failing_since.pop(host.uuid, None)
-            self._clear(sight, AlarmKind.BMC, host)
+            seen.clear(AlarmKind.BMC, host)
             return
-        now = self._engine.runtime.clock.now()
-        failing_for = now - self._bmc_failing_since.setdefault(host.uuid, now)
-        if failing_for >= timedelta(seconds=self._conf.host_failure.fence_alarm_after):
+        failing_for = seen.now - self._bmc_failing_since.setdefault(host.uuid, seen.now)
+        if calm and failing_for >= timedelta(seconds=self._conf.host_failure.fence_alarm_after):
             text = f"Host {host.name} cannot be fenced through its BMC. {guard.bmc_error}"
-            self._sound(sight, AlarmKind.BMC, host, text)
+            seen.sound(AlarmKind.BMC, host, text)
 
     def _check_health(
-        self, sight: _Sight, host: Host, node: Node, guard: Guard, pulse: Pulse | None
+        self, seen: Snapshot, segment: Segment, host: Host, guard: Guard, calm: bool
     ) -> bool:
-        segment, reporting = sight.segments[host.segment_uuid], bool(pulse and pulse.reporting)
+        pulse = seen.pulses.get(host.name)
         noticed = (host.noticed or "").partition(",")[0]
-        if (noticed == _OFF and guard.power is Power.ON) or (noticed == _SILENT and reporting):
-            host = self._change(host, partial(HOSTS.update, noticed=None))
-        if reporting or host.on_maintenance:
-            self._clear(sight, AlarmKind.SILENT, host)
-        if guard.held_by or not (segment.enabled and host.watched) or is_busy(node):
+        back = bool(pulse and pulse.reporting and host.down_since is None)
+        if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and guard.power is Power.ON):
+            host = seen.update(host, noticed=None)
+        if back or host.on_maintenance or host.in_outage:
+            seen.clear(AlarmKind.SILENT, host)
+        if pulse is None or guard.held_by or not (segment.enabled and host.watched):
             return False
+        sign = self._sign(seen, host, guard, pulse)
+        if sign is Sign.SILENT:
+            if calm and not presence.disabled_by_a_person(self._conf, pulse.service):
+                text = (
+                    f"Host {host.name} has missed two heartbeats, while other hosts report. If it "
+                    f"is dead, run `baremetal-ha host recover {host.name}`."
+                )
+                seen.sound(AlarmKind.SILENT, host, text)
+            if not presence.may_fence_silent(self._conf, segment, host):
+                return False
+        return sign is not None and self._open(seen, host, segment, sign)
 
+    def _sign(self, seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Sign | None:
+        if presence.is_busy(seen.nodes[guard.node_uuid]) or host.down_since is None:
+            return None
         if guard.power is Power.OFF and guard.off_on_request:
-            return False
-        trusted = not (host.link_suspended or guard.other_machine)
-        if guard.power is Power.OFF and trusted and not guard.bmc_error:
-            return self._open(host, segment, _OFF, "The BMC reports power off, unasked.")
-        if not (pulse and pulse.silent) or host.on_maintenance:
-            return False
-        if is_booting(self._conf, guard, pulse, self._engine.runtime.clock.now()):
-            return False
-        text = f"Host {host.name} has missed two heartbeats, while other hosts report."
-        self._sound(sight, AlarmKind.SILENT, host, text)
-        opted_in = may_fence_silent(self._conf, segment, host)
-        return opted_in and self._open(host, segment, _SILENT, text)
+            return None
+        if presence.reads_off(host, guard):
+            return Sign.OFF
+        if presence.is_dumping(self._conf, host, seen.now):
+            return Sign.DUMPING
+        if host.on_maintenance or presence.is_booting(self._conf, guard, seen.now):
+            return None
+        if guard.bmc_error and pulse.quiet:
+            return Sign.UNREACHABLE
+        if not pulse.silent:
+            return None
+        failed_to_boot = presence.has_failed_to_boot(self._conf, guard, seen.now)
+        return Sign.NO_BOOT if failed_to_boot else Sign.SILENT
 
-    def _open(self, seen: Host, segment: Segment, sign: str, evidence: str) -> bool:
+    def _open(self, seen: Snapshot, host: Host, segment: Segment, sign: Sign) -> bool:
         # A segment that stops observing still has to act on what it has only observed.
-        noticed = f"{sign},observed" if segment.observe else sign
-        if seen.noticed == noticed:
+        noticed = f"{sign},observed" if segment.observe else str(sign)
+        if host.noticed in (noticed, intake.GIVEN_UP) or host.uuid in seen.recoveries:
             return False
 
         def open_recovery(tx: Tx, host: Host) -> Host:
-            if host.noticed == noticed:
-                return host
-            status = "NORMAL" if sign == _OFF else "UNKNOWN"
-            payload = {"event": "STOPPED", "cluster_status": "OFFLINE", "host_status": status}
-            kind = NotificationType.COMPUTE_HOST
-            intake.admit(tx, self._conf, host, kind, payload, tx.now, detected_because=evidence)
+            intake.open_recovery(tx, self._conf, host, _EVIDENCE[sign], off=sign is Sign.OFF)
             return HOSTS.update(tx, host, noticed=noticed)
 
         # A conflict means that a monitor was first.
         with suppress(Conflict):
-            self._change(seen, open_recovery)
+            seen.change(host, open_recovery)
             return True
         return False
-
-    def _check_brake(self, sight: _Sight, segment: Segment, pulses: Mapping[str, Pulse]) -> None:
-        members = [
-            pulses[host.name]
-            for host in sight.hosts
-            if host.segment_uuid == segment.uuid and host.node_uuid and host.name in pulses
-            if not host.on_maintenance
-        ]
-        if segment.enabled and any(pulse.quiet and not pulse.others_report for pulse in members):
-            text = "No host reports to Nova, so Nova may be at fault. No running host is fenced."
-            self._sound(sight, AlarmKind.BRAKE, segment, text)
-        elif segment.uuid not in sight.braked_segments and (
-            not members or any(pulse.reporting for pulse in pulses.values())
-        ):
-            self._clear(sight, AlarmKind.BRAKE, segment)
-
-    def _change(self, seen: Host, change: Callable[[Tx, Host], Host]) -> Host:
-        """Unless the host has changed since it was seen: then the next look decides."""
-
-        def if_unchanged(tx: Tx) -> Host:
-            host = HOSTS.find(tx, uuid=seen.uuid, version=seen.version)
-            return change(tx, host) if host else seen
-
-        return self._db.write(if_unchanged)
-
-    def _sound(self, sight: _Sight, kind: AlarmKind, subject: Host | Segment, text: str) -> None:
-        if alarms.key(kind, subject.uuid) not in sight.alarms:
-            self._db.write(lambda tx: alarms.sound(tx, kind, subject, text))
-
-    def _clear(self, sight: _Sight, kind: AlarmKind, subject: Host | Segment) -> None:
-        if alarms.key(kind, subject.uuid) in sight.alarms:
-            self._db.write(lambda tx: alarms.clear(tx, subject.uuid, [kind]))

@@ -55,7 +55,13 @@ class WorkFacts:
 
     @property
     def noun(self) -> str:
-        return self.work.kind if isinstance(self.work, Job) else "recovery"
+        if not isinstance(self.work, Job):
+            return "recovery"
+        return (
+            "restart of the servers"
+            if self.work.kind is JobKind.RESTART_SERVERS
+            else self.work.kind
+        )
 
     def order(self, text: str, verb: str) -> Advice:
         return Advice(text, command(f"baremetal-ha recovery {verb}", self.work.uuid))
@@ -143,13 +149,25 @@ def _moves(facts: WorkFacts) -> str | None:
 
 def _to_unblock(facts: WorkFacts) -> list[Advice]:
     work, advice = facts.work, []
-    if not (isinstance(work, Notification) and work.awaiting):
+    if not work.awaiting:
         return []
-    if facts.segment and facts.segment.paused:
+    if facts.segment and facts.segment.paused and not (isinstance(work, Job) and work.requested_by):
         resume = command("baremetal-ha segment resume", facts.segment.name)
         advice.append(Advice("The segment is paused. Let its recoveries go on.", resume))
-    if not work.is_host_failure:
+    if not (isinstance(work, Notification) and work.is_host_failure):
         return advice
+    if facts.host and facts.segment and facts.host.in_outage and not work.approved_by:
+        start = command("baremetal-ha segment start", facts.segment.name)
+        advice.append(Advice("Once the site has power, start the hosts that stay off.", start))
+        advice.append(facts.order("If this host will not come back:", "approve-fence"))
+    if AlarmKind.RESTART_BLOCKED in facts.alarms:
+        advice.append(
+            facts.for_host("To restart its servers in place, with their disks:", "release")
+        )
+        advice.append(facts.order("If you have made room for them elsewhere:", "retry"))
+        advice.append(
+            facts.order("If the host is lost, and the data on its disks with it:", "rebuild")
+        )
     if work.memory.get("braked") and not work.approved_by:
         text = "First rule out a fault of Nova or the network. If the host is really dead:"
         advice.append(facts.order(text, "approve-fence"))
@@ -171,10 +189,11 @@ def _ended(told: Explanation, facts: WorkFacts) -> Explanation:
         advice += _retry(facts, "Mend the cause, then go on with the recovery.") if failed else []
         advice.append(facts.for_host("Once the host is mended, return it to service.", "release"))
     elif isinstance(work, Job) and failed and host and AlarmKind.JOB_FAILED in facts.alarms:
-        verb = "release" if work.kind is JobKind.RELEASE else "fence-test"
-        advice.append(facts.for_host("Mend the cause, then run it again.", verb))
+        again = command("baremetal-ha job retry", work.uuid)
+        advice.append(Advice("Mend the cause, then run it again.", again))
     elif failed and AlarmKind.RECOVERY_FAILED in facts.alarms:
-        advice.append(facts.order("See what it did, and finish that by hand.", "timeline"))
+        unfenced = [] if "taken" in work.memory else _retry(facts, "To judge the host again:")
+        advice += unfenced or [facts.order("See what it did, and finish that by hand.", "timeline")]
     return replace(told, needs_operator=failed and bool(advice), advice=advice)
 
 

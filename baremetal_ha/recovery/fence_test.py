@@ -9,7 +9,8 @@ from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import EntryKind, Job, Maintenance, Status
 from baremetal_ha.recovery import alarms, links
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF
-from baremetal_ha.recovery.run import Run, Stop, Wait
+from baremetal_ha.recovery.processes import SERVICE_UPDATE_TIMEOUT
+from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
 
 DISABLE_REASON: Final = "baremetal-ha: fence test"
 # Seconds for which a node stays off in the hope that other hosts report again.
@@ -71,7 +72,7 @@ def report(run: Run[Job]) -> None:
         if host.maintenance_cause is Maintenance.FENCE_TEST:
             host = HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
         if not failure:
-            HOSTS.update(tx, host, fence_tested_at=tx.now)
+            HOSTS.update(tx, host, fence_tested_at=tx.now, link_proof="fence test")
             alarms.clear(tx, host.uuid, [AlarmKind.JOB_FAILED])
             run.update(tx, message="The fence works, and the host is back as it was.")
 
@@ -80,16 +81,37 @@ def report(run: Run[Job]) -> None:
         raise Stop(Status.FAILED, failure)
 
 
+def abandon(run: Run[Job]) -> None:
+    """For a test that is cancelled: put back what it has changed, and wait for nothing."""
+    service = run.pulse(not_before=run.now).service
+
+    def put_back(tx: Tx) -> None:
+        host = run.host(tx)
+        guard = links.guard_of(tx, host)
+        if guard and guard.held_by == run.work.uuid:
+            guards.release(tx, guard.node_uuid, power_on=True)
+            run.engine.wake_conductor(tx, guard.node_uuid)
+        if host.maintenance_cause is Maintenance.FENCE_TEST:
+            HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
+
+    run.write(put_back)
+    if service.disabled_reason == DISABLE_REASON:
+        run.nova.update_service(service.id, enabled=True, timeout=SERVICE_UPDATE_TIMEOUT)
+
+
 def _occupied(run: Run[Job]) -> str | None:
     count = len(run.nova.servers_on(run.work.host_name))
     return f"The host has {count} servers. Move them away first." if count else None
 
 
 def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
+    require_uncancelled(run.stored(tx))
     host = run.host(tx)
     guard = links.guard_of(tx, host)
     if guard is None or guard.held_by or host.link_suspended or guard.other_machine:
         failure = "The link has changed since the test was asked for."
+    elif doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
+        failure = doubt
     elif not failure:
         if not host.on_maintenance:
             HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)
@@ -100,5 +122,6 @@ def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
 
 
 def _wrong_machine(tx: Tx, run: Run[Job]) -> None:
-    links.suspend(tx, run.host(tx), "the host kept reporting while a fence test held its node off")
+    reason = "the host kept reporting while a fence test held its node off"
+    links.suspend(tx, run.host(tx), reason, contradicted=True)
     run.remember(tx, failure="The host kept reporting while the node was off: the link is wrong.")

@@ -58,6 +58,8 @@ class Pulse:
     # Like `unchanged_since`, but it starts again whenever no other host was heard either.
     alone_since: datetime
     others_heard_at: datetime
+    # Nova sees some other host as up.
+    others_up: bool = True
 
     def beats_since(self, start: datetime, end: datetime | None = None) -> int:
         return sum(
@@ -67,6 +69,10 @@ class Pulse:
     @property
     def reporting(self) -> bool:
         return bool(self.beats) and self.read_at - self.beats[-1].before <= self.rhythm.overdue
+
+    @property
+    def overdue(self) -> bool:
+        return self.read_at - self.unchanged_since >= self.rhythm.overdue
 
     @property
     def quiet(self) -> bool:
@@ -93,6 +99,7 @@ def advance(
 ) -> dict[str, Pulse]:
     """The pulses after one more reading."""
     heard = {s.host for s in services if s.host in pulses and _beat(pulses[s.host].service, s)}
+    up = sum(service.up for service in services)
     advanced = {}
     for service in services:
         last = pulses.get(service.host)
@@ -110,6 +117,7 @@ def advance(
             unchanged_since=last.unchanged_since if last and not changed else answered,
             alone_since=last.alone_since if last and witnessed and not changed else answered,
             others_heard_at=last.others_heard_at if last and not others_heard else answered,
+            others_up=up > service.up,
         )
     return advanced
 
@@ -139,6 +147,7 @@ class Heartbeats:
         self._fresh_for = timedelta(seconds=conf.verify_interval / 4)
         self._reading = threading.Lock()
         self._read_at: datetime | None = None
+        self._slow = False
         self._pulses: Mapping[str, Pulse] = {}
         self._seen_at = clock.now()
 
@@ -151,13 +160,23 @@ class Heartbeats:
             self._pulses, self._read_at = {}, None
         return self._pulses
 
+    @property
+    def nova_time(self) -> datetime | None:
+        """A moment ago by Nova's clock, for comparing with its other timestamps."""
+        times = (pulse.service.updated_at for pulse in self.latest.values())
+        return max(filter(None, times), default=None)
+
     def read(self, not_before: datetime | None = None) -> Mapping[str, Pulse]:
         """By host name. Asks Nova, unless somebody has only just done so."""
+        # While a cell is down each answer takes a minute, and no move could wait for them all.
+        if not_before is None and self._slow and self._reading.locked() and self.latest:
+            return self.latest
         not_before = not_before or self._clock.now() - self._fresh_for
         with self._reading:
             pulses, asked = self.latest, self._clock.now()
             if self._read_at is None or not not_before <= self._read_at <= asked:
-                services = self._compute.services()
-                pulses = advance(self.latest, services, asked, self._clock.now(), self._rhythm)
+                services, answered = self._compute.services(), self._clock.now()
+                pulses = advance(self.latest, services, asked, answered, self._rhythm)
                 self._pulses, self._read_at = pulses, asked
+                self._slow = answered - asked > self._rhythm.overdue
             return pulses

@@ -4,6 +4,7 @@ import hashlib
 import json
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Final
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
@@ -13,6 +14,9 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import EntryKind, Host, Notification, NotificationType
 from baremetal_ha.recovery import timeline
+
+# A host's `noticed` after its recovery was cancelled or has expired. Detection opens no other.
+GIVEN_UP: Final = "given up"
 
 
 def admit(
@@ -24,6 +28,7 @@ def admit(
     generated_time: datetime,
     *,
     detected_because: str | None = None,
+    ordered_by: str | None = None,
 ) -> Notification:
     """Raises `Conflict` for a duplicate, and for a host on maintenance."""
     report = Notification(
@@ -34,9 +39,10 @@ def admit(
         payload=payload,
         generated_time=generated_time,
         detected=detected_because is not None,
+        approved_by=ordered_by,
         due_at=tx.now,
     )
-    if host.on_maintenance and not (report.is_host_failure and host.watched):
+    if host.on_maintenance and not (report.is_host_failure and (host.watched or ordered_by)):
         raise Conflict(f"Host {host.name} is on maintenance, so the report is not taken.")
 
     text = json.dumps([host.uuid, kind, payload], sort_keys=True)
@@ -48,7 +54,7 @@ def admit(
 
     # One recovery of a host at a time, however its reports differ. A report that is bound
     # to be ignored must not shut out one that is not.
-    recovers = report.is_host_failure and (host.node_uuid is not None or report.monitor_fenced)
+    recovers = report.is_host_failure and (host.node_uuid or report.monitor_fenced or ordered_by)
     report = replace(
         report,
         fingerprint=None if report.detected else fingerprint,
@@ -62,19 +68,36 @@ def admit(
     return report
 
 
+def open_recovery(
+    tx: Tx, conf: Config, host: Host, because: str, *, off: bool, ordered_by: str | None = None
+) -> Notification:
+    """For a failure that no monitor has reported."""
+    status = "NORMAL" if off else "UNKNOWN"
+    payload = {"event": "STOPPED", "cluster_status": "OFFLINE", "host_status": status}
+    kind = NotificationType.COMPUTE_HOST
+    return admit(
+        tx, conf, host, kind, payload, tx.now, detected_because=because, ordered_by=ordered_by
+    )
+
+
 def corroborate(tx: Tx, host: Host, kind: NotificationType, payload: JsonObject) -> Conflict | None:
-    """Add a monitor's report to the recovery that an engine has opened, if there is one.
+    """Add a monitor's report to the host's unfinished recovery, if there is one.
 
     Return the refusal to raise after the commit. The monitor will not send the report again, and
-    the recovery may need it: the power may come back on, or the segment's opt-in end.
+    the recovery may need it: it may be about to dismiss an earlier report as false.
     """
-    recovery = NOTIFICATIONS.find(tx, open_key=recovery_key(host.uuid), detected=True)
+    recovery = NOTIFICATIONS.find(tx, open_key=recovery_key(host.uuid))
     if not (recovery and replace(recovery, type=kind, payload=payload).is_host_failure):
         return None
-    if "reported" not in recovery.memory:
-        NOTIFICATIONS.update(tx, recovery, memory=recovery.memory | {"reported": True})
+    if recovery.detected and "reported_at" not in recovery.memory:
         timeline.note(tx, recovery, EntryKind.EVIDENCE, _evidence(kind, payload))
-    return Conflict(f"Recovery {recovery.uuid} deals with the failure of {host.name} already.")
+    if "taken" not in recovery.memory:
+        memory = recovery.memory | {"reported_at": tx.now.isoformat()}
+        NOTIFICATIONS.update(tx, recovery, memory=memory, due_at=tx.now)
+    return Conflict(
+        f"The failure of {host.name} has been reported already, and recovery {recovery.uuid} "
+        "takes this report into account."
+    )
 
 
 def _evidence(kind: NotificationType, payload: JsonObject) -> str:

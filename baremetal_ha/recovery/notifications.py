@@ -21,6 +21,7 @@ ORDERS: Final[dict[str, Callable[[Tx, Notification, str], Notification]]] = {
     "approve_fence": orders.approve_fence,
     "cancel": orders.cancel,
     "retry": orders.retry,
+    "rebuild": orders.rebuild,
 }
 
 
@@ -81,6 +82,11 @@ class Notifications(UseCase):
         return self._db.read(
             lambda tx: page(tx, VMOVES, query, notification_uuid=_about_host(tx, uuid))
         )
+
+    def waiting_for_host(self, caller: Caller, uuid: str) -> Sequence[VMove]:
+        self._require(caller, "vmoves:index")
+        moves = self._db.read(lambda tx: VMOVES.select(tx, notification_uuid=_about_host(tx, uuid)))
+        return [move for move in moves if move.waits_for_host]
 
     def move(self, caller: Caller, uuid: str, move_uuid: str) -> VMove:
         self._require(caller, "vmoves:detail")

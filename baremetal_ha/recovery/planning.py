@@ -1,5 +1,6 @@
 """Which servers move, in what order, and in what state each is left. Pure decisions."""
 
+import re
 import statistics
 from collections.abc import Collection, Iterable, Sequence
 from typing import Final
@@ -7,12 +8,33 @@ from typing import Final
 from oslo_utils import strutils
 
 from baremetal_ha.cloud.compute import Server, ServerGroup
+from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudRefused
 from baremetal_ha.conf import Config
-from baremetal_ha.model.recovery import Notification, VMove
+from baremetal_ha.model.recovery import Host, Notification, Segment, Storage, VMove
 
 MAX_PRIORITY: Final = 100
 # In verify intervals.
 LONGEST_PAUSE: Final = 10
+# In first pauses.
+LONGEST_BACKOFF: Final = 24
+LOCAL_DISK: Final = "its disk is on the host's own storage"
+# In these states of a live migration, the guest may run on the destination already.
+SWITCHING_OVER: Final = ("running", "running (post-copy)", "post-migrating")
+NO_ROOM: Final = "No valid host was found."
+_FINAL_REFUSAL: Final = re.compile(
+    r"not supported|NotSupported|vTPM|accelerator|\bshares?\b", re.IGNORECASE
+)
+# Flavors with these claim more than one provider has, or need the scheduler's own filters.
+_SCHEDULED_SPECS: Final = (
+    "hw:numa",
+    "hw:cpu_policy",
+    "hw:mem_page",
+    "pci_passthrough:",
+    "resources",
+    "trait",
+    "accel:",
+    "capabilities:",
+)
 _EVACUABLE: Final = frozenset({"active", "stopped", "error"})
 _NOTHING_TO_RUN: Final = frozenset(
     {"building", "shelved", "shelved_offloaded", "soft-delete", "deleted"}
@@ -50,14 +72,40 @@ def immovable(server: Server) -> str | None:
     return None
 
 
+def pinned(server: Server, policy: str | None = None) -> str | None:
+    """Why no evacuation of this server is tried, if so. It restarts on its own host."""
+    if "hw:tpm_version" in server.extra_specs:
+        return "Nova evacuates no server that has a vTPM"
+    if server.vm_state == "resized" or (server.task_state or "").startswith("resize_"):
+        return "it is in a resize, and an evacuation would lose its way back"
+    return "its affinity group ties it to this host" if policy == "affinity" else None
+
+
+def may_rebuild(server: Server, segment: Segment, conf: Config) -> bool:
+    """An owner who has set the key decides, either way."""
+    key = conf.host_failure.rebuild_metadata_key
+    return ha_enabled(server, key) if key in server.metadata else segment.rebuild
+
+
+def may_run_elsewhere(destination: str) -> str:
+    return (
+        f"It was being live-migrated to {destination}, and may run there although Nova does not "
+        "say so. Look at that hypervisor before you start or evacuate it."
+    )
+
+
 def plan_moves(
-    recovery: Notification, servers: Iterable[Server], groups: Iterable[ServerGroup], conf: Config
+    recovery: Notification,
+    host: Host,
+    segment: Segment,
+    servers: Iterable[Server],
+    groups: Iterable[ServerGroup],
+    to_run: Collection[str],
+    conf: Config,
 ) -> list[VMove]:
-    """In the order of their restart."""
+    """In the order of their restart. The servers in `to_run` end up running, though stopped now."""
     options = conf.host_failure
-    group_of = {member: group.id for group in groups for member in group.members}
-    # A restart of ours may have stopped these, and was to start them again.
-    restarting = recovery.memory.get("restarting_servers", [])
+    group_of = {member: group for group in groups for member in group.members}
 
     def rank(server: Server) -> tuple[int, bool, bool]:
         return (
@@ -66,19 +114,30 @@ def plan_moves(
             wanted_state(server) != "active",
         )
 
-    return [
-        VMove(
+    def plan(server: Server) -> VMove:
+        group = group_of.get(server.id)
+        local = server.has_host_disk and host.known_storage(segment) is Storage.LOCAL
+        rebuild = local and may_rebuild(server, segment, conf)
+        stays = pinned(server, group.policy if group else None)
+        stays = stays or (LOCAL_DISK if local and not rebuild else None)
+        # The move itself sees to a server that has nothing to run, or that may run elsewhere.
+        if immovable(server) or server.task_state == "migrating":
+            stays = None
+        wanted = wanted_state(server) if stays else None
+        return VMove(
             notification_uuid=recovery.uuid,
             instance_uuid=server.id,
             instance_name=server.name,
             source_host=recovery.host_name,
             priority=priority(server, options.priority_metadata_key),
-            server_group=group_of.get(server.id),
-            wanted_state="active" if server.id in restarting else None,
+            server_group=group.id if group else None,
+            wanted_state="active" if server.id in to_run else wanted,
+            stays_because=stays,
+            message=stays and f"It waits for its own host: {stays}.",
+            rebuild=rebuild,
         )
-        for server in sorted(servers, key=rank)
-        if not left_behind(server, conf)
-    ]
+
+    return [plan(server) for server in sorted(servers, key=rank) if not left_behind(server, conf)]
 
 
 def wanted_state(server: Server) -> str:
@@ -91,10 +150,35 @@ def wanted_state(server: Server) -> str:
     return "active" if running and server.task_state != "powering-off" else "stopped"
 
 
+def is_evacuable(server: Server) -> bool:
+    return server.vm_state in _EVACUABLE
+
+
+def is_final_refusal(error: CloudError) -> bool:
+    """Whether no later attempt and no other destination would fare better."""
+    if isinstance(error, CloudRefused) and error.status == 403:
+        return True
+    return isinstance(error, CloudRefused | CloudFault) and bool(_FINAL_REFUSAL.search(str(error)))
+
+
+def found_no_room(failure: str) -> bool:
+    return NO_ROOM in failure
+
+
+def needs_scheduler(server: Server, move: VMove) -> bool:
+    """Whether only Nova's scheduler can tell that a host suits this server."""
+    special = any(key.startswith(_SCHEDULED_SPECS) for key in server.extra_specs)
+    return special or move.server_group is not None
+
+
+def backoff(failures: int, first_pause: float) -> float:
+    return first_pause * min(1 << min(failures - 1, LONGEST_BACKOFF), LONGEST_BACKOFF)
+
+
 def needs_reset(server: Server, wanted: str | None) -> bool:
     if server.vm_state == "stopped" and wanted == "active":
         return True
-    return server.vm_state not in _EVACUABLE or server.task_state is not None
+    return not is_evacuable(server) or server.task_state is not None
 
 
 def pause_for(ages: Sequence[float], verify_interval: float) -> float:

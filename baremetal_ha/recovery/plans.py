@@ -17,10 +17,12 @@ from baremetal_ha.model.recovery import (
     Work,
 )
 from baremetal_ha.recovery import (
+    comeback,
     confirmation,
     evacuation,
     fence_test,
     fencing,
+    in_place,
     processes,
     release,
     restarts,
@@ -37,11 +39,14 @@ _HOST_FAILURE: Final[dict[str, Task]] = {
     "confirm_failure_task": confirmation.confirm_failure,
     "fence_host_task": fencing.fence_host,
 }
+# And this one runs last.
+_IN_PLACE: Final[dict[str, Task]] = {"restart_in_place_task": in_place.restart_in_place}
 _SERVER_FAILURE: Final[dict[str, Task]] = {"examine_instance_task": restarts.examine_instance}
 _PROCESS_FAILURE: Final[dict[str, Task]] = {"set_maintenance_task": processes.set_maintenance}
 _RELEASE: Final[dict[str, Task]] = {
     "power_on_task": release.power_on,
     "await_heartbeat_task": release.await_heartbeat,
+    "restore_servers_task": comeback.restore_servers,
     "clear_forced_down_task": release.clear_forced_down,
     "enable_service_task": release.enable_service,
     "end_maintenance_task": release.end_maintenance,
@@ -52,6 +57,17 @@ _FENCE_TEST: Final[dict[str, Task]] = {
     "power_on_task": release.power_on,
     "await_heartbeat_task": release.await_heartbeat,
     "report_fence_test_task": fence_test.report,
+}
+_JOBS: Final[dict[JobKind, dict[str, Task]]] = {
+    JobKind.RELEASE: _RELEASE,
+    JobKind.FENCE_TEST: _FENCE_TEST,
+    JobKind.START: {
+        "examine_host_task": release.require_no_person_at_work,
+        "power_on_task": release.power_on,
+        "await_heartbeat_task": release.await_heartbeat,
+        "report_start_task": release.report_start,
+    },
+    JobKind.RESTART_SERVERS: {"start_servers_task": comeback.start_servers},
 }
 _FOR_HOSTS: Final[dict[str, Task]] = {
     "disable_compute_service_task": fencing.disable_compute_service,
@@ -77,7 +93,9 @@ _CHOICES: Final[dict[str, dict[str, Task]]] = {
 class Plans:
     def __init__(self, conf: Config) -> None:
         """Loads every task that the options name, so that a mistake shows at start."""
-        self._tasks = _HOST_FAILURE | _SERVER_FAILURE | _PROCESS_FAILURE | _RELEASE | _FENCE_TEST
+        self._tasks = _HOST_FAILURE | _SERVER_FAILURE | _PROCESS_FAILURE | _IN_PLACE
+        for tasks in _JOBS.values():
+            self._tasks |= tasks
         self._lists: dict[str, list[str]] = {}
         for option, built_in in _CHOICES.items():
             self._lists[option] = _names(option, conf.taskflow_driver_recovery_flows[option])
@@ -94,7 +112,7 @@ class Plans:
     def plan(self, work: Work, segment: Segment) -> list[str]:
         """Raises `Stop` for a report that calls for nothing."""
         if isinstance(work, Job):
-            return list(_RELEASE if work.kind is JobKind.RELEASE else _FENCE_TEST)
+            return list(_JOBS[work.kind])
         assert isinstance(work, Notification)
         if not segment.enabled:
             raise Stop(Status.IGNORED, f"Segment {segment.name} is disabled.")
@@ -110,7 +128,7 @@ class Plans:
             return [*_PROCESS_FAILURE, *self._lists["process_failure_recovery_tasks"]]
         auto = segment.recovery_method in (RecoveryMethod.AUTO, RecoveryMethod.AUTO_PRIORITY)
         option = f"host_{'auto' if auto else 'rh'}_failure_recovery_tasks"
-        return [*_HOST_FAILURE, *self._lists[option]]
+        return [*_HOST_FAILURE, *self._lists[option], *_IN_PLACE]
 
 
 def _names(option: str, stages: dict[str, list[str]]) -> list[str]:

@@ -9,7 +9,7 @@ from baremetal_ha.model.recovery import EntryKind, Maintenance, Notification, St
 from baremetal_ha.recovery.run import Run, Stop, Wait
 
 # Nova saves the change, then waits a minute for the stopped process before it answers.
-DISABLE_TIMEOUT: Final = 5.0
+SERVICE_UPDATE_TIMEOUT: Final = 5.0
 
 
 def set_maintenance(run: Run[Notification]) -> None:
@@ -33,7 +33,9 @@ def disable_compute_node(run: Run[Notification]) -> None:
         return
     reason = run.conf.process_failure.service_disable_reason
     try:
-        run.nova.update_service(service.id, enabled=False, reason=reason, timeout=DISABLE_TIMEOUT)
+        run.nova.update_service(
+            service.id, enabled=False, reason=reason, timeout=SERVICE_UPDATE_TIMEOUT
+        )
     except CloudUnavailable:
         if run.pulse(not_before=run.now).service.enabled:
             raise

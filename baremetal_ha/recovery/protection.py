@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Final
 
 from baremetal_ha.db import tallies
 from baremetal_ha.db.alarms import dismiss
@@ -15,13 +16,30 @@ from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.guard import Guard
-from baremetal_ha.model.recovery import Host, Job, Segment, Standing, TimelineEntry, Work
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.recovery import (
+    Host,
+    Job,
+    JobKind,
+    Notification,
+    Segment,
+    Standing,
+    TimelineEntry,
+    Work,
+)
 from baremetal_ha.model.requests import ListQuery
-from baremetal_ha.recovery import links, orders
+from baremetal_ha.recovery import links, orders, presence
 from baremetal_ha.recovery.hosts import Member, require_idle
 from baremetal_ha.recovery.notifications import operator
 from baremetal_ha.recovery.standing import reason_for, standing_of
 from baremetal_ha.recovery.use_case import UseCase
+
+_JOB_RULES: Final = {
+    JobKind.RELEASE: "os-hosts:release",
+    JobKind.FENCE_TEST: "os-hosts:fence_test",
+    JobKind.START: "os-hosts:power_on",
+    JobKind.RESTART_SERVERS: None,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,16 +102,65 @@ class Protection(UseCase):
 
         def work(tx: Tx) -> None:
             host = HOSTS.get(tx, ident)
-            # Without its link, a recovery would take the monitor's word for the fence.
-            require_idle(tx, host)
+            require_link_unused(tx, host)
             links.unlink(tx, host)
 
-        self._db.write(work)
+        self._write_and_wake(work)
 
-    def release(self, caller: Caller, ident: str) -> Job:
+    def swap_links(self, caller: Caller, ident: str, other_ident: str) -> ProtectedHost:
+        self._require(caller, "os-hosts:link")
+
+        def work(tx: Tx) -> ProtectedHost:
+            access = NodeAccess(self._runtime, self._policy)
+            first, second = HOSTS.get(tx, ident), HOSTS.get(tx, other_ident)
+            for host in (first, second):
+                require_link_unused(tx, host)
+                if host.node_uuid:
+                    access.find(tx, caller, host.node_uuid, "baremetal:node:set_power_state")
+            return _protected(tx, links.swap(tx, first, second))[0]
+
+        return self._write_and_wake(work)
+
+    def configure(self, caller: Caller, ident: str, settings: JsonObject) -> ProtectedHost:
+        """This works during a recovery too, which may be waiting for it."""
+        self._require(caller, "os-hosts:update")
+        return self._write_and_wake(
+            lambda tx: _protected(tx, HOSTS.update(tx, HOSTS.get(tx, ident), **settings))[0]
+        )
+
+    def recover(self, caller: Caller, ident: str) -> Notification:
+        self._require(caller, "os-hosts:recover")
+        by = operator(caller)
+        return self._write_and_wake(
+            lambda tx: orders.recover(tx, self._conf, HOSTS.get(tx, ident), by)
+        )
+
+    def release(self, caller: Caller, ident: str, *, force: bool) -> Job:
         self._require(caller, "os-hosts:release")
         by = operator(caller)
-        return self._write_and_wake(lambda tx: orders.release(tx, HOSTS.get(tx, ident), by))
+        return self._write_and_wake(
+            lambda tx: orders.release(tx, HOSTS.get(tx, ident), by, force=force)
+        )
+
+    def start(self, caller: Caller, ident: str, *, force: bool) -> Job:
+        self._require(caller, "os-hosts:power_on")
+        by = operator(caller)
+        return self._write_and_wake(
+            lambda tx: orders.start(tx, HOSTS.get(tx, ident), by, force=force)
+        )
+
+    def cancel_job(self, caller: Caller, uuid: str) -> Job:
+        self._require(caller, "notifications:cancel")
+        by = operator(caller)
+        return self._write_and_wake(lambda tx: orders.cancel_job(tx, JOBS.get(tx, uuid), by))
+
+    def retry_job(self, caller: Caller, uuid: str) -> Job:
+        self._require(caller, "notifications:retry")
+        # A retry must not let a caller do what the job's own rule forbids.
+        if rule := _JOB_RULES[self._db.read(lambda tx: JOBS.get(tx, uuid)).kind]:
+            self._require(caller, rule)
+        by = operator(caller)
+        return self._write_and_wake(lambda tx: orders.retry_job(tx, JOBS.get(tx, uuid), by))
 
     def test_fence(self, caller: Caller, ident: str) -> Job:
         self._require(caller, "os-hosts:fence_test")
@@ -120,6 +187,14 @@ class Protection(UseCase):
     def dismiss_alarm(self, caller: Caller, uuid: str) -> None:
         self._require(caller, "alarms:delete")
         self._db.write(lambda tx: dismiss(tx, ALARMS.get(tx, uuid)))
+
+
+def require_link_unused(tx: Tx, host: Host) -> None:
+    """A recovery that has yet to fence the host, or cannot, may be waiting for a better link."""
+    works = unfinished(tx, host_uuid=host.uuid)
+    distrusted = presence.distrust(host, links.guard_of(tx, host))
+    if any(isinstance(work, Job) or ("taken" in work.memory and not distrusted) for work in works):
+        require_idle(tx, host)
 
 
 def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:

@@ -1,31 +1,55 @@
-"""The tasks that return a host to service, and the segment's policy for doing so unasked."""
+"""The tasks that power a host on, and return it to service."""
 
 from datetime import timedelta
 from functools import partial
 
 from baremetal_ha.cloud.errors import CloudRefused
-from baremetal_ha.conf import Config
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, created_since
+from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, created_since
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Job, Notification, NotificationType, Status
-from baremetal_ha.recovery import alarms, fence_test, links, orders, timeline
-from baremetal_ha.recovery.run import Run, Stop, Wait, require_unpaused
+from baremetal_ha.model.recovery import EntryKind, Job, Status
+from baremetal_ha.recovery import alarms, links, presence, release_policy
+from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled, require_unpaused
+
+
+def require_no_person_at_work(run: Run[Job]) -> None:
+    if run.work.forced or run.read(run.host).reserved:
+        return
+    disabled = presence.disabled_by_a_person(run.conf, run.pulse().service)
+    if disabled and not any(map(presence.is_running, run.nova.servers_on(run.work.host_name))):
+        text = "A person has disabled the host and no server runs on it, so it is left off."
+        raise Stop(Status.FINISHED, f"{text} --force starts it all the same.")
 
 
 def power_on(run: Run[Job]) -> None:
+    host = run.read(run.host)
+    if host.dumping_for and run.work.requested_by is None:
+        _wait(run, "The host is still writing its crash dump.")
+    guard = run.read(lambda tx: links.guard_of(tx, host))
+    is_off = bool(guard and (guard.held_by or guard.power is not Power.ON))
+    waived = run.work.forced and host.failed
+    if is_off and not waived and (doomed := release_policy.doomed_disks(run.nova, host.name)):
+        raise Stop(Status.FAILED, doomed)
+
     def drop_hold(tx: Tx) -> None:
+        require_uncancelled(run.stored(tx))
         if run.work.requested_by is None:
             require_unpaused(run.segment(tx))
-        guard = links.guard_of(tx, run.host(tx))
-        if guard and (guard.held_by or guard.power is Power.OFF):
-            guards.release(tx, guard.node_uuid, power_on=True)
-            run.remember(tx, powered_on=True)
-            run.engine.wake_conductor(tx, guard.node_uuid)
-            run.note(tx, EntryKind.ACTION, "The hold is dropped, and the node is to be powered on.")
+        host = HOSTS.update(tx, run.host(tx), dumping_for=None)
+        guard = links.guard_of(tx, host)
+        if guard is None or not (guard.held_by or guard.power is not Power.ON):
+            return
+        # A fence test undoes its own power-off, whichever machine that has hit.
+        sending = guard.held_by == run.work.uuid or not presence.distrust(host, guard)
+        guards.release(tx, guard.node_uuid, power_on=sending)
+        run.remember(tx, powered_on=True)
+        run.engine.wake_conductor(tx, guard.node_uuid)
+        text = "The node is no longer held off, and is to be powered on."
+        if not sending:
+            text = "Nothing is sent through the suspended link. Power the host on yourself."
+        run.note(tx, EntryKind.ACTION, text)
 
     run.write(drop_hold)
 
@@ -54,7 +78,11 @@ def clear_forced_down(run: Run[Job]) -> None:
     service = run.pulse(not_before=run.now).service
     # Until then the host still has the disks of servers that now run elsewhere.
     if left := sum(found.status == "done" for found in run.nova.evacuations(service.host)):
-        _wait(run, f"The host has not cleaned up after {left} evacuations, which are still `done`.")
+        _wait(
+            run,
+            f"The host has not cleaned up after {left} evacuations, which are still `done`. "
+            "It does so when nova-compute starts, so restart that if this lasts.",
+        )
     if service.forced_down:
         try:
             run.nova.update_service(service.id, forced_down=False)
@@ -70,15 +98,9 @@ def enable_service(run: Run[Job]) -> None:
     service = run.pulse(not_before=run.now).service
     if service.enabled:
         return
-    conf = run.conf
-    ours = (
-        conf.host_failure.service_disable_reason,
-        conf.process_failure.service_disable_reason,
-        fence_test.DISABLE_REASON,
-    )
     if run.read(run.host).reserved:
         run.tell("The compute service stays disabled: the host is a spare.", EntryKind.DECISION)
-    elif run.work.requested_by is None and service.disabled_reason not in ours:
+    elif not presence.disabled_by_us(run.conf, service):
         run.tell("The compute service stays as an operator disabled it.", EntryKind.DECISION)
     else:
         run.nova.update_service(service.id, enabled=True)
@@ -101,30 +123,15 @@ def end_maintenance(run: Run[Job]) -> None:
     run.write(end)
 
 
-def apply_policy(tx: Tx, conf: Config, recovery: Notification) -> None:
-    """Call once a host's recovery has finished."""
-    host = HOSTS.get(tx, recovery.host_uuid)
-    segment = SEGMENTS.get(tx, host.segment_uuid)
-    if not (segment.auto_release and host.failed):
-        return
-    window = conf.host_failure.flap_window
-    recent = created_since(NOTIFICATIONS, tx.now - timedelta(seconds=window))
-    reports = NOTIFICATIONS.select(
-        tx, recent, host_uuid=host.uuid, type=NotificationType.COMPUTE_HOST, status=Status.FINISHED
-    )
-    failures = sum("taken" in report.memory for report in reports)
-    if failures > segment.flap_limit:
-        text = (
-            f"Host {host.name} has failed {failures} times within {window:g} s, "
-            "so it stays off until an operator releases it."
-        )
-        alarms.sound(tx, AlarmKind.FLAPPING, host, text, recovery.uuid)
-    else:
-        try:
-            text = f"The segment's policy starts release {orders.release(tx, host, None).uuid}."
-        except Conflict as error:
-            text = f"The segment's policy cannot release the host. {error}"
-    timeline.note(tx, recovery, EntryKind.DECISION, text)
+def report_start(run: Run[Job]) -> None:
+    run.write(lambda tx: run.update(tx, message="The host is on, and reports to Nova."))
+
+
+def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
+    """For a job that is cancelled: the machine must not come on later, when its BMC answers."""
+    guard = links.guard_of(tx, run.host(tx))
+    if guard and "powered_on" in run.work.memory:
+        guards.GUARDS.update(tx, guard, power_on_wanted=False)
 
 
 def _wait(run: Run[Job], reason: str) -> None:

@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, TypeVar
 
 from baremetal_ha.cloud.compute import Compute
+from baremetal_ha.cloud.placement import Resources
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS, SEGMENTS, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.model.errors import OwnershipLost
-from baremetal_ha.model.recovery import EntryKind, Host, Notification, Segment, Status, Work
+from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
 from baremetal_ha.recovery import timeline
 from baremetal_ha.recovery.heartbeats import Heartbeats, Pulse
 
@@ -44,6 +45,7 @@ class Engine:
 
     runtime: Runtime
     compute: Compute
+    placement: Resources
     heartbeats: Heartbeats
     # Raises OwnershipLost unless the lease of this session still holds.
     check_lease: Callable[[str | None], None]
@@ -61,6 +63,8 @@ class Run(Generic[W]):
         self._claim = work
         # Answers that the next task may reuse. A takeover loses them.
         self.scratch: dict[str, Any] = {}
+        # The last request of this turn that Nova did not answer.
+        self.nova_error: str | None = None
 
     @property
     def nova(self) -> Compute:
@@ -86,6 +90,13 @@ class Run(Generic[W]):
             self.nova.services(self.work.host_name)  # raises while the host's cell is down
             raise Stop(Status.ERROR, f"Nova lists no compute service on {self.work.host_name}.")
         return pulse
+
+    def nova_failed(self, error: Exception) -> None:
+        self.nova_error = str(error)
+
+    def was_reported_again(self, tx: Tx) -> bool:
+        """Whether a report has come in during this turn, which its verdict may have missed."""
+        return self.stored(tx).memory.get("reported_at") != self._claim.memory.get("reported_at")
 
     def read(self, query: Callable[[Tx], T]) -> T:
         return self.engine.runtime.db.read(query)
@@ -138,8 +149,9 @@ class Run(Generic[W]):
 
 
 def require_uncancelled(work: Work) -> None:
-    if isinstance(work, Notification) and work.cancelled_by:
-        raise Stop(Status.FAILED, f"{work.cancelled_by} cancelled the recovery.")
+    """The next turn winds cancelled work down."""
+    if work.cancelled_by:
+        raise Wait(f"{work.cancelled_by} has cancelled it.", seconds=0.001)
 
 
 def require_unpaused(segment: Segment) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 from typing import Any, Final
 
@@ -15,11 +15,12 @@ from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.members import is_online
 from baremetal_ha.db.recovery import TIMELINE, rows_of
 from baremetal_ha.model import request_ids
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Error, OwnershipLost
 from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Notification, Status, Work
-from baremetal_ha.recovery import endings, timeline
+from baremetal_ha.recovery import alarms, endings, timeline
 from baremetal_ha.recovery.plans import Plans
-from baremetal_ha.recovery.run import Engine, Run, Stop, Wait, require_uncancelled
+from baremetal_ha.recovery.run import Engine, Run, Stop, Wait
 
 LOG = logging.getLogger(__name__)
 
@@ -55,6 +56,7 @@ class Runner:
             pause = 0 if wait.briefly else wait.seconds or run.conf.verify_interval
             run.write(partial(_park, run=run, reason=str(wait), pause=pause))
         except CloudUnavailable as error:
+            run.nova_failed(error)
             # An outage of Nova uses up no retry: the recovery goes on when it is over.
             run.write(
                 partial(_park, run=run, reason=str(error), pause=2 * run.conf.verify_interval)
@@ -73,12 +75,11 @@ class Runner:
 
     def _begin(self, run: Run[Any]) -> None:
         work = run.work
-        require_uncancelled(work)
+        if work.cancelled_by:
+            endings.wind_down(run)
         if isinstance(work, Notification):
             expiry = run.conf.notifications_expired_interval
-            retried_at = work.memory.get("retried_at")
-            since = datetime.fromisoformat(retried_at) if retried_at else work.created_at
-            if run.overdue(expiry, since):
+            if run.overdue(expiry, work.remembered_time("retried_at") or work.created_at):
                 raise Stop(Status.FAILED, f"The notification expired, {expiry:g} s after it came.")
 
         def begin(tx: Tx) -> None:
@@ -148,3 +149,21 @@ def _park(tx: Tx, run: Run[Any], reason: str, pause: float) -> None:
     ):
         run.note(tx, EntryKind.WAIT, reason)
     run.update(tx, awaiting=reason, due_at=tx.now + timedelta(seconds=pause))
+    _watch_nova(tx, run)
+
+
+def _watch_nova(tx: Tx, run: Run[Any]) -> None:
+    """Raise an alarm once Nova has failed this work's requests for long, turn after turn."""
+    since = run.work.remembered_time("nova_failing_since")
+    if run.nova_error is None:
+        if since:
+            run.remember(tx, nova_failing_since=None)
+            alarms.clear(tx, run.work.host_uuid, [AlarmKind.NOVA_SLOW])
+    elif since is None:
+        run.remember(tx, nova_failing_since=tx.now.isoformat())
+    elif run.overdue(limit := run.conf.host_failure.nova_alarm_after, since):
+        text = (
+            f"Work on host {run.work.host_name} has waited for Nova for over {limit:g} s, and goes "
+            f"on when Nova answers. `baremetal-ha doctor` tries the connection. {run.nova_error}"
+        )
+        alarms.sound(tx, AlarmKind.NOVA_SLOW, run.host(tx), text)

@@ -18,6 +18,7 @@ from baremetal_ha.db.recovery import claimable
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.recovery import Work
 from baremetal_ha.recovery.detection import Detector
+from baremetal_ha.recovery.dump_notices import DumpNotices
 from baremetal_ha.recovery.heartbeats import Heartbeats
 from baremetal_ha.recovery.plans import Plans
 from baremetal_ha.recovery.run import Engine
@@ -38,11 +39,12 @@ class EngineService:
         self._cloud = Cloud(runtime.conf)
         self._conductors = ConductorClient(runtime)
         self._stopping = threading.Event()
+        self._dump_notices: DumpNotices | None = None
         self._dispatcher = Poller("engine", self._dispatch, runtime.conf.cluster.poll_interval)
         interval = runtime.conf.host_failure.detection_interval
         self._detection = Poller("detection", self._detect, interval)
-        # A thread of its own, so that a Nova that hangs delays neither detection nor a stop.
-        self._listening = WorkerPool("heartbeats", 1)
+        # Threads of their own, so that a Nova that hangs delays neither detection nor a stop.
+        self._listening = WorkerPool("questions to Nova", 2)
         self._workers = WorkerPool("recovery", runtime.conf.engine_workers, self._dispatcher.wake)
         self.membership = Membership(runtime, Role.ENGINE, on_change=self._dispatcher.wake)
         self._webhook = AlarmWebhook(runtime, self.membership)
@@ -58,12 +60,15 @@ class EngineService:
         engine = Engine(
             runtime=runtime,
             compute=compute,
+            placement=self._cloud.placement,
             heartbeats=Heartbeats(runtime.conf, runtime.clock, compute),
             check_lease=self.membership.check,
             wake_conductor=self._wake_conductor,
         )
         self._runner = Runner(engine, self._plans, lambda pause: not self._stopping.wait(pause))
         self._detector = Detector(engine, self.membership.owns)
+        self._dump_notices = DumpNotices(engine)
+        self._dump_notices.start()
         self.membership.start()
         self.membership.serve(ENGINE_TOPIC, {"wake": self._wake})
         self._webhook.start()
@@ -87,6 +92,8 @@ class EngineService:
         self._dispatcher.stop()
         self._detection.stop()
         self._listening.stop(0)
+        if self._dump_notices:
+            self._dump_notices.stop()
         self._workers.stop(patience)
 
     def _wake(self) -> None:
@@ -116,8 +123,15 @@ class EngineService:
             raise
 
     def _detect(self) -> None:
-        self._listening.submit("nova", self._detector.listen)
+        self._listening.submit("heartbeats", self._detector.listen)
         if self._detector.look():
+            self._dispatcher.wake()
+        self._listening.submit("servers", self._survey)
+
+    def _survey(self) -> None:
+        if self._dump_notices:
+            self._dump_notices.learn_addresses()
+        if self._detector.survey():
             self._dispatcher.wake()
 
     def _wake_conductor(self, tx: Tx, node_uuid: str) -> None:

@@ -2,6 +2,7 @@
 
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.node import Node
+from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Standing
 from baremetal_ha.recovery import links
 
@@ -15,6 +16,8 @@ def standing_of(host: Host, guard: Guard | None) -> Standing:
         return Standing.NOT_LINKED
     if host.link_suspended or guard.other_machine:
         return Standing.LINK_SUSPENDED
+    if host.down_since or guard.power is Power.OFF:
+        return Standing.DOWN
     return Standing.BMC_UNREACHABLE if guard.bmc_error else Standing.PROTECTED
 
 
@@ -32,6 +35,11 @@ def reason_for(host: Host, guard: Guard | None, namesake: Node | None) -> str | 
         Standing.FENCED: "It is held off until it is released.",
         Standing.LINK_SUSPENDED: (
             f"Its link is not trusted: {host.link_suspended or guard.other_machine}."
+        ),
+        Standing.DOWN: (
+            "Its BMC reports power off."
+            if guard.power is Power.OFF
+            else "It does not report to Nova."
         ),
         Standing.BMC_UNREACHABLE: guard.bmc_error,
     }.get(standing)

@@ -52,6 +52,7 @@ class SteppedEngine:
         engine = Engine(
             runtime=Runtime(world.conf, db, world.clock, None),
             compute=world.compute,
+            placement=Cloud(world.conf).placement,
             heartbeats=heartbeats,
             check_lease=self._burn,
             wake_conductor=lambda *_: None,
@@ -62,6 +63,7 @@ class SteppedEngine:
     def step(self):
         self.detector.listen()
         self.detector.look()
+        self.detector.survey()
         for work in self._db.read(lambda tx: claimable(tx, self.session, tx.now)):
             self.runner.advance(work, self.session)
 

@@ -3,10 +3,10 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
-from baremetal_ha.api.fields import Field, Filter, Object
+from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOVERY
-from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
+from baremetal_ha.api.instance_ha.shapes import Envelope, IpAddress, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import (
@@ -20,7 +20,14 @@ from baremetal_ha.api.types import (
     Type,
     Uuid,
 )
-from baremetal_ha.model.recovery import Job, Maintenance, Notification, RecoveryMethod, Standing
+from baremetal_ha.model.recovery import (
+    Job,
+    Maintenance,
+    Notification,
+    RecoveryMethod,
+    Standing,
+    Storage,
+)
 from baremetal_ha.recovery.protection import ProtectedHost, Protection, SegmentCover
 
 
@@ -46,6 +53,15 @@ HOST: Final = Envelope(
         Field("node_uuid", Nullable(Uuid())),
         Field("node_name", Nullable(Text()), read=lambda host, _: host.node_name),
         Field("link_suspended", Nullable(Text())),
+        Field("link_proof", Nullable(Text())),
+        Field(
+            "storage",
+            Nullable(OneOf(Storage)),
+            read=lambda host, _: host.known_storage(host.segment),
+        ),
+        Field("storage_seen", Nullable(OneOf(Storage))),
+        Field("address", Nullable(Text())),
+        Field("down_since", Nullable(Timestamp())),
         Field("fence_tested_at", Nullable(Timestamp())),
         _of_guard("power", Text()),
         _of_guard("bmc_error", Text()),
@@ -58,6 +74,16 @@ HOST: Final = Envelope(
 )
 HOSTS: Final = Pages("hosts", HOST.resource, Field("segment", Text()))
 LINK: Final = wrapped("link", Object(Field("node", LogicalName(), required=True)))
+SWAP: Final = wrapped("swap_link", Object(Field("host", Name(), required=True)))
+SETTINGS: Final = Envelope(
+    "settings",
+    Resource(
+        ProtectedHost,
+        Field("storage", Nullable(OneOf(Storage)), write=Write.ON_UPDATE),
+        Field("address", Nullable(IpAddress()), write=Write.ON_UPDATE),
+    ),
+)
+FORCE: Final = Object(Field("force", Bool(), default=False))
 COVER: Final = Resource(
     SegmentCover,
     Field("uuid", Uuid()),
@@ -106,9 +132,40 @@ class ProtectionController:
         self._protection.unlink(call.caller, ident)
         return no_content()
 
-    @route("POST", ONE + "/release", returns=JOB.answer, status=202)
+    @route("POST", ONE + "/swap_link", body=SWAP, returns=HOST.answer)
+    def swap_links(self, call: ApiCall, ident: str) -> Response:
+        other = SWAP.parse(call.body, call.version)["swap_link"]["host"]
+        return ok(HOST.render(self._protection.swap_links(call.caller, ident, other), call))
+
+    @route("PUT", ONE + "/settings", body=SETTINGS.update, returns=HOST.answer)
+    def configure(self, call: ApiCall, ident: str) -> Response:
+        host = self._protection.configure(call.caller, ident, SETTINGS.changes(call))
+        return ok(HOST.render(host, call))
+
+    @route("POST", ONE + "/recover", returns=RECOVERY.answer, status=202)
+    def recover(self, call: ApiCall, ident: str) -> Response:
+        recovery = self._protection.recover(call.caller, ident)
+        return accepted(
+            RECOVERY.render(recovery, call), location=call.url("recoveries", recovery.uuid)
+        )
+
+    @route("POST", ONE + "/release", query=FORCE, returns=JOB.answer, status=202)
     def release(self, call: ApiCall, ident: str) -> Response:
-        return _started(self._protection.release(call.caller, ident), call)
+        return _started(
+            self._protection.release(call.caller, ident, force=call.query["force"]), call
+        )
+
+    @route("POST", ONE + "/power_on", query=FORCE, returns=JOB.answer, status=202)
+    def power_on(self, call: ApiCall, ident: str) -> Response:
+        return _started(self._protection.start(call.caller, ident, force=call.query["force"]), call)
+
+    @route("POST", "/v1/jobs/{job_id}/cancel", returns=JOB.answer, status=202)
+    def cancel_job(self, call: ApiCall, uuid: str) -> Response:
+        return _started(self._protection.cancel_job(call.caller, uuid), call)
+
+    @route("POST", "/v1/jobs/{job_id}/retry", returns=JOB.answer, status=202)
+    def retry_job(self, call: ApiCall, uuid: str) -> Response:
+        return _started(self._protection.retry_job(call.caller, uuid), call)
 
     @route("POST", ONE + "/fence_test", returns=JOB.answer, status=202)
     def test_fence(self, call: ApiCall, ident: str) -> Response:

@@ -20,6 +20,7 @@ from baremetal_ha.model.recovery import (
     NotificationType,
     Status,
     TimelineEntry,
+    VMove,
 )
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
 from baremetal_ha.recovery.protection import Protection
@@ -31,6 +32,7 @@ _WORK: Final = (
     Field("status", OneOf(Status), filter=Filter.EQUALS),
     Field("awaiting", Nullable(Text())),
     Field("message", Nullable(Text())),
+    Field("cancelled_by", Nullable(Text())),
     *TIMESTAMPS,
 )
 RECOVERY: Final = Envelope(
@@ -63,6 +65,13 @@ ENTRY: Final = Resource(
     Field("kind", OneOf(EntryKind)),
     Field("message", Text()),
 )
+WAITING_SERVER: Final = Resource(
+    VMove,
+    Field("instance_uuid", Uuid()),
+    Field("instance_name", Text()),
+    Field("reason", Text(), attribute="stays_because"),
+)
+WAITING: Final = wrapped("servers", ListOf(WAITING_SERVER, max_items=2**31))
 TIMELINE: Final = wrapped("timeline", ListOf(ENTRY, max_items=2**31))
 ALARMS: Final = Pages(
     "alarms",
@@ -113,6 +122,11 @@ class RecoveriesController:
     @route("GET", "/v1/recoveries/{recovery_id}/timeline", returns=TIMELINE)
     def recovery_timeline(self, call: ApiCall, uuid: str) -> Response:
         return _timeline(self._notifications.with_timeline(call.caller, uuid)[1], call)
+
+    @route("GET", "/v1/recoveries/{recovery_id}/waiting_servers", returns=WAITING)
+    def waiting_servers(self, call: ApiCall, uuid: str) -> Response:
+        moves = self._notifications.waiting_for_host(call.caller, uuid)
+        return ok({"servers": [WAITING_SERVER.render(move, call) for move in moves]})
 
     @route("GET", "/v1/jobs", query=JOBS.query, returns=JOBS.answer)
     def jobs(self, call: ApiCall) -> Response:

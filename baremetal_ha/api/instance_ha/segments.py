@@ -45,6 +45,8 @@ SETTINGS: Final = Envelope(
         Field("max_down_percent", Nullable(Integer(0, 100)), write=Write.ON_UPDATE),
         Field("auto_release", Bool(), write=Write.ON_UPDATE),
         Field("flap_limit", Integer(0, 1000), write=Write.ON_UPDATE),
+        Field("rebuild", Bool(), write=Write.ON_UPDATE),
+        Field("shared_storage", Bool(), write=Write.ON_UPDATE),
     ),
 )
 

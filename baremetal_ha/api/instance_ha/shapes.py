@@ -1,5 +1,6 @@
 """The value types and the envelope that every resource of this API uses."""
 
+import ipaddress
 import unicodedata
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -50,6 +51,14 @@ class OneOf(Choice):
 
     def parse(self, value: Any, version: Version) -> Any:
         return self._members(super().parse(value, version))
+
+
+class IpAddress(Text):
+    def parse(self, value: Any, version: Version) -> Any:
+        try:
+            return str(ipaddress.ip_address(super().parse(value, version)))
+        except ValueError:
+            raise ValueError("It must be an IPv4 or IPv6 address") from None
 
 
 class UtcTime(Timestamp):

@@ -29,6 +29,7 @@ from baremetal_ha.recovery.standing import reason_for, standing_of
 
 POLL: Final = 0.25
 _FENCE_IN_TROUBLE: Final = (
+    Standing.DOWN,
     Standing.LINK_SUSPENDED,
     Standing.BMC_UNREACHABLE,
     Standing.BEING_FENCED,
@@ -98,10 +99,11 @@ def _judge(exam: Examination, seen: _Seen, unread: set[str]) -> Finding:
         return found(result, f"{title}. {sentence(seen.reason or '')}{trouble}")
     if guard.power is not Power.ON:
         return found(Result.WARNING, f"Its BMC reports {guard.power or 'no power state'}.")
-    tested = host.fence_tested_at
-    proof = (
-        f"Its fence test passed on {tested:%Y-%m-%d}." if tested else "It has had no fence test."
-    )
+    proof = "It has had no fence test, and its link is unverified."
+    if tested := host.fence_tested_at:
+        proof = f"Its fence test passed on {tested:%Y-%m-%d}."
+    elif host.link_proof:
+        proof = f"A {host.link_proof} has proved its link."
     return found(Result.OK, f"Its BMC answers its conductor. {proof}")
 
 

@@ -1,12 +1,14 @@
 """baremetal-ha host ..."""
 
-from functools import partial
+import argparse
 from typing import Final
 
-from baremetal_ha.cli.operate.context import Context, Group
+from baremetal_ha.cli.operate import job_batches
+from baremetal_ha.cli.operate.context import Context, Group, ident
 from baremetal_ha.cli.operate.work import add_timeout, follow
+from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Standing
+from baremetal_ha.model.recovery import Maintenance, Standing, Storage
 
 HOST: Final = "the host's name or UUID"
 COLUMNS: Final = {
@@ -14,6 +16,8 @@ COLUMNS: Final = {
     "segment_name": "Segment",
     "reserved": "Spare",
     "node": "Node",
+    "link": "Link",
+    "disks": "Storage",
     "power": "Power",
     "state": "State",
 }
@@ -31,27 +35,56 @@ def declare(group: Group) -> None:
         node="the node's name or UUID",
     )
     group.add("unlink", _unlink, "Remove a host's link.", host=HOST)
-    for name, route, summary in (
-        ("release", "release", "Return a host to service."),
-        ("fence-test", "fence_test", "Power an empty host off and on, to prove its link."),
-    ):
-        job = group.add(name, partial(_start_job, route), summary, host=HOST)
-        job.add_argument("--no-wait", action="store_true", help="start the job and return")
-        add_timeout(job)
+    summary = "Give each of two hosts the other's node, as when their BMCs were mixed up."
+    group.add("swap-links", _swap_links, summary, host=HOST, other=HOST)
+    setter = group.add("set", _set, "Say what only you know of a host.", host=HOST)
+    meaning = "where its servers' disks are: on storage that other hosts see, or on its own"
+    setter.add_argument("--storage", choices=[*map(str, Storage), "unknown"], help=meaning)
+    meaning = "an address from which it sends kdump notices, or '' for none"
+    setter.add_argument("--address", help=meaning)
+    summary = "Recover a host that is down and left alone. It is fenced once it is silent."
+    _add_waiting(group.add("recover", _recover, summary, host=HOST))
+    summary = "Power an empty host off and on, to prove its link."
+    _add_waiting(group.add("fence-test", _test_fence, summary, host=HOST))
+
+    release = group.add("release", _release, "Return hosts to service.")
+    release.add_argument("hosts", metavar="HOST", nargs="*", type=ident, help=HOST)
+    release.add_argument("--segment", help="all of this segment's hosts that have failed")
+    meaning = "power on even if that deletes the disk of a server that has not arrived elsewhere"
+    release.add_argument("--force", action="store_true", help=meaning)
+    job_batches.add_arguments(release)
+
+
+def _add_waiting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-wait", action="store_true", help="start it and return")
+    add_timeout(parser)
 
 
 def _list(run: Context) -> None:
     hosts = run.api.every("hosts", segment=run.args.segment, sort_key="name", sort_dir="asc")
-    if not run.out.as_json:
-        hosts = [h | {"node": h["node_name"] or h["node_uuid"], "state": _state(h)} for h in hosts]
-    run.out.records(hosts, COLUMNS)
+    run.out.records(hosts if run.out.as_json else list(map(_row, hosts)), COLUMNS)
+
+
+def _row(host: JsonObject) -> JsonObject:
+    seen = host["storage_seen"] and f"seems {host['storage_seen']}"
+    return host | {
+        "node": host["node_name"] or host["node_uuid"],
+        "link": host["node_uuid"] and ("proved" if host["link_proof"] else "unverified"),
+        "disks": host["storage"] or seen or "unknown",
+        "state": _state(host),
+    }
 
 
 def _state(host: JsonObject) -> str:
     standing = host["standing"]
     if standing == Standing.MAINTENANCE:
         return f"maintenance ({host['maintenance_cause'] or 'operator'})"
-    unfenceable = (Standing.LINK_SUSPENDED, Standing.BMC_UNREACHABLE, Standing.NOT_LINKED)
+    unfenceable = (
+        Standing.DOWN,
+        Standing.LINK_SUSPENDED,
+        Standing.BMC_UNREACHABLE,
+        Standing.NOT_LINKED,
+    )
     return f"{standing}: {host['standing_reason']}" if standing in unfenceable else str(standing)
 
 
@@ -69,9 +102,58 @@ def _unlink(run: Context) -> None:
     _show(run)
 
 
-def _start_job(route: str, run: Context) -> int:
-    job = run.api.call("POST", "hosts", run.args.host, route)["job"]
+def _swap_links(run: Context) -> None:
+    names = run.args.host, run.args.other
+    run.api.call("POST", "hosts", names[0], "swap_link", body={"swap_link": {"host": names[1]}})
+    hosts = [run.api.get("hosts", name)["host"] for name in names]
+    run.out.records(hosts if run.out.as_json else list(map(_row, hosts)), COLUMNS)
+
+
+def _set(run: Context) -> None:
+    given = {"storage": run.args.storage, "address": run.args.address}
+    settings = {
+        name: None if value in ("", "unknown") else value
+        for name, value in given.items()
+        if value is not None
+    }
+    if not settings:
+        raise Invalid("Name a setting to change: --storage or --address.")
+    answer = run.api.call("PUT", "hosts", run.args.host, "settings", body={"settings": settings})
+    run.out.record(answer["host"])
+
+
+def _recover(run: Context) -> int:
+    return _show_work(
+        run, "recoveries", run.api.call("POST", "hosts", run.args.host, "recover")["recovery"]
+    )
+
+
+def _test_fence(run: Context) -> int:
+    return _show_work(
+        run, "jobs", run.api.call("POST", "hosts", run.args.host, "fence_test")["job"]
+    )
+
+
+def _release(run: Context) -> int:
+    names = list(dict.fromkeys(run.args.hosts))
+    if bool(names) == bool(run.args.segment):
+        raise Invalid("Name the hosts to release, or give --segment, but not both.")
+    if run.args.force and len(names) != 1:
+        raise Invalid("--force may delete a disk, so it takes exactly one host.")
+    if len(names) == 1:
+        query = {"force": run.args.force}
+        return _show_work(
+            run, "jobs", run.api.call("POST", "hosts", names[0], "release", query=query)["job"]
+        )
+    if run.args.segment:
+        hosts = run.api.every("hosts", segment=run.args.segment, sort_key="name", sort_dir="asc")
+        # A host that a person has put on maintenance is theirs to release, by its name.
+        names = [host["name"] for host in hosts if host["maintenance_cause"] == Maintenance.FAILURE]
+    return job_batches.run_on(run, names, "release", {})
+
+
+def _show_work(run: Context, kind: str, work: JsonObject) -> int:
     if run.args.no_wait:
-        run.out.record(job)
+        run.out.record(work)
         return 0
-    return follow(run, "jobs", job["uuid"])
+    return follow(run, kind, work["uuid"])

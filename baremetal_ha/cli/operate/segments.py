@@ -5,9 +5,12 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cli.exits import BAD_NEWS
+from baremetal_ha.cli.operate import job_batches
 from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import Maintenance
 
 SEGMENT: Final = "the segment's name or UUID"
 SWITCHES: Final = {
@@ -15,6 +18,8 @@ SWITCHES: Final = {
     "fence_on_silence": "fence a silent host that no monitor reports",
     "require_confirmation": "evacuate a host with no link only on an operator's word",
     "auto_release": "return a recovered host to service",
+    "rebuild": "rebuild a server whose disk no other host sees, which loses the data on it",
+    "shared_storage": "vouch that the hosts share their instance storage",
 }
 NUMBERS: Final = {
     "max_down_percent": "the brake: fence no running host once this share is down",
@@ -40,6 +45,11 @@ def declare(group: Group) -> None:
     pause, resume = (partial(_change, {"paused": paused}) for paused in (True, False))
     group.add("pause", pause, "Make the segment's recoveries wait.", segment=SEGMENT)
     group.add("resume", resume, "Let the segment's recoveries go on.", segment=SEGMENT)
+    summary = "Power on the segment's hosts that are off, a few at a time."
+    starter = group.add("start", _start, summary, segment=SEGMENT)
+    meaning = "also those that a person has disabled or put on maintenance"
+    starter.add_argument("--force", action="store_true", help=meaning)
+    job_batches.add_arguments(starter)
     summary = f"Tell which host failures would fit. Exits {BAD_NEWS} if one would not."
     group.add("capacity", _capacity, summary, segment=SEGMENT)
 
@@ -67,6 +77,25 @@ def _set(run: Context) -> None:
 def _change(settings: JsonObject, run: Context) -> None:
     path, body = ("segments", run.args.segment, "settings"), {"settings": settings}
     run.out.record(run.api.call("PUT", *path, body=body)["settings"])
+
+
+def _start(run: Context) -> int:
+    hosts = run.api.every("hosts", segment=run.args.segment, sort_key="name", sort_dir="asc")
+    # A host whose BMC does not answer may be off too, so the table has to name it.
+    off = [
+        host
+        for host in hosts
+        if host["power"] == Power.OFF or (host["down_since"] and not host["power"])
+    ]
+    set_aside = {
+        host["name"]: f"It has failed. Run `baremetal-ha host release {host['name']}`."
+        if host["maintenance_cause"] == Maintenance.FAILURE
+        else "It is on maintenance. --force starts it all the same."
+        for host in off
+        if host["maintenance_cause"] == Maintenance.FAILURE
+        or (host["on_maintenance"] and not host["maintenance_cause"] and not run.args.force)
+    }
+    return job_batches.run_on(run, [host["name"] for host in off], "power_on", set_aside)
 
 
 def _capacity(run: Context) -> int:

@@ -26,16 +26,23 @@ def declare_recoveries(group: Group) -> None:
     summary = "Vouch that the host is off, so that its servers are moved with no proof."
     confirm = group.add("confirm-fence", _confirm, summary, which=WORK)
     confirm.add_argument("--yes", action="store_true", help="do not ask again")
-    summary = "Let a silent host be powered off in spite of the brake."
+    summary = "Let a silent host be powered off in spite of the brake or an outage."
     group.add("approve-fence", partial(_order, "approve_fence"), summary, which=WORK)
-    summary = "End a recovery. A fenced host stays off until it is released."
+    summary = "End a recovery, once its moves under way have ended. A fenced host stays off."
     group.add("cancel", partial(_order, "cancel"), summary, which=WORK)
-    summary = "Go on now with a host's recovery that is in error, has failed or was cancelled."
+    summary = (
+        "Go on now with a host's recovery that has failed, was cancelled or waits for its host."
+    )
     group.add("retry", partial(_order, "retry"), summary, which=WORK)
+    summary = "Start elsewhere the servers that wait for their host. Disks on that host are lost."
+    rebuild = group.add("rebuild", _rebuild, summary, which=WORK)
+    rebuild.add_argument("--yes", action="store_true", help="do not ask again")
 
 
 def declare_jobs(group: Group) -> None:
     _declare_views(group, "jobs")
+    group.add("cancel", partial(_order_job, "cancel"), "End a job.", which=WORK)
+    group.add("retry", partial(_order_job, "retry"), "Run a failed job again.", which=WORK)
 
 
 def _declare_views(group: Group, kind: str) -> None:
@@ -120,16 +127,40 @@ def _order(name: str, run: Context) -> None:
     run.out.record(run.api.call("POST", "recoveries", recovery["uuid"], name)["recovery"])
 
 
+def _order_job(name: str, run: Context) -> None:
+    run.out.record(run.api.call("POST", "jobs", _find(run, "jobs")["uuid"], name)["job"])
+
+
 def _confirm(run: Context) -> None:
     recovery = _find(run, "recoveries", type="COMPUTE_HOST")
     host = harmless(recovery["host_name"])
-    if not run.args.yes:
-        risk = f"If {host} still runs, two copies of each server will write to the same disks."
-        if not sys.stdin.isatty():
-            raise Invalid(f"{risk} Add --yes to confirm that it is off.")
-        print(risk, "Type its name to confirm that it is off: ", end="", file=sys.stderr)
-        sys.stderr.flush()
-        if sys.stdin.readline().strip() != host:
-            raise Invalid("That is not the host's name. Nothing was confirmed.")
+    risk = f"If {host} still runs, two copies of each server will write to the same disks."
+    _ask_first(run, host, risk, "confirm that it is off")
     run.args.which = recovery["uuid"]
     _order("confirm_fence", run)
+
+
+def _rebuild(run: Context) -> None:
+    recovery = _find(run, "recoveries", type="COMPUTE_HOST")
+    host = harmless(recovery["host_name"])
+    servers = run.api.get("recoveries", recovery["uuid"], "waiting_servers")["servers"]
+    if servers:
+        names = ", ".join(f"{each['instance_name']} ({each['instance_uuid']})" for each in servers)
+        risk = (
+            f"These servers will be made anew from their images: {harmless(names)}. All data on "
+            f"their root and ephemeral disks on {host} is lost, and is deleted when the host "
+            "starts again. Their volumes are kept."
+        )
+        _ask_first(run, host, risk, "rebuild them")
+    run.args.which = recovery["uuid"]
+    _order("rebuild", run)
+
+
+def _ask_first(run: Context, host: str, risk: str, purpose: str) -> None:
+    if run.args.yes:
+        return
+    if not sys.stdin.isatty():
+        raise Invalid(f"{risk} Add --yes to {purpose}.")
+    print(risk, f"Type the host's name to {purpose}: ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip() != host:
+        raise Invalid("That is not the host's name. Nothing was done.")

@@ -9,6 +9,7 @@ from baremetal_ha.db.columns import (
     Choice,
     Json,
     Time,
+    flag,
     optional,
     part_of,
     public_table,
@@ -17,6 +18,7 @@ from baremetal_ha.db.columns import (
 )
 from baremetal_ha.model.alarm import AlarmEvent, AlarmKind
 from baremetal_ha.model.recovery import (
+    Absence,
     EntryKind,
     JobKind,
     Maintenance,
@@ -24,6 +26,7 @@ from baremetal_ha.model.recovery import (
     NotificationType,
     RecoveryMethod,
     Status,
+    Storage,
 )
 
 segments = public_table(
@@ -40,6 +43,14 @@ segments = public_table(
     optional("max_down_percent", sa.Integer),
     required("auto_release", sa.Boolean),
     required("flap_limit", sa.Integer),
+    flag("rebuild"),
+    flag("shared_storage"),
+)
+
+segment_watches = record_table(
+    "segment_watches",
+    part_of("segment_uuid", "segments.uuid", unique=True),
+    required("heard_at", Time),
 )
 
 hosts = public_table(
@@ -58,6 +69,19 @@ hosts = public_table(
     optional("fence_tested_at", Time),
     optional("claimed_by", UUID),
     optional("noticed", NAME),
+    flag("link_contradicted"),
+    optional("link_proof", NAME),
+    optional("storage", Choice(Storage)),
+    optional("storage_seen", Choice(Storage)),
+    optional("address", NAME),
+    optional("dump_noticed_at", Time),
+    optional("dumping_for", UUID),
+    optional("down_since", Time),
+    optional("last_heard", Time),
+    optional("absence", Choice(Absence)),
+    optional("back_since", Time),
+    flag("in_outage"),
+    optional("excused_until", Time),
 )
 
 
@@ -79,6 +103,7 @@ def _work_columns() -> list[sa.Column[Any]]:
         optional("due_at", Time, index=True),
         optional("owner", UUID),
         required("epoch", sa.Integer),
+        optional("cancelled_by", NAME),
     ]
 
 
@@ -93,7 +118,6 @@ notifications = public_table(
     optional("confirmed_by", NAME),
     optional("confirmed_at", Time),
     optional("approved_by", NAME),
-    optional("cancelled_by", NAME),
 )
 
 host_jobs = public_table(
@@ -101,6 +125,7 @@ host_jobs = public_table(
     *_work_columns(),
     required("kind", Choice(JobKind)),
     optional("requested_by", NAME),
+    flag("forced"),
 )
 
 vmoves = public_table(
@@ -123,6 +148,10 @@ vmoves = public_table(
     required("failures", sa.Integer),
     required("past_migrations", Json),
     optional("step_started_at", Time),
+    optional("retry_at", Time),
+    optional("stays_because", TEXT),
+    flag("rebuild"),
+    flag("disk_checked"),
     sa.UniqueConstraint("notification_uuid", "instance_uuid"),
 )
 

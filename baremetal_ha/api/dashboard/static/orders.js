@@ -35,7 +35,7 @@ export const confirmFence = (recovery) =>
 
 export const approveFence = (recovery) =>
   asking("Approve fence", {
-    title: `Power ${recovery.host_name} off in spite of the brake?`,
+    title: `Power ${recovery.host_name} off on your word?`,
     text:
       "If the fault is Nova's or the network's, this stops servers that are running well. " +
       "The fence is still proved before any server moves.",

@@ -24,6 +24,7 @@ export const STATUS_TONES = {
 
 // The most urgent comes first.
 export const STANDING_TONES = {
+  down: "bad",
   "link suspended": "bad",
   "bmc unreachable": "bad",
   "being fenced": "busy",

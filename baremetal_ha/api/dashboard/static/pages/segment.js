@@ -1,6 +1,6 @@
 import { Refusal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
-import { ago, counted, href } from "../format.js";
+import { counted, href } from "../format.js";
 import { canRelease, pauseOrResume, releaseHost, testFence } from "../orders.js";
 import { STANDING_TONES, power, standingBadge } from "../tones.js";
 import * as ui from "../widgets.js";
@@ -118,8 +118,16 @@ function hostTable(hosts, works, forecast) {
       ["Node", node, "minor"],
       ["Power", (host) => host.node_uuid && power(host.bmc_error ? null : host.power)],
       [
-        "Tested",
-        (host) => host.node_uuid && ui.quiet(ago(host.fence_tested_at) ?? "never"),
+        "Link",
+        (host) =>
+          host.node_uuid &&
+          ui.quiet(host.link_proof ? `proved by ${host.link_proof}` : "unverified"),
+        "minor",
+      ],
+      [
+        "Storage",
+        (host) =>
+          ui.quiet(host.storage ?? (host.storage_seen ? `seems ${host.storage_seen}` : "unknown")),
         "minor",
       ],
       ["If it fails", (host) => fits.has(host.name) && outlook(fits.get(host.name))],

@@ -14,6 +14,7 @@ const TASKS = {
   disable_compute_service_task: "Disable it in Nova",
   prepare_HA_enabled_instances_task: "List its servers",
   evacuate_instances_task: "Move them",
+  restart_in_place_task: "Restart the rest in place",
 };
 const BEFORE_THE_PROOF = ["confirm_failure_task", "fence_host_task"];
 const UUID_IN_BRACKETS = / \([0-9a-f-]{36}\)/g;
@@ -128,7 +129,8 @@ function servers(moves, start, end) {
       ui.track([[STATUS_TONES[move.status], began(move) - start, took(move)]], end - start),
       ui.quiet(span(took(move))),
     );
-  const trouble = (move) => move.status !== "succeeded" && move.message;
+  const trouble = (move) =>
+    (move.status !== "succeeded" || move.dest_host === move.source_host) && move.message;
   const name = (move) => [
     h("span", { title: move.instance_uuid }, move.instance_name),
     trouble(move) && h("div.quiet", move.message),
@@ -145,7 +147,7 @@ function servers(moves, start, end) {
         ["When", bar, "prose"],
       ],
     ),
-    ui.quiet(`${moved} of ${moves.length} moved`),
+    ui.quiet(`${moved} of ${moves.length} recovered`),
   );
 }
 
