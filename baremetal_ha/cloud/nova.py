@@ -18,7 +18,7 @@ from baremetal_ha.cloud.compute import (
     ServerGroup,
 )
 from baremetal_ha.cloud.errors import CloudUnavailable, translated
-from baremetal_ha.cloud.session import keep_token_valid_for
+from baremetal_ha.cloud.session import LastingToken
 from baremetal_ha.conf import Config
 from baremetal_ha.model.json import JsonObject
 
@@ -32,7 +32,6 @@ _POWER_STATE_SHUTDOWN: Final = 4
 class Nova:
     def __init__(self, conf: Config, session: Session) -> None:
         options = conf.nova
-        self._session = session
         self._nova, self._checking_nova = (
             client.Client(
                 microversion,
@@ -46,7 +45,7 @@ class Nova:
             for microversion in (MICROVERSION, DISK_CHECK_MICROVERSION)
         )
         self._list_timeout: float = max(options.timeout or 0, options.list_timeout)
-        self._longest_move: float = conf.wait_period_after_evacuation
+        self._token = LastingToken(session, 2 * conf.wait_period_after_evacuation)
 
     def services(self, host: str | None = None) -> list[ComputeService]:
         query = {"binary": "nova-compute"} | ({"host": host} if host else {})
@@ -171,13 +170,12 @@ class Nova:
 
     def evacuate(self, server_id: str, target: str | None) -> None:
         with translated("Nova", "evacuate the server"):
-            # Nova uses this token with Neutron, Cinder and Glance until the move has ended.
-            keep_token_valid_for(self._session, 2 * self._longest_move)
+            self._token.ensure()
             self._nova.servers.evacuate(server_id, host=target)
 
     def evacuate_with_disk(self, server_id: str, target: str | None) -> None:
         with translated("Nova", "evacuate the server"):
-            keep_token_valid_for(self._session, 2 * self._longest_move)
+            self._token.ensure()
             self._checking_nova.servers.evacuate(server_id, host=target, on_shared_storage=True)
 
     def hard_reboot(self, server_id: str) -> None:

@@ -1,5 +1,8 @@
 """One Keystone session, and so one token, for all calls to the cloud."""
 
+import math
+import threading
+import time
 from typing import Any, Final
 
 from keystoneauth1 import exceptions, loading
@@ -14,6 +17,7 @@ from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
 
 CONNECTIONS: Final = 64
+_RENEWAL_PAUSE: Final = 30.0
 
 
 class _Traced(TCPKeepAliveAdapter):
@@ -57,15 +61,28 @@ def load_session(conf: Config, group: str = "nova") -> Session | None:
     return session
 
 
-def keep_token_valid_for(session: Session, seconds: float) -> None:
-    """From now on, log in again before the token has less than this left, or half of its life."""
-    auth = session.auth
-    if isinstance(auth, BaseIdentityPlugin) and (token := auth.auth_ref):
-        life = (
-            (token.expires - token.issued).total_seconds() if token.expires and token.issued else 0
-        )
-        usual = BaseIdentityPlugin.MIN_TOKEN_LIFE_SECONDS
-        auth.MIN_TOKEN_LIFE_SECONDS = max(usual, int(min(seconds, life / 2)))
+class LastingToken:
+    """Nova uses our token with Neutron, Cinder and Glance for as long as a move takes."""
+
+    def __init__(self, session: Session, seconds: float) -> None:
+        self._session = session
+        self._seconds = int(seconds)
+        self._renewing = threading.Lock()
+        self._renewed_at = -math.inf
+
+    def ensure(self) -> None:
+        auth = self._session.auth
+        if not isinstance(auth, BaseIdentityPlugin):
+            return
+        with self._renewing:
+            # Where even a new token is too short, one login serves a whole batch of moves.
+            rested = time.monotonic() - self._renewed_at > _RENEWAL_PAUSE
+            if rested and auth.auth_ref and auth.auth_ref.will_expire_soon(self._seconds):
+                try:
+                    auth.auth_ref = auth.get_auth_ref(self._session)
+                except exceptions.ClientException as error:
+                    raise NoToken(str(error)) from error
+                self._renewed_at = time.monotonic()
 
 
 def _adopt_masakari_options(conf: Config) -> None:

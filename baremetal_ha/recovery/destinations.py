@@ -8,11 +8,9 @@ from typing import Final
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.recovery import HOSTS, VMOVES
-from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod, VMove
-from baremetal_ha.recovery import links, planning, presence
+from baremetal_ha.recovery import doubted_hosts, links, planning, presence
 from baremetal_ha.recovery.fencing import CannotMove
 from baremetal_ha.recovery.run import Run, Wait
 
@@ -34,7 +32,7 @@ class Destination:
         if self.spare and (not checked or self._suits(server, move)):
             return self.spare
         if self.spare:
-            _await_doubted_hosts(self.run)
+            doubted_hosts.keep_out(self.run)
         return None
 
     def _suits(self, server: Server, move: VMove) -> bool:
@@ -83,7 +81,7 @@ def current(run: Run[Notification]) -> Destination:
         if not run.write(lambda tx: take_next(tx, run)):
             raise CannotMove("the segment has no spare that is free, up and not on maintenance")
         name = run.work.memory["destinations"][-1]
-    _await_doubted_hosts(run, name or None)
+    doubted_hosts.keep_out(run, name or None)
     if not run.work.memory["destination_ready"]:
         _prepare_spare(run, run.read(lambda tx: HOSTS.get(tx, name)))
     return Destination(run, name or None, run.work.memory.get("spare_is_alike", False))
@@ -92,7 +90,7 @@ def current(run: Run[Notification]) -> Destination:
 def await_fence_of(run: Run[Notification], name: str) -> None:
     """Raise `Wait`, for a while, if that host seems to have failed too."""
     host = run.read(lambda tx: HOSTS.find(tx, name=name))
-    failing = name in _doubted(run) or (host and host.failed)
+    failing = name in doubted_hosts.names(run) or (host and host.failed)
     if failing and not run.overdue(run.conf.host_failure.fence_alarm_after):
         raise Wait(f"Host {name}, the destination of a live migration, may have failed too.")
 
@@ -101,7 +99,7 @@ def give_back_unused(run: Run[Notification], moves: Sequence[VMove]) -> None:
     """A spare that received no server is a spare again."""
     spares = run.work.memory.get("spares", {})
     for name in spares.keys() - {move.dest_host for move in moves}:
-        if any(move.in_flight for move in moves) or name in _doubted(run):
+        if any(move.in_flight for move in moves) or name in doubted_hosts.names(run):
             continue
         if not run.read(partial(_is_usable, run=run, name=name)) or run.nova.servers_on(name):
             continue
@@ -143,36 +141,6 @@ def _is_usable(tx: Tx, run: Run[Notification], name: str) -> bool:
     if host is None or pulse is None or host.on_maintenance:
         return False
     return pulse.service.up and not presence.is_down(host, links.guard_of(tx, host), pulse)
-
-
-def _doubted(run: Run[Notification]) -> set[str]:
-    pulses = run.engine.heartbeats.latest
-
-    def suspects(tx: Tx) -> set[str]:
-        off = {guard.node_uuid: guard for guard in GUARDS.select(tx, power=Power.OFF)}
-        return {
-            host.name
-            for host in HOSTS.select(tx, node_uuid=list(off))
-            if host.name in pulses
-            and presence.is_doubted(host, off[str(host.node_uuid)], pulses[host.name])
-        }
-
-    # In a large cloud some heartbeat is always late, which must not hold the servers back for ever.
-    patient = not run.overdue(run.conf.wait_period_after_service_update)
-    late = {name for name, pulse in pulses.items() if (pulse.overdue if patient else pulse.quiet)}
-    return late | run.read(suspects)
-
-
-def _await_doubted_hosts(run: Run[Notification], spare: str | None = None) -> None:
-    """Nova takes a minute to see that a host is dead, and never ends a move that it sent there."""
-    pulses = run.engine.heartbeats.latest
-    for name in sorted(_doubted(run) - {run.work.host_name}):
-        service = pulses[name].service
-        if name == spare or (spare is None and service.up and service.enabled):
-            raise Wait(
-                f"Host {name} may be dead, and Nova could send servers to it. They wait until it "
-                "reports, is fenced or disabled, or Nova sees it as down."
-            )
 
 
 def _prepare_spare(run: Run[Notification], spare: Host) -> None:

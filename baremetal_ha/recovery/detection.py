@@ -77,6 +77,8 @@ class Detector:
         if (seen := self._latest) is None:
             return False
         self._stranded.count(seen)
+        with suppress(CloudError):
+            doubted_hosts.enable_those_heard(self._engine, seen.hosts)
         return self._returns.restart_servers(seen)
 
     def look(self) -> bool:
@@ -174,7 +176,8 @@ class Detector:
         pulse = seen.pulses.get(host.name)
         noticed = (host.noticed or "").partition(",")[0]
         back = bool(pulse and pulse.reporting and host.down_since is None)
-        if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and guard.power is Power.ON):
+        powered = guard.power is not Power.OFF and not guard.bmc_error
+        if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and powered):
             host = seen.update(host, noticed=None)
         if back or host.on_maintenance or host.in_outage:
             seen.clear(AlarmKind.SILENT, host)

@@ -63,7 +63,8 @@ def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: s
     return Evidence(
         testimonies=witnesses.hear(observed),
         power=power,
-        bmc_answers=answers,
+        bmc_answers=not guard.bmc_error,
+        reading_due=not (fresh or guard.bmc_error),
         suspended=suspended,
         planned="The host was powered off on request." if switched_off else _planned(run, pulse),
         outage=run.read(lambda tx: outages.reason_to_wait(tx, run.conf, host, pulses)),

@@ -11,7 +11,7 @@ from baremetal_ha.db.recovery import HOSTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Host, MoveStatus, Notification
+from baremetal_ha.model.recovery import Absence, EntryKind, Host, MoveStatus, Notification
 from baremetal_ha.recovery import alarms, links, outages, presence
 from baremetal_ha.recovery.confirmation import confirm_hint
 from baremetal_ha.recovery.evidence import BMC_PATIENCE, drop_refuted_confirmation
@@ -183,6 +183,8 @@ def _check_bystanders(run: Run[Notification], proof: Proof) -> None:
         withdraw(tx, run, f"The link is wrong: {why}.")
         links.suspend_as_swapped(tx, run.host(tx), unheard[0], why, powering_on=True)
         if victim := HOSTS.find(tx, name=unheard[0], link_suspended=None):
+            down = presence.going_down(victim, None, pulses[victim.name], tx.now)
+            victim = HOSTS.update(tx, victim, **down | {"absence": Absence.POWER_LOST})
             links.suspend_as_swapped(tx, victim, run.work.host_name, why)
 
     run.write(undo)

@@ -20,6 +20,9 @@ def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
     if guard is None:
         return _link_by_name(seen, host, pulse) if pulse and nova_answers else host
     if host.link_suspended:
+        mended = guard.power is Power.ON and not (guard.other_machine or guard.held_by)
+        if host.link_proof and mended and pulse and pulse.reporting:
+            return seen.change(host, links.lift_suspension)
         return host
     if guard.other_machine:
         return seen.change(host, partial(links.suspend, reason=guard.other_machine))
@@ -52,7 +55,7 @@ def _contradiction(seen: Snapshot, guard: Guard, pulse: Pulse) -> str | None:
         since = presence.power_since(guard)
         # Only heartbeats between two readings of off count: the last may be out of date.
         if pulse.beats_since(since, guard.read_at) >= BEATS_AGAINST_OFF:
-            return "the BMC reports power off while the host keeps reporting to Nova"
+            return links.FALSE_OFF
         if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
             _read_again(seen, guard)
     elif guard.fenced_at and pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:

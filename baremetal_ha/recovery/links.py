@@ -18,6 +18,7 @@ from baremetal_ha.recovery import alarms, presence
 from baremetal_ha.recovery.heartbeats import Pulse
 
 FENCING_INTERFACES: Final = frozenset({"redfish", "ipmitool"})
+FALSE_OFF: Final = "the BMC reports power off while the host keeps reporting to Nova"
 _UNTESTED: Final = {
     "link_suspended": None,
     "link_contradicted": False,
@@ -115,8 +116,16 @@ def suspend(
         host,
         link_suspended=host.link_suspended or reason,
         link_contradicted=host.link_contradicted or contradicted,
-        link_proof=None,
+        link_proof=host.link_proof if reason == FALSE_OFF else None,
     )
+
+
+def lift_suspension(tx: Tx, host: Host) -> Host:
+    """For a proved link whose BMC has erred, and tells the truth again."""
+    if guard := guard_of(tx, host):
+        guards.GUARDS.update(tx, guard, suspended=False)
+    alarms.clear(tx, host.uuid, [AlarmKind.LINK])
+    return HOSTS.update(tx, host, link_suspended=None, link_contradicted=False)
 
 
 def suspend_as_swapped(
@@ -185,6 +194,8 @@ def obstacle_to(host: Host, node: Node, host_is_up: bool) -> str | None:
         return "the node has disable_power_off set"
     if node.held_by:
         return f"recovery {node.held_by} holds the node off"
+    if doubt := node.identity_doubt:
+        return doubt
     if node.power_state is not Power.ON:
         return "the node was not last read as powered on"
     if not host_is_up:

@@ -190,9 +190,8 @@ def _was_cycled_alone(seen: Snapshot, host: Host, pulse: Pulse) -> bool:
     if presence.power_since(guard) < host.down_since:
         return False
     return not any(
-        moment >= start
+        (other.down_since and other.down_since >= start)
+        or (other.back_since and other.back_since >= host.down_since)
         for other in seen.hosts
         if other.uuid != host.uuid
-        for moment in (other.down_since, other.back_since)
-        if moment
     )

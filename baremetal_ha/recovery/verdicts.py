@@ -42,6 +42,8 @@ class Evidence:
     # A fresh reading through a trusted link, or None.
     power: Power | None = None
     bmc_answers: bool = True
+    # The BMC has been asked, and has neither answered nor failed yet.
+    reading_due: bool = False
     # Each of these five is a reason, if it holds.
     suspended: str | None = None
     planned: str | None = None
@@ -96,6 +98,8 @@ def _judge_running(seen: Evidence) -> Verdict:
         accusers = []
     reason = " ".join(accusers)
     if not accusers or len(accusers) + seen.silence_suffices < WITNESSES_NEEDED:
+        if seen.reading_due:
+            return Verdict(Action.WATCH, "The BMC has not answered yet.")
         if not seen.bmc_answers:
             return Verdict(Action.ASK_CONFIRMATION, "Neither the host nor its BMC answers.")
         return Verdict(Action.IGNORE, "The power may be on, and there is no second witness.")

@@ -20,8 +20,8 @@ def withdraw(tx: Tx, run: Run[Notification], why: str) -> None:
     if guard and guard.held_by == run.work.uuid:
         released = guards.release(tx, guard.node_uuid, power_on=not presence.distrust(host, guard))
         # Should a power-off that is under way still land, detection has to see it as a failure.
-        # A machine that never lost power is not booting.
-        booting = released.commanded_at if guard.fenced_at else None
+        # A machine that never lost power does not boot anew.
+        booting = (released if guard.fenced_at else guard).commanded_at
         guards.GUARDS.update(tx, released, off_on_request=False, commanded_at=booting)
         run.engine.wake_conductor(tx, guard.node_uuid)
     before = memory["taken"]

@@ -85,7 +85,10 @@ def test_silence_is_not_fenced_after_a_process_report_that_a_pause_held_up(
     world.report("a", NotificationType.PROCESS, {"event": "STOPPED", "process_name": "libvirtd"})
     story.configure(paused=False)
 
-    story.ends("ignored")
+    if failing_reads:
+        story.awaits("Neither the host nor its BMC answers")
+    else:
+        story.ends("ignored")
     assert world.rack["a"].actions == []
 
 
@@ -176,10 +179,11 @@ def test_locks_that_time_out_cost_no_attempt(world, story):
 
 
 def test_a_failed_recovery_can_be_retried_until_its_host_is_released(world, story):
-    world.conf.set_override("notification_retries", 0)
     server = world.cloud.add_server("a")
-    world.cloud.spoil("evacuate", status=403)
+    world.cloud.spoil("evacuate", status=400)
     world.rack["a"].cut_power()
+    story.awaits("tried again")
+    story.order(orders.cancel)
     story.ends("failed")
     world.cloud.faults.clear()
 
@@ -194,17 +198,21 @@ def test_a_failed_recovery_can_be_retried_until_its_host_is_released(world, stor
         story.order(orders.retry)
 
 
-def test_no_retry_after_a_release_has_begun(world, story):
+def test_a_retry_after_a_release_has_begun_does_not_fence_a_host_that_is_back(world, story):
+    server = world.cloud.add_server("a")
     world.cloud.spoil("servers/detail", status=503)
     world.rack["a"].cut_power()
     story.awaits("503")
     story.order(orders.cancel)
     story.ends("failed")
-
+    world.cloud.faults.clear()
     story.job(orders.release)
+    story.until(lambda: world.rack["a"].is_on)
 
-    with pytest.raises(Conflict, match="has been released"):
-        story.order(orders.retry)
+    story.order(orders.retry)
+
+    story.ends("ignored")
+    assert (world.rack["a"].is_on, server.host) == (True, "a")
 
 
 def test_a_later_failure_does_not_hide_behind_an_earlier_alarm(world, story):

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from baremetal_ha.cloud.compute import ComputeService
 from baremetal_ha.model.power import Power
+from baremetal_ha.recovery import witnesses
 from baremetal_ha.recovery.heartbeats import Rhythm, advance
-from baremetal_ha.recovery.verdicts import Action, Evidence, brake_reason, judge_linked
+from baremetal_ha.recovery.verdicts import Action, Evidence, brake_reason, is_outage, judge_linked
+from baremetal_ha.recovery.witnesses import Says
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 RHYTHM = Rhythm(timedelta(seconds=10), timedelta(seconds=5))
@@ -82,28 +84,75 @@ def test_a_write_to_the_service_is_no_heartbeat():
     assert pulses["a"].beats_since(at(0)) == 0
 
 
+reasons = st.sampled_from([None, "a reason"])
 evidence = st.builds(
     Evidence,
+    testimonies=st.lists(
+        st.builds(witnesses.Testimony, st.sampled_from(Says), st.just("So.")), max_size=4
+    ).map(tuple),
     power=st.sampled_from([None, *Power]),
-    suspended=st.sampled_from([None, "miswired"]),
-    heartbeats=st.integers(0, 3),
+    **dict.fromkeys(("suspended", "planned", "outage", "excused", "link_in_doubt"), reasons),
     **dict.fromkeys(
-        ("busy", "quiet", "silent", "others_report", "reported", "confirmed", "approved"),
+        (
+            "bmc_answers",
+            "reading_due",
+            "nobody_reports",
+            "silence_suffices",
+            "confirmed",
+            "approved",
+        ),
         st.booleans(),
     ),
 )
+FENCES = (Action.FENCE_OFF, Action.FENCE_RUNNING, Action.FENCE_FEEDS, Action.SPARE_DUMP)
 
 
 @given(evidence)
-def test_a_host_that_may_run_is_taken_only_when_silent_or_vouched_for(seen):
+def test_no_host_is_taken_on_one_witness_or_against_a_sign_of_life(seen):
     action = judge_linked(seen).action
-    known_off = seen.power is Power.OFF and not seen.suspended
+    against = seen.saying(Says.DEAD, Says.LATE, Says.LOST, Says.DUMPING)
 
-    if action in (Action.FENCE_OFF, Action.FENCE_RUNNING, Action.TRUST):
-        assert seen.heartbeats <= known_off
-        assert known_off or seen.confirmed or seen.silent or (seen.quiet and seen.approved)
-    if seen.suspended:
-        assert action not in (Action.FENCE_OFF, Action.FENCE_RUNNING)
+    if action in (*FENCES, Action.TRUST):
+        assert not seen.saying(Says.ALIVE)
+        assert seen.confirmed or len(against) + seen.silence_suffices >= 2
+        assert seen.confirmed or seen.approved or not (seen.planned or seen.outage)
+    if action in FENCES:
+        assert not seen.suspended
+    if action in (Action.FENCE_RUNNING, Action.FENCE_FEEDS):
+        assert not (seen.link_in_doubt or seen.saying(Says.UNSURE, Says.LATE))
+
+
+@given(phases, phases, st.integers(20, 60), st.integers(1, 60))
+def test_a_bmc_that_reads_off_never_outweighs_a_host_that_reports(own, other, start, length):
+    beats = {"a": range(own, 200, 10), "b": range(other, 200, 10)}
+
+    for second, pulse in watch(beats, start + length):
+        if second >= start:
+            seen = witnesses.Observed(
+                now=at(second), since=at(start), pulse=pulse, power=Power.OFF, power_since=at(start)
+            )
+            verdict = judge_linked(Evidence(testimonies=witnesses.hear(seen), power=Power.OFF))
+            assert verdict.action in (Action.WATCH, Action.IGNORE)
+
+
+def test_an_off_must_last_if_the_host_was_silent_well_before_it():
+    beats = {"a": [5], "b": range(0, 400, 10)}
+
+    def is_fenced(second, pulse):
+        seen = witnesses.Observed(
+            now=at(second), since=at(200), pulse=pulse, power=Power.OFF, power_since=at(200)
+        )
+        verdict = judge_linked(Evidence(testimonies=witnesses.hear(seen), power=Power.OFF))
+        return verdict.action is Action.FENCE_OFF
+
+    assert next(s for s, pulse in watch(beats, 400) if s >= 200 and is_fenced(s, pulse)) == 275
+
+
+@pytest.mark.parametrize(("size", "outage_from"), [(2, 2), (3, 2), (4, 3), (40, 21)])
+def test_an_outage_is_more_than_half_of_the_hosts_and_at_least_two(size, outage_from):
+    assert not is_outage(1, 1)
+    assert not is_outage(outage_from - 1, size)
+    assert is_outage(outage_from, size)
 
 
 @pytest.mark.parametrize(("size", "braked_from"), [(1, 1), (3, 1), (5, 1), (6, 2), (40, 8)])

@@ -9,13 +9,17 @@ def test_f17_when_no_host_reports_none_is_fenced(site):
     recoveries = [site.report(name) for name in hosts]
 
     for recovery in recoveries:
-        site.awaits(recovery, "Nova may be at fault")
-    assert site.alarms() == [("brake", "")]
+        site.awaits(recovery, "Most of the segment's hosts are down")
+    site.until(
+        lambda: (
+            site.alarms() == [("outage", "")]
+            and all(site.host(name)["down_since"] for name in hosts)
+        )
+    )
 
     # They come back one by one, and the later ones are not blamed for the outage.
     site.mend(hosts[0])
     site.ends(recoveries[0], "ignored")
-    site.configure(paused=True)
     for name in hosts[1:]:
         site.mend(name)
     for recovery in recoveries:
@@ -46,7 +50,7 @@ def test_f17_past_the_limit_a_running_host_waits_for_an_operator(site):
 def test_f17_the_budget_is_taken_once_and_a_host_that_is_off_needs_none(simulated, either_database):
     # Nova is slow to call hosts down, so only our own count can stop the second fence.
     simulated.cloud.compute.is_up = lambda host: not host.forced_down
-    site = simulated.start(5, **either_database)
+    site = simulated.start(8, host_failure={"max_down_percent": 10}, **either_database)
     site.deployment.start("engine")
     hung = ["compute-1", "compute-2", "compute-3"]
     for name in hung:

@@ -34,22 +34,24 @@ def test_f20_each_server_ends_in_the_state_that_it_should_have(site):
 
 def test_f20_odd_states_are_reset_and_one_refusal_does_not_stop_the_rest(simulated):
     site = simulated.start()
-    resized = site.add_server("compute-1", vm_state="resized")
+    site.configure(shared_storage=True)
+    rescued = site.add_server("compute-1", vm_state="rescued")
     stopping = site.add_server("compute-1", task_state="powering-off")
     deleted = site.add_server("compute-1", vm_state="soft-delete")
     refused = site.add_server("compute-1")
     site.cloud.spoil(f"{refused}.*evacuate", status=403)
 
-    recovery = recover(site, "error")
+    recovery = recover(site)
 
-    site.assert_moved(resized)
-    assert site.server(stopping)[1:] == ("stopped", False)
+    for server in (rescued, stopping):
+        assert site.server(server)[0] != "compute-1"
+        assert site.server(server)[1:] == ("stopped", False)
     assert site.server(deleted) == ("compute-1", "soft-delete", False)
     assert site.server(refused) == ("compute-1", "active", False)
     moves = site.vmoves(recovery)
-    statuses = [moves[server]["status"] for server in (resized, stopping, deleted, refused)]
-    assert statuses == ["succeeded", "succeeded", "ignored", "failed"]
-    assert "HTTP 403" in moves[refused]["message"]
+    statuses = [moves[server]["status"] for server in (rescued, stopping, deleted, refused)]
+    assert statuses == ["succeeded", "succeeded", "ignored", "succeeded"]
+    assert site.said(recovery, "HTTP 403") and moves[refused]["dest_host"] == "compute-1"
 
 
 def test_options_choose_which_servers_move(site):
@@ -279,38 +281,41 @@ def test_no_move_starts_while_a_fenced_machine_has_power_again(simulated):
     site.assert_moved(server)
 
 
-def test_an_error_is_tried_again_and_then_fails_with_the_host_still_held(rigged):
-    site = rigged.start(2, DEFAULT={"notification_retries": 2})
-    site.configure(auto_release=True)
+def test_an_error_is_tried_again_and_then_fails_with_the_host_still_held(simulated):
+    site = simulated.start(2, DEFAULT={"notification_retries": 1})
+    site.configure(auto_release=True, shared_storage=True)
+    site.cloud.timing.rebuild = 3600
     server = site.add_server("compute-1")
-    site.set_service("compute-2", status="disabled")
+    site.cut("compute-1")
+    recovery = site.report("compute-1")
 
-    recovery = recover(site, "error")
-    assert "No valid host" in site.recovery(recovery)["message"]
-    assert site.server(server) == ("compute-1", "error", False)
-    for attempts in (6, 9):
-        site.outcome(recovery, ["error"])
+    for status in ("error", "failed"):
+        site.awaits(recovery, "Nova is moving")
+        site.deployment.clock.advance(300)
+        site.ends(recovery, status)
         site.deployment.clock.advance(120)
-        site.until(lambda count=attempts: len(evacuated(site)) == count)
 
-    site.ends(recovery, "failed")
     assert site.host("compute-1")["held_by"] == recovery
     assert ("recovery failed", "compute-1") in site.alarms()
-
-    site.set_service("compute-2", status="enabled")
+    [migration] = site.cloud.compute.migrations
+    migration.due_at = migration.created_at
     assert command.main(["recovery", "retry", "compute-1", "--json", "--url", site.ha.url]) == 0
     site.ends(recovery)
     site.assert_moved(server)
 
 
 def test_a_retry_that_works_restores_the_state_from_before_the_first_try(site):
-    site.start(2)
+    site.start(2, host_failure={"evacuation_backoff": 0}).configure(flap_limit=0)
     server = site.add_server("compute-1")
     site.set_service("compute-2", status="disabled")
-    recovery = recover(site, "error")
+    site.cut("compute-1")
+    recovery = site.report("compute-1")
+    site.awaits(recovery, "No valid host")
+    site.until(lambda: ("restart blocked", "compute-1") in site.alarms())
+    assert site.server(server)[:2] == ("compute-1", "error")
 
     site.set_service("compute-2", status="enabled")
-    site.deployment.clock.advance(120)
+    site.order(recovery, "retry")
 
     assert site.outcome(recovery)["status"] == "finished"
     site.assert_moved(server)

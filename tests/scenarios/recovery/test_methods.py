@@ -51,11 +51,11 @@ def test_rh_priority_without_a_spare_lets_nova_choose(site):
     site.assert_moved(server)
 
 
-def test_reserved_host_without_a_spare_is_an_error_with_the_reason(site):
+def test_reserved_host_without_a_spare_restarts_in_place_and_says_why(site):
     site.start(method="reserved_host")
     server = site.add_server("compute-1")
 
-    assert "no spare" in site.recovery(recover(site, "error"))["message"]
+    assert site.said(recover(site), "no spare")
     assert site.server(server) == ("compute-1", "active", False)
 
 

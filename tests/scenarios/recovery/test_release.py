@@ -38,10 +38,10 @@ def test_f25_a_release_shows_what_it_waits_for_and_keeps_its_order(simulated):
     [migration] = site.cloud.compute.migrations
     migration.source = "elsewhere"
     site.cloud.hosts["compute-1"].mute()
-    site.cloud.spoil("os-migrations", status=503)
     job = site.start_job("compute-1", "release")
 
     site.until(lambda: "does not report" in (site.job(job)["awaiting"] or ""))
+    site.cloud.spoil("os-migrations", status=503)
     assert site.is_on("compute-1")
     site.mend("compute-1")
     site.until(lambda: site.cloud.hosts["compute-1"].started)
@@ -96,7 +96,8 @@ def test_the_policy_releases_a_host_until_it_flaps(site):
 
 
 def test_the_policy_does_not_enable_what_an_operator_disabled(site):
-    site.start().configure(auto_release=True)
+    site.start().configure(auto_release=True, shared_storage=True)
+    site.add_server("compute-1")
     site.set_service("compute-1", status="disabled", disabled_reason="to be retired")
 
     fail(site)
