@@ -36,7 +36,8 @@ def restore_servers(run: Run[Job]) -> None:
     def step(server_id: str, server: Server | None) -> _Outcome | None:
         move = moves[server_id]
         if server and move.wanted_state is None:
-            wanted = planning.wanted_state(server)
+            ran = stopped_by_nova_since(run.nova, server, since)
+            wanted = "active" if ran else planning.wanted_state(server)
             move = run.write(
                 lambda tx: VMOVES.update(tx, VMOVES.get(tx, move.uuid), wanted_state=wanted)
             )

@@ -16,7 +16,7 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.guard import Guard
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment
-from baremetal_ha.recovery import intake, link_checks, outages, presence
+from baremetal_ha.recovery import doubted_hosts, intake, link_checks, outages, presence
 from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF, Pulse
 from baremetal_ha.recovery.returns import Returns
 from baremetal_ha.recovery.run import Engine

@@ -105,7 +105,9 @@ def test_another_machine_behind_the_node_suspends_the_link_until_it_is_made_agai
     site.mend("compute-1")
     site.api.edit("compute-1", driver_info=site.plug_in("compute-1"))
     site.until(lambda: site.service("compute-1")["state"] == "up")
-    site.ha.put("/v1/hosts/compute-1/link", {"link": {"node": "compute-1"}})
+    # The link is refused until the machine at the address has been identified.
+    link = {"link": {"node": "compute-1"}}
+    site.until(lambda: site.ha.send("PUT", "/v1/hosts/compute-1/link", link).status_code == 200)
     site.let_pass(1)
     assert SUSPENDED not in site.alarms()
 
