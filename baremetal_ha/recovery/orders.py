@@ -157,6 +157,10 @@ def _reopen(tx: Tx, recovery: Notification, by: str, text: str) -> Notification:
             "released since. If it is down again, run "
             f"`baremetal-ha host recover {recovery.host_name}`."
         )
+    elif host.down_since is None and _release_has_begun(tx, recovery):
+        raise Conflict(
+            f"Host {host.name} is back, and its release restarts the servers that are still on it."
+        )
     elif _release_has_begun(tx, recovery):
         # The host may have been powered on, so it is judged and fenced again.
         jobs.supersede(tx, host.uuid, f"{by} has taken the host back for its recovery.")

@@ -207,11 +207,11 @@ def test_a_retry_after_a_release_has_begun_does_not_fence_a_host_that_is_back(wo
     story.ends("failed")
     world.cloud.faults.clear()
     story.job(orders.release)
-    story.until(lambda: world.rack["a"].is_on)
+    story.until(lambda: story.db.read(lambda tx: HOSTS.get(tx, "a")).back_since)
 
-    story.order(orders.retry)
+    with pytest.raises(Conflict, match=r"is back|has been released"):
+        story.order(orders.retry)
 
-    story.ends("ignored")
     assert (world.rack["a"].is_on, server.host) == (True, "a")
 
 
