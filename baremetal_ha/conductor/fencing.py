@@ -23,6 +23,8 @@ LOG = logging.getLogger(__name__)
 BMC: Final = "bmc"
 # The BMC reads Off, but refused the power-off without saying that it is off.
 BMC_READINGS: Final = "bmc readings"
+# The BMC read On, and then accepted the power-off.
+SWITCHED: Final = "bmc switched"
 PROVING_READINGS: Final = 2
 UNPROVED: Final = dict.fromkeys(("fenced_at", "fenced_through", "off_answer"))
 SUSPENDED: Final = "the link between the host and this node is suspended."
@@ -106,13 +108,14 @@ class Fence:
             with self._noting_obstacles():
                 self._hold.check_lease()
                 clear = self._task.driver.power.force_off(self._cutting)
-                if not in_doubt and self._answer != BMC:
-                    self._note_answer(BMC if clear else BMC_READINGS)
+                if not in_doubt and self._answer not in (BMC, SWITCHED):
+                    accepted = SWITCHED if self._guard.power is Power.ON else BMC
+                    self._note_answer(accepted if clear else BMC_READINGS)
         if in_doubt:
             self._obstacles.append("A power-on may still be on its way to the BMC.")
         elif not self._guard.bmc_error and self._reads_off():
             if self._answer:
-                self._prove(self._answer)
+                self._prove(BMC if self._answer == SWITCHED else self._answer)
                 return resend
             self._obstacles.append("The BMC has not accepted a power-off, so Off is no proof.")
         if not self._guard.bmc_error and self._overdue() and self._proved_by_feeds():
@@ -199,7 +202,7 @@ class Fence:
         return since is not None and self._task.runtime.clock.now() > since + allowed
 
     def _read(self) -> None:
-        self._guard = take_reading(self._task, self._guard)
+        self._guard = take_reading(self._task, self._guard, switched_off=self._answer == SWITCHED)
 
     def _reads_off(self) -> bool:
         for _ in range(PROVING_READINGS):

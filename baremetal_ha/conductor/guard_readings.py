@@ -26,8 +26,11 @@ from baremetal_ha.model.power import Power, PowerReading
 GLIMPSE_PATIENCE: Final = 5.0
 
 
-def take_reading(task: NodeTask, guard: Guard) -> Guard:
-    """Return the guard with this reading in it. If nothing is new, nothing is written."""
+def take_reading(task: NodeTask, guard: Guard, *, switched_off: bool = False) -> Guard:
+    """Return the guard with this reading in it. If nothing is new, nothing is written.
+
+    Some chassis say on in standby, so they are not heeded once we have `switched_off` the system.
+    """
     before, started = task.node, task.runtime.clock.now()
     reading, error, address = PowerReading(None), None, guard.bmc_address
     try:
@@ -37,6 +40,8 @@ def take_reading(task: NodeTask, guard: Guard) -> Guard:
         raise
     except Error as failure:
         error = str(failure)
+    if switched_off and reading.chassis_on:
+        reading = replace(reading, power=Power.OFF)
     seen = _seen(guard, reading, error, address)
     if guard.readings_wanted <= guard.readings_served and not _is_new(before, guard, reading, seen):
         return guard

@@ -31,3 +31,5 @@ class PowerReading:
     identity: str | None = None
     # OK, Warning or Critical, if the same request shows it.
     health: str | None = None
+    # The system says off, and a chassis that holds it alone does not.
+    chassis_on: bool = False

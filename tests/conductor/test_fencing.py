@@ -301,6 +301,16 @@ def test_a_chassis_of_its_own_must_read_off_too(deploy, rack):
     assert host.after_readings(2).power == "power off"
 
 
+def test_a_chassis_that_says_on_in_standby_does_not_block_a_fence(quick, rack):
+    machine = rack.add("c1", on=True, quirks=Quirks(chassis_power="on"))
+    host = Protected(quick, machine)
+
+    host.hold()
+
+    guard = eventually(lambda: (seen := host.after_readings(1)).fenced_at and seen)
+    assert (guard.fenced_through, machine.is_on) == ("bmc", False)
+
+
 def test_only_a_power_on_goes_through_a_suspended_link(quick, rack):
     machine = rack.add("c1", on=True)
     outlet = rack.add_pdu().plug(machine)

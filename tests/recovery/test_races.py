@@ -139,7 +139,11 @@ def test_a_pause_stops_the_rest_of_a_round(world, story, monkeypatch):
 
 def test_a_server_whose_destination_dies_under_it_moves_on(world, story):
     server = world.cloud.add_server("a")
-    world.cloud.hosts["refuge"].disabled = True
+    # With fewer hosts, two failures would be an outage.
+    world._add_host("d")
+    for name in ("refuge", "d"):
+        world.cloud.hosts[name].disabled = True
+    story.step()
     world.rack["a"].cut_power()
     story.until(lambda: [m for m in world.cloud.compute.migrations if m.dest], seconds=1)
     [stuck] = world.cloud.compute.migrations

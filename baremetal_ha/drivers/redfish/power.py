@@ -84,7 +84,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
             reading = _reading(system)
             # Only a protected host's Off is worth a second request.
             if task.urgent and reading.power is Power.OFF and chassis.may_be_on(bmc, system):
-                return replace(reading, power=None)
+                return replace(reading, power=None, chassis_on=True)
             return reading
 
     def force_off(self, task: NodeTask) -> bool:
