@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from oslo_utils import netutils
+
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor import unknown_machines
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTS
@@ -38,6 +41,8 @@ class BootFiles:
     def ipxe_script(self, macs: Sequence[str]) -> str:
         """For a machine with these addresses, of which the first is the one that it boots by."""
         node, plan = self._db.read(lambda tx: self._booting(tx, macs))
+        if node is None and not self._conf.pxe.ipxe_fallback_script:
+            unknown_machines.note_network_boot(self._db, macs)
         if node is None or (plan is None and node.provision_state is State.INSPECT_WAIT):
             fallback = self._conf.pxe.ipxe_fallback_script
             return Path(fallback).read_text("utf-8-sig") if fallback else scripts.IPXE_LEAVE
@@ -55,6 +60,8 @@ class BootFiles:
 
     def grub_script(self, mac: str) -> str:
         node, plan = self._db.read(lambda tx: self._booting(tx, [mac]))
+        if node is None and netutils.is_valid_mac(mac):
+            unknown_machines.note_network_boot(self._db, [mac])
         if node is None or plan is None or KERNEL not in plan.files:
             raise NotFound("No node with that address is to boot from the network.")
         root = self._grub_root()

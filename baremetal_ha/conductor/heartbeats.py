@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor import unknown_machines
 from baremetal_ha.conductor.kinds import KINDS
 from baremetal_ha.db import operations
 from baremetal_ha.db.database import Tx
@@ -57,10 +58,16 @@ class AgentRequests:
     ) -> JsonObject:
         def find(tx: Tx) -> JsonObject:
             node = self._identify(tx, macs, node_uuid)
+            unknown_machines.recognised(tx, macs)
             return self.introduce(tx, node, with_token=with_token and self._expects_agent(node))
 
-        # Anybody can ask, so a miss must not take the write lock.
-        self._db.read(lambda tx: self._identify(tx, macs, node_uuid))
+        try:
+            # Anybody can ask, so a miss must not take the write lock.
+            self._db.read(lambda tx: self._identify(tx, macs, node_uuid))
+        except NotFound:
+            if node_uuid is None:
+                unknown_machines.note_lookup(self._db, macs)
+            raise
         return self._db.write(find)
 
     def introduce(self, tx: Tx, node: Node, *, with_token: bool) -> JsonObject:

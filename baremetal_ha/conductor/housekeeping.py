@@ -9,7 +9,7 @@ from typing import Final
 
 from baremetal_ha.cloud.neutron import Neutron
 from baremetal_ha.cluster.workers import Periodics, survive
-from baremetal_ha.conductor import identity
+from baremetal_ha.conductor import identity, unknown_machines
 from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.conductor.ledger import Ledger
 from baremetal_ha.conductor.tasks import NodeTasks
@@ -45,6 +45,8 @@ class Housekeeping:
         ):
             periodics.add(name, interval, task, at_start=True)
         periodics.add("duplicates", options.check_provision_state_interval, self._review_nodes)
+        forget = partial(unknown_machines.forget_silent, self._db)
+        periodics.add("unknown machines", options.check_provision_state_interval, forget)
         runtime = self._tasks.drivers.context.runtime
         if Neutron.configured(runtime.conf):
             sweep = partial(ramdisk_ports.sweep, runtime, self._tasks.membership.owns)

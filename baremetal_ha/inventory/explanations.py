@@ -14,6 +14,7 @@ from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.db.operations import OPERATIONS
 from baremetal_ha.db.recovery import JOBS
 from baremetal_ha.inventory.access import NodeAccess
+from baremetal_ha.inventory.missing_agent import with_missing_agent
 from baremetal_ha.model.agent import LAST_HEARTBEAT
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.explanation import (
@@ -83,7 +84,7 @@ class NodeExplanations:
         self._conductors = ConductorClient(runtime)
 
     def explain(self, caller: Caller, ident: str) -> Explanation:
-        def gather(tx: Tx) -> NodeFacts:
+        def gather(tx: Tx) -> Explanation:
             node = self._access.find(tx, caller, ident, *_RULES)
             operations = OPERATIONS.select(tx, node_uuid=node.uuid)
             # A change of power goes first.
@@ -96,9 +97,10 @@ class NodeExplanations:
             guard = GUARDS.find(tx, node_uuid=node.uuid)
             tested = JOBS.count(tx, uuid=node.held_by, status=UNFINISHED) > 0
             held = braking.is_held(tx, node)
-            return NodeFacts(node, operation, guard, tested, conductor, tx.now, held)
+            told = explain(NodeFacts(node, operation, guard, tested, conductor, tx.now, held))
+            return with_missing_agent(told, tx, caller, node, operation)
 
-        return explain(self._db.read(gather))
+        return self._db.read(gather)
 
 
 def explain(facts: NodeFacts) -> Explanation:

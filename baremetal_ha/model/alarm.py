@@ -26,6 +26,7 @@ class AlarmKind(StrEnum):
     RECOVERY_FAILED = "recovery failed"
     JOB_FAILED = "job failed"
     CRASH_LOOP = "crash loop"
+    UNKNOWN_MACHINE = "unknown machine"
     DESTRUCTION = "destruction brake"
     DUPLICATE = "duplicate node"
 

@@ -1,6 +1,5 @@
 """The `agent` inspect interface: boot the ramdisk, and wait for it to send its inventory."""
 
-import logging
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,24 +7,20 @@ from urllib.parse import urlsplit
 
 from oslo_utils import netutils
 
-from baremetal_ha.db.database import Tx
 from baremetal_ha.db.inspection import REPORTS
-from baremetal_ha.db.ports import PORTS
 from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.addresses import api_url
 from baremetal_ha.drivers.boot.firmware import boot_from
 from baremetal_ha.drivers.boot.parameters import split_parameters
+from baremetal_ha.drivers.boot.ports import create_ports
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.interfaces.inspect import process_report
 from baremetal_ha.drivers.interfaces.management import BootDevice
 from baremetal_ha.drivers.steps import Step, StepRun
-from baremetal_ha.model.errors import BmcError, Invalid, Unsupported
+from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
-from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Done, Kind, Resume, StepCall, StepResult, Waiting
-
-LOG = logging.getLogger(__name__)
 
 
 def awaited_report(operation: Operation) -> StepCall | None:
@@ -40,25 +35,10 @@ class Begin(Step):
 
     def start(self, run: StepRun) -> StepResult:
         if run.conf.inspector.pre_create_ports:
-            self._create_ports(run)
+            create_ports(run)
         known_by = {"bmc_addresses": _bmc_addresses(run.node)}
         wait = StepCall("inspect", AwaitReport.name, known_by, abortable=True)
         return Done(then=[*self._boot(run), wait])
-
-    def _create_ports(self, run: StepRun) -> None:
-        """Boot scripts are found by MAC address."""
-        try:
-            listed = [mac.lower() for mac in run.driver.management.mac_addresses(run)]
-        except (BmcError, Unsupported) as error:
-            LOG.warning("Node %s: cannot list its MAC addresses: %s", run.node.label, error)
-            return
-
-        def create(tx: Tx) -> None:
-            known = {port.address for port in PORTS.select(tx, address=listed)}
-            for address in sorted(filter(netutils.is_valid_mac, set(listed) - known)):
-                PORTS.insert(tx, Port(node_uuid=run.node.uuid, address=address))
-
-        run.write(create)
 
     def _boot(self, run: StepRun) -> list[StepCall]:
         node, options = run.node, run.conf.inspector

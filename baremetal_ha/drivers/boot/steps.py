@@ -15,6 +15,7 @@ from baremetal_ha.db.volumes import VOLUME_TARGETS
 from baremetal_ha.drivers.boot import iscsi
 from baremetal_ha.drivers.boot.firmware import apply_secure_boot, boot_from
 from baremetal_ha.drivers.boot.plan import stored_plan
+from baremetal_ha.drivers.boot.ports import require_port
 from baremetal_ha.drivers.boot.settings import boots_from_volume, runs_from_ramdisk
 from baremetal_ha.drivers.interfaces.management import BootDevice
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
@@ -113,6 +114,7 @@ class StartAgent(_Plumbing):
         network = run.driver.network.to_ramdisk_network(run.node)
         if run.args["reuse"] and self._is_running(run):
             return Done(then=network)
+        require_port(run)
         run.driver.validate(["boot"], run.ports(), run.kind)
         forget_agent(run)
         # A missing ramdisk must show before a running instance loses its power.

@@ -11,34 +11,12 @@ from hypothesis import strategies as st
 from baremetal_ha.cli import sheets
 from baremetal_ha.cli.enroll import columns
 from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.main import main
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.model.states import State
 
 HERE = Path(__file__).parent
 SHEET = (HERE / "rack.csv").read_text()
-
-
-class Desk:
-    def __init__(self, deployment, capsys):
-        self.deployment, self.api, self._capsys = deployment, deployment.api, capsys
-
-    def enroll(self, *words, **files):
-        """`a_csv="..."` saves and names the file a.csv."""
-        paths = [self.deployment.home / name.replace("_", ".") for name in files]
-        for path, content in zip(paths, files.values(), strict=True):
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        status = main(["enroll", f"--url={self.api.url}", *map(str, [*words, *paths])])
-        out, error = self._capsys.readouterr()
-        return status, out + error.replace(f"{self.deployment.home}/", "")
-
-    def stored(self):
-        return {node.name: node for node in self.deployment.db.read(NODES.select)}
-
-
-@pytest.fixture
-def desk(deploy, capsys):
-    return Desk(deploy(api={"disallowed_enrollment_boot_modes": "bios"}), capsys)
 
 
 def test_a_spreadsheet_and_a_yaml_file_are_enrolled_once(desk):
@@ -271,3 +249,79 @@ def test_a_password_that_yaml_would_misread_is_kept_or_refused_unseen(desk, pass
         assert desk.stored()["a"].driver_info == {"password": password}
     else:
         assert (status, "needs quotation marks" in said, "hush" in said) == (1, True, False)
+
+
+def test_vendors_titles_and_spaces_after_commas_are_understood(tmp_path):
+    clean = (
+        "name,bmc_address,bmc_username,bmc_password,mac,mac,memory_mb,extra.serial_number,"
+        "extra.bmc_mac\na,192.0.2.1,root,s3 cret,52:54:00:00:00:01,52:54:00:00:00:02,2048,7XK,m"
+    )
+    row = "a, 192.0.2.1, root, s3 cret, 525400000001, 525400000002, 2, 7XK, m"
+    for header in (
+        "Host Name, iDRAC IP, iDRAC User, iDRAC Password, NIC1 MAC, NIC2 MAC, RAM (GB), "
+        "Service Tag, iDRAC MAC Address",
+        "Server,iLO IP Address,Username,Password:,MAC Address 1,MAC #2,Memory GiB,S/N,iLO MAC",
+    ):
+        for text in (f"{header}\n# a spare\n{row}", f"{header}\n{row.replace(',', '  ,')}"):
+            assert read(tmp_path / "a.csv", text) == read(tmp_path / "a.csv", clean)
+
+
+def test_all_unknown_columns_and_ranges_are_told_at_once(desk):
+    ranges = ("192.0.2.11-30", "192.0.2.0/27", "https://192.0.2.1 - 192.0.2.9", "192.0.2.*")
+    status, said = desk.enroll(
+        "192.0.2.11-30",
+        a_csv="name,colour,drivr,weight\nx,,,",
+        b_csv="\n".join(["bmc_address,driver", *(f"{each},redfish" for each in ranges)]),
+        c_yaml="nodes: [{driver: ipmi, driver_info: {ipmi_address: 192.0.2.11-30}}]",
+    )
+
+    assert (status, desk.stored(), said.count("is a range, not one BMC's")) == (1, {}, 5)
+    assert said.count("' is unknown.") == 3
+    assert "put --bmc before them" in said
+
+
+def test_corrections_are_shown_and_applied_only_with_update(desk):
+    head = "name,driver,bmc_address,bmc_password,mac,resource_class,traits,capabilities\n"
+    first = "a,ipmi,192.0.2.1,old-hush,52:54:00:00:00:01,gold,CUSTOM_A,x:1\n"
+    desk.enroll(a_csv=head + first)
+    kept = [{"op": "add", "path": "/properties/capabilities", "value": "x:1,y:2"}]
+    desk.api.patch("/v1/nodes/a", kept)
+    assert desk.enroll("--skip-existing", a_csv=head + first)[0] == 0
+    second = head + "a,,192.0.2.1,new-hush,52:54:00:00:00:11,silver,CUSTOM_B,\nb,ipmi,192.0.2.2\n"
+    differences = {
+        "a: driver_info.ipmi_password: another secret",
+        "a: resource_class: gold -> silver",
+        'a: traits: ["CUSTOM_A"] -> ["CUSTOM_B"]',
+        "a, port 52:54:00:00:00:01: address: 52:54:00:00:00:01 -> 52:54:00:00:00:11",
+    }
+
+    for words, wanted in (("--update --dry-run", 0), ("--skip-existing", 3), ("--update", 0)):
+        assert desk.stored()["a"].driver_info["ipmi_password"] == "old-hush"
+        status, said = desk.enroll(*words.split(), a_csv=second)
+        shown = {line for line in said.splitlines() if line.startswith("a")}
+        assert (status, shown, "hush" in said) == (wanted, differences, False)
+
+    node = desk.stored()["a"]
+    assert (node.driver_info["ipmi_password"], node.traits) == ("new-hush", ["CUSTOM_B"])
+    assert (node.properties, desk.macs("a")) == ({"capabilities": "x:1,y:2"}, ["52:54:00:00:00:11"])
+    assert "Updated" not in desk.enroll("--update", a_csv=second)[1]
+    assert (
+        "also that of the enrolled node b"
+        in desk.enroll("--update", a_csv="name,bmc\na,192.0.2.2")[1]
+    )
+    assert desk.enroll("--update", a_csv="name,driver,bmc\na,redfish,192.0.2.1")[0] == 0
+    node = desk.stored()["a"]
+    assert (node.power_interface, node.driver_info) == ("redfish", {"redfish_address": "192.0.2.1"})
+
+
+def test_a_node_in_use_gets_another_bmc_only_after_a_yes(desk):
+    desk.enroll(a_csv="name,driver,bmc\na,ipmi,192.0.2.1")
+    used = desk.stored()["a"]
+    desk.deployment.db.write(
+        lambda tx: NODES.update(tx, NODES.get(tx, used.uuid), provision_state=State.ACTIVE)
+    )
+
+    status, said = desk.enroll("--update", a_csv="name,bmc\na,192.0.2.2")
+
+    assert (status, "give --yes" in said) == (1, True)
+    assert desk.stored()["a"].driver_info == used.driver_info
