@@ -9,6 +9,7 @@ from oslo_utils import netutils
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor import unknown_machines
+from baremetal_ha.db import machines
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTS
@@ -29,6 +30,7 @@ from baremetal_ha.drivers.boot.plan import (
 )
 from baremetal_ha.images.cache import Cached
 from baremetal_ha.model.errors import NotFound
+from baremetal_ha.model.identity import Identity, real_uuid
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.states import State
 
@@ -38,9 +40,11 @@ class BootFiles:
         self._db = runtime.db
         self._conf = runtime.conf
 
-    def ipxe_script(self, macs: Sequence[str]) -> str:
+    def ipxe_script(self, macs: Sequence[str], system_uuid: str | None) -> str:
         """For a machine with these addresses, of which the first is the one that it boots by."""
         node, plan = self._db.read(lambda tx: self._booting(tx, macs))
+        if node is None and (reported := real_uuid(system_uuid)):
+            node, plan = self._db.read(lambda tx: _inspected_without_port(tx, reported))
         if node is None and not self._conf.pxe.ipxe_fallback_script:
             unknown_machines.note_network_boot(self._db, macs)
         if node is None or (plan is None and node.provision_state is State.INSPECT_WAIT):
@@ -89,6 +93,19 @@ class BootFiles:
         may_boot = any(port.pxe_enabled for port in ports if port.node_uuid == node.uuid)
         offered = plan and plan.by_network and plan.offers_something
         return node, plan if offered and may_boot else None
+
+
+def _inspected_without_port(tx: Tx, system_uuid: str) -> tuple[Node | None, Plan | None]:
+    """IPMI lists no MAC address, so until inspection such a machine is known only by its UUID."""
+    keys = Identity(uuid=system_uuid).uuid_keys()
+    found = [
+        node
+        for node in NODES.select(tx, provision_state=[State.INSPECTING, State.INSPECT_WAIT])
+        if keys & machines.of_node(tx, node).signs().uuids
+        and not PORTS.count(tx, node_uuid=node.uuid)
+    ]
+    plan = stored_plan(found[0]) if len(found) == 1 else None
+    return (found[0], plan) if plan and plan.by_network and plan.offers_something else (None, None)
 
 
 def _volumes_script(tx: Tx, node: Node) -> str:

@@ -34,7 +34,7 @@ def with_missing_agent(
         more = f"{' '.join(calls[:CALLS_SHOWN])} This node {has}."
         text = "If that is its machine, give it a port with that address, and delete wrong ones."
     elif not addresses and plan and plan.by_network:
-        more = "It has no port, so its machine may get no boot script."
+        more = "It has no port, so only iPXE can find its boot script, by the system's UUID."
         text = "If the machine boots something else, give the node a port, and reboot it."
     else:
         return told

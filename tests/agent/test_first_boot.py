@@ -50,7 +50,7 @@ def test_a_mistyped_address_is_shown_until_the_right_port_exists(site, run):  # 
     site.api.ask(server.node, "clean", clean_steps=CLEAN)
     eventually(lambda: raised(site))
     site.api.wait_for(server.node, provision_state="clean wait")
-    urls = f"--baremetal-url={site.api.url} --url={site.deployment.instance_ha.url}"
+    urls = f"--baremetal-url={site.api.url} --url={site.deployment.ha.url}"
 
     status, explained = run(f"status {urls}"), run(f"explain {server.node} {urls}")
 

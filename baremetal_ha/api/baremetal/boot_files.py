@@ -55,7 +55,8 @@ class BootFileServer:
             return _text(IPXE_START)
         if path == "ipxe":
             given = request.GET.get("macs", "").lower().replace("-", ":").split(",")[:64]
-            return _text(self._files.ipxe_script(list(filter(netutils.is_valid_mac, given))))
+            macs = list(filter(netutils.is_valid_mac, map(str.strip, given)))
+            return _text(self._files.ipxe_script(macs, request.GET.get("uuid")))
         if path in ("loaders/grub.cfg", "loaders/grub/grub.cfg"):
             return _text(self._files.grub_start())
         if found := _GRUB_SCRIPT.fullmatch(path):

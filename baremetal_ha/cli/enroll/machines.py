@@ -1,6 +1,5 @@
 """Logs in to a BMC, once, and reads which machines it has. Nothing is changed."""
 
-import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -11,7 +10,6 @@ from pyghmi.ipmi.fru import FRU
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conf import Config
-from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.ipmi import access as ipmi
 from baremetal_ha.drivers.ipmi.processes import Process
@@ -19,10 +17,10 @@ from baremetal_ha.drivers.ipmi.sessions import Sessions
 from baremetal_ha.drivers.redfish import access as redfish
 from baremetal_ha.drivers.redfish.bmc import Bmc
 from baremetal_ha.drivers.redfish.inventory import interfaces
+from baremetal_ha.model.identity import real_serial
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 
-_SYSTEM_GUID: Final = (0x06, 0x37)
 _FRU_SIZE: Final = (0x0A, 0x10, 0)
 _READ_FRU: Final = (0x0A, 0x11, 0)
 # Every BMC can send this many bytes at once, and the areas that we want end before the limit.
@@ -37,7 +35,6 @@ class Machine:
     vendor: str | None
     model: str | None
     serial: str | None
-    system_uuid: str | None
     macs: list[str]
 
 
@@ -69,15 +66,14 @@ class Reader:
                     node.driver_info | {"redfish_system_id": path},
                     vendor=_text(system.get("Manufacturer")),
                     model=_text(system.get("Model")),
-                    serial=_text(system.get("SerialNumber")),
-                    system_uuid=system_uuid(system.get("UUID")),
+                    serial=real_serial(system.get("SerialNumber")),
                     macs=[nic["mac_address"] for nic in interfaces(bmc, system)],
                 )
 
     def _ipmi(self, node: Node) -> Machine:
         session = self._context.shared(Sessions).log_in(ipmi.node_access(node))
         with closing(session.process) as process:
-            guid, facts = _ask(process, *_SYSTEM_GUID), _fru(process)
+            facts = _fru(process)
         vendor, model, serial = (
             _text(facts.get(product)) or _text(facts.get(board))
             for product, board in (
@@ -86,9 +82,8 @@ class Reader:
                 ("Serial Number", "Board serial number"),
             )
         )
-        identity = system_uuid(uuid.UUID(bytes_le=guid)) if len(guid) == 16 else None
         # IPMI has no command for the host's MAC addresses. Inspection finds them.
-        return Machine("ipmi", node.driver_info, vendor, model, serial, identity, [])
+        return Machine("ipmi", node.driver_info, vendor, model, real_serial(serial), [])
 
 
 def _ask(process: Process, *request: int) -> bytes:

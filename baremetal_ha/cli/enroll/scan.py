@@ -182,9 +182,7 @@ class Scan:
 
     def _name(self, place: str, serial: str | None, taken: set[str | None]) -> str:
         address = _slug(place)
-        # A placeholder, such as "To be filled by O.E.M.", has no digit or has spaces.
-        usable = serial and re.fullmatch(r"(?=.*[1-9])[\w.-]{4,63}", serial)
-        named = _slug(serial) if serial and usable else ""
+        named = _slug(serial or "")
         if not self._args.name:
             return named if named and named not in taken else f"node-{address}"
         last = re.match(r"\d+\.\d+\.\d+\.(\d+)", place)
@@ -198,9 +196,10 @@ class Scan:
 
 
 def _facts(machine: Machine) -> JsonObject:
-    extra = {"model": machine.model, "serial_number": machine.serial}
-    known = {"extra": extra | {"system_uuid": machine.system_uuid}}
-    known["properties"] = {"vendor": machine.vendor}
+    known = {
+        "extra": {"model": machine.model, "serial_number": machine.serial},
+        "properties": {"vendor": machine.vendor},
+    }
     return {name: {k: v for k, v in facts.items() if v} for name, facts in known.items()}
 
 

@@ -19,7 +19,7 @@ IPXE_LEAVE: Final = "#!ipxe\nexit 1\n"
 IPXE_START: Final = f"""#!ipxe
 set tries:int32 0
 :ask
-imgfetch --name node ipxe?macs={_MACS} && goto run ||
+imgfetch --name node ipxe?macs={_MACS}&uuid=${{uuid}} && goto run ||
 inc tries
 iseq ${{tries}} 30 && exit 1 ||
 sleep 2

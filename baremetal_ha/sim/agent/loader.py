@@ -29,10 +29,11 @@ def download(url: str) -> bytes:
     return response.content
 
 
-def boot_from_network(url: str, macs: tuple[str, ...]) -> Loaded | None:
+def boot_from_network(url: str, macs: tuple[str, ...], uuid: str) -> Loaded | None:
     """Return None if the script sends the machine on to its disk."""
     settings = {f"net{index}/mac": mac for index, mac in enumerate(macs)} | {"netX/mac": macs[0]}
     settings |= {f"{name}:hexhyp": mac.replace(":", "-") for name, mac in settings.items()}
+    settings["uuid"] = uuid
     for _ in range(_MAX_CHAIN):
         script = re.sub(r"\$\{(.*?)}", lambda m: settings.get(m[1], ""), download(url).decode())
         lines = (re.split(r" (?:\|\||&&)(?: |$)", line)[0].split() for line in script.splitlines())

@@ -88,7 +88,8 @@ class SimulatedServer:
             try:
                 if boot.url:
                     return boot_from_iso(boot.url, boot.mode)
-                return boot_from_network(f"{self.baremetal_url}/boot/boot.ipxe", self.machine.macs)
+                script = f"{self.baremetal_url}/boot/boot.ipxe"
+                return boot_from_network(script, self.machine.macs, self.machine.uuid)
             except requests.RequestException as error:
                 LOG.info("%s cannot boot yet: %s", self.machine.name, type(error).__name__)
                 commands.dead.wait(RETRY)

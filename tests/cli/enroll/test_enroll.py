@@ -284,8 +284,7 @@ def test_corrections_are_shown_and_applied_only_with_update(desk):
     head = "name,driver,bmc_address,bmc_password,mac,resource_class,traits,capabilities\n"
     first = "a,ipmi,192.0.2.1,old-hush,52:54:00:00:00:01,gold,CUSTOM_A,x:1\n"
     desk.enroll(a_csv=head + first)
-    kept = [{"op": "add", "path": "/properties/capabilities", "value": "x:1,y:2"}]
-    desk.api.patch("/v1/nodes/a", kept)
+    desk.api.edit("a", properties={"capabilities": "x:1,y:2"})
     assert desk.enroll("--skip-existing", a_csv=head + first)[0] == 0
     second = head + "a,,192.0.2.1,new-hush,52:54:00:00:00:11,silver,CUSTOM_B,\nb,ipmi,192.0.2.2\n"
     differences = {
