@@ -34,7 +34,7 @@ OFTEN = dict.fromkeys(
 PASSES_OVER_ALL = {
     "guards": {"guards"},
     "detection": {"segments", "hosts", "guards"},
-    "periodics": {"hosts", "nodes", "node_history"},
+    "periodics": {"alarms", "hosts", "nodes", "node_history"},
 }
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,
@@ -44,7 +44,7 @@ STATEMENTS_OF_A_PASS = {
     "guards": 2,
     "identity checks": 1,
     "operations": 1,
-    "periodics": 5,
+    "periodics": 6,
     "power sync": 1,
     "takeover": 2,
 }
@@ -110,7 +110,7 @@ def test_common_requests_cost_a_fixed_number_of_statements(open_site):
         "power": (6, 2),
         "manage": (3, 2),
         "deploy": (7, 2),
-        "lookup": (4, 1),
+        "lookup": (5, 1),
         "heartbeat": (3, 2),
     }
 

@@ -6,6 +6,12 @@ import io
 import json
 
 import pycdlib
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+_PRIVATE = Ed25519PrivateKey.from_private_bytes(bytes(32))
+_OPENSSH = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+KEY = _PRIVATE.public_key().public_bytes(*_OPENSSH).decode() + " me@desk"
 
 
 def files_on(packed):

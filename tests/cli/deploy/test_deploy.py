@@ -2,17 +2,11 @@ import gzip
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from baremetal_ha.sim.agent import SimulatedServer
 from tests.harness.commands import run  # noqa: F401
-from tests.harness.config_drives import config_drive_of
+from tests.harness.config_drives import KEY, config_drive_of
 from tests.harness.provisioning import IMAGE, IMAGE_SHA256, Site
-
-_PRIVATE = Ed25519PrivateKey.from_private_bytes(bytes(32))
-_OPENSSH = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-KEY = _PRIVATE.public_key().public_bytes(*_OPENSSH).decode() + " me@desk"
 
 
 @pytest.fixture

@@ -51,7 +51,8 @@ def read(cloud_init, tmp_path):
 def test_the_least_that_a_client_can_send_is_accepted(site, read):
     server = site.available()
 
-    site.api.move(server.node, "active", configdrive={"user_data": "#cloud-config\nlocale: C\n"})
+    site.api.ask(server.node, "active", configdrive={"user_data": "#cloud-config\nlocale: C\n"})
+    site.api.settled(server.node)
 
     seen = read(server)
     assert (seen["instance"], seen["config"]) == (server.node, {"locale": "C"})
