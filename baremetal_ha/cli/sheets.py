@@ -6,6 +6,7 @@ import csv
 import difflib
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -19,6 +20,9 @@ SEPARATORS: Final = ",;\t|"
 HEADER_WITHIN: Final = 50
 LARGEST_FILE_MIB: Final = 32
 _GROUPED_DIGITS: Final = re.compile(r"([0-9]{1,3}([,.' \u00a0\u202f\u2019])[0-9]{3}(\2[0-9]{3})*)")
+_WITH_EXPONENT: Final = re.compile(r"([1-9])[.,]([0-9]+)[Ee]\+?([0-9]{1,2})")
+# The cells of a Markdown fence or rule, or of a row of sums, joined by spaces.
+_DECORATION: Final = re.compile(r"```\w*|[-=:+ ]+|(grand )?(totals?|sum):?( [0-9.,']+)*", re.I)
 _SPREADSHEET_ERROR: Final = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!)")
 
 # A row's number, as the spreadsheet shows it, and its cells.
@@ -118,7 +122,8 @@ def read_sheet(path: Path, titles: Titles, encoding: str, ignored: Sequence[str]
     kept = [
         (f"{path}, row {number}", _without_padding(cells, header))
         for number, cells in rows
-        if any(map(str.strip, cells))
+        if (content := " ".join(" ".join(cells).split()))
+        and not _is_decoration(content)
         # Sheets that were pasted together repeat their header.
         and list(map(plain, cells)) != list(map(plain, header))
         and not (comments and _is_comment(cells[0].strip()))
@@ -141,7 +146,10 @@ def words(cell: str) -> list[str]:
 
 def whole_number(name: object, text: str) -> int:
     """A count has no fraction, so three digits after a mark are thousands."""
-    digits = re.sub(r"[.,]0{1,2}$", "", text)
+    digits = re.sub(r"[.,]0{1,2}$", "", unicodedata.normalize("NFKC", text))
+    # With fewer digits than its exponent asks for, the spreadsheet may have rounded it.
+    if (short := _WITH_EXPONENT.fullmatch(digits)) and len(short[2]) >= (power := int(short[3])):
+        digits = short[1] + short[2][:power] if not short[2][power:].strip("0") else digits
     if not (_GROUPED_DIGITS.fullmatch(digits) or re.fullmatch("[0-9]{1,15}", digits)):
         raise Invalid(f"{name} must be a whole number with no unit, not '{text[:40]}'.")
     return int(re.sub("[^0-9]", "", digits))
@@ -153,6 +161,11 @@ def mac(text: str) -> str:
     if not re.fullmatch("[0-9A-Fa-f]{12}", digits):
         return text
     return ":".join(re.findall("..", digits.lower()))
+
+
+def _is_decoration(row: str) -> bool:
+    # A node may be called "total", and its row then has an address.
+    return bool(_DECORATION.fullmatch(row)) and not re.search(r"\d\.\d+\.\d+\.\d", row)
 
 
 def _is_comment(cell: str) -> bool:

@@ -18,6 +18,7 @@ MOST_NODES: Final = 500
 PASSWORD: Final = "simulated"
 _STOP: Final = {signal.SIGINT, signal.SIGTERM}
 _SIMULATED: Final = re.compile(rb'^A simulated |"name": "simulated-1"')
+IMAGE: Final = "disk.img"
 _RAMDISK_FILES: Final = ("deploy_kernel", "deploy_ramdisk", "rescue_kernel", "rescue_ramdisk")
 
 
@@ -49,7 +50,10 @@ def main(argv: list[str]) -> int:
             _write(folder, nodes)
         except OSError as error:
             raise ConfigurationError(f"Cannot set the servers up: {error}") from None
-        print(f"Enroll them with: baremetal-ha enroll {folder / 'nodes.json'}", flush=True)
+        print(f"Enroll them with: baremetal-ha enroll {folder / 'nodes.json'}")
+        print(
+            f"Deploy one with: baremetal-ha deploy simulated-1 --image {folder / IMAGE}", flush=True
+        )
         signal.sigwait(_STOP)
     return 0
 
@@ -75,10 +79,10 @@ def _add(rack: Rack, index: int, port: int, url: str, folder: Path) -> JsonObjec
 
 def _write(folder: Path, nodes: list[JsonObject]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for path in (folder / name for name in (*_RAMDISK_FILES, "nodes.json")):
+    for path in (folder / name for name in (*_RAMDISK_FILES, IMAGE, "nodes.json")):
         if path.exists() and not _SIMULATED.search(path.read_bytes()):
             raise ConfigurationError(f"{path} would be overwritten. Name another folder.")
-    for name in _RAMDISK_FILES:
+    for name in (*_RAMDISK_FILES, IMAGE):
         (folder / name).write_text(f"A simulated {name}.\n")
     # Whoever waits for the file must never find half of it.
     draft = folder / "nodes.part"

@@ -34,7 +34,7 @@ OFTEN = dict.fromkeys(
 PASSES_OVER_ALL = {
     "guards": {"guards"},
     "detection": {"segments", "hosts", "guards"},
-    "periodics": {"alarms", "hosts", "nodes", "node_history"},
+    "periodics": {"hosts", "nodes", "node_history"},
 }
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,

@@ -1,7 +1,7 @@
 """A node's addresses, bond and VLAN, checked and then written as `network_data.json`."""
 
 import ipaddress
-import re
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv6Address, IPv6Interface
 from typing import Final
@@ -77,7 +77,12 @@ class Network:
         if self.vlan:
             vlan = {"id": f"vlan{self.vlan}", "type": "vlan", "vlan_mac_address": macs[0]}
             links.append(vlan | {"vlan_id": self.vlan, "vlan_link": links[-1]["id"]})
-        networks = [self._static(address) for address in self.addresses] or [{"type": "ipv4_dhcp"}]
+        networks: list[JsonObject] = [self._static(address) for address in self.addresses] or [
+            {"type": "ipv4_dhcp"}
+        ]
+        if self.dns:
+            # For NetworkManager, older releases of cloud-init pass over the list of services.
+            networks[0] |= {"dns_nameservers": list(map(str, self.dns))}
         return {
             "links": [link | mtu for link in links],
             "networks": [
@@ -179,7 +184,10 @@ def _address(name: str, text: str) -> Address:
 def _interface(text: str, netmask: str) -> Interface:
     host, _, length = text.partition("/")
     address = _address("address", host)
-    length = length or re.sub(r"^(\d+)[.,]0+$", r"\1", netmask)
+    if not length:
+        length = netmask
+        with suppress(Invalid):
+            length = netmask if netmask.count(".") > 1 else str(sheets.whole_number("", netmask))
     if not length:
         example = f"{address}/{24 if address.version == 4 else 64}"
         raise Invalid(f"The address {address} needs its prefix length, as in {example}.")

@@ -25,6 +25,7 @@ _OF_DRIVER: Final = (
     *(f"{use}_{file}" for use in ("deploy", "rescue") for file in ("kernel", "ramdisk", "iso")),
     *("ipmi_terminal_port", "pdu_outlets", "pdu_username", "pdu_password", "pdu_verify_ca"),
 )
+_UNKNOWN: Final = ("n/a", "na", "-", "?", "tbd")
 _OWN_TITLES: Final = {
     **{name: Column(name) for name in (*_FIELDS, *_BMC)},
     **{name: Column(name, repeats=True) for name in ("mac", "traits")},
@@ -46,7 +47,7 @@ _USUAL_TITLES: Final = {
     rf"{_A_NIC}macs?(addr(ess(es)?)?)?{_A_NIC}": Column("mac", repeats=True),
     "(host|server|node|machine|device|system)(name)?": Column("name"),
     "(bmc|power)(type|driver|protocol)|protocol|hardwaretype": Column("driver"),
-    "notes?|comments?": Column("description"),
+    **{f"{name}s?": Column("extra", f"{name}s") for name in ("note", "comment", "remark")},
     "(system|chassis)?serial(number|no)?|sn|(service|svc)tag": Column("extra", "serial_number"),
     "(server|system)?model(name)?|product(name)?": Column("extra", "model"),
     "asset(tag|id|number)": Column("extra", "asset_tag"),
@@ -92,11 +93,11 @@ def _node_of(cells: list[tuple[Column, str]]) -> JsonObject:
     """In the shape of a node in a YAML file. The bmc_ keys wait for its driver to be known."""
     node: JsonObject = {}
     for column, cell in cells:
+        if column.field in ("mac", "properties") and cell.strip().lower() in _UNKNOWN:
+            continue
         value = _value(column, cell)
         if column.key == "memory_gb" and column.field == "properties":
-            node.setdefault("properties", {})["memory_mb"] = 1024 * sheets.whole_number(
-                column, value
-            )
+            node.setdefault("properties", {})["memory_mb"] = 1024 * value
         elif column.key:
             node.setdefault(column.field, {})[column.key] = value
         elif column.field in _BMC:
@@ -119,8 +120,10 @@ def _value(column: Column, cell: str) -> Any:
             raise Invalid(f"{column} begins or ends with a space. If it is meant to, use YAML.")
         if re.fullmatch(r"[0-9]([.,][0-9]+)?E\+[0-9]+", text):
             raise Invalid(f"The spreadsheet has rounded {column}. Format that column as text.")
-    if column.field == "properties" and name in _WHOLE_NUMBERS:
-        return sheets.whole_number(column, text)
+    if column.field == "properties" and name in (*_WHOLE_NUMBERS, "memory_gb"):
+        # A cell may repeat the unit of its title.
+        unit = rf"\s*{name[-2]}i?b$" if name.endswith("b") else "$"
+        return sheets.whole_number(column, re.sub(unit, "", text, flags=re.IGNORECASE) or text)
     if name == "pdu_outlets":
         return sheets.words(text)
     if name in ("root_device", "network_data"):

@@ -60,7 +60,7 @@ def test_every_bad_row_is_named_and_none_is_written(desk):
         "g,ipmi,192.0.2.7,hush ,,,": "begins or ends with a space",
         "h,ipmi,192.0.2.8,1.23457E+15,,,": "has rounded bmc_password",
         "i,ipmi,#N/A,,,,": "the spreadsheet's error #N/A",
-        "j,ipmi,,,,1.5,": "whole number",
+        "j,ipmi,,,,1.5E+03,": "whole number",
         "k,ipmi,192.0.2.9,,,,far": "No conductor in the group far",
         "l,ipmi,,,,,,hush": "Cell 8 is in a column with no title",
         "m n,ipmi,192.0.2.10,,,,": "for 'name'",
@@ -159,6 +159,8 @@ def test_a_sheet_means_the_same_however_it_was_saved(tmp_path):
         saved([["Rack 1, as built"], [], titled, rows[0], [""] * 10, titled, *rows[1:]], "\t"),
         saved([["", *row, ""] for row in (header, *rows)], quoting=csv.QUOTE_ALL),
         SHEET.replace("262144", '"262,144"').replace("65536", "65536.00").replace("ipmi", "IPMI"),
+        f"```csv\n{SHEET}Total,,,,,,,458752\n```".replace("65536", "6.5536E+04"),
+        SHEET.replace("262144", "262144 MiB").replace("52:54:00:00:03:01", "525400000301"),
         SHEET.replace("52:54:00:00:02:01", "52-54-00-00-02-01").replace("_GPU", "_gpu"),
     ):
         assert read(path, text) == clean
