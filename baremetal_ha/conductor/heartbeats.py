@@ -145,7 +145,7 @@ class AgentRequests:
     def _record(self, tx: Tx, node: Node, beat: Heartbeat) -> None:
         if not self._expects_agent(node):
             return
-        has_projects = self._conf.auth_strategy not in (None, "noauth")
+        has_projects = self._conf.auth_strategy == "keystone"
         heard = {
             agent.URL: beat.callback_url,
             agent.GUARDED: has_projects and bool(node.owner or node.lessee),
