@@ -6,7 +6,7 @@ from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.ipmi import boot
 from baremetal_ha.drivers.ipmi.access import IpmiInterface, node_access
-from baremetal_ha.drivers.ipmi.bmc import Bmc, Refused, WrongState, connect
+from baremetal_ha.drivers.ipmi.bmc import DEVICE_ID, Bmc, Refused, WrongState, connect
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
 from baremetal_ha.model.identity import Identity, real_uuid
@@ -36,7 +36,7 @@ class IpmiPower(IpmiInterface, PowerInterface):
         # It opens the conversation that follows, and must not delay that by a whole interval.
         with Bmc(task, may_power_on=False).turn(paced=False) as bmc:
             # A BMC need not have a GUID, so only this shows that it answers at all.
-            _power(bmc)
+            bmc.ask(DEVICE_ID)
             guid = _identity(bmc) or bmc.known.get("identity")
             bmc.known["identity"] = guid
             return Identity(uuid=real_uuid(guid))
