@@ -185,8 +185,9 @@ def _run(
         _exit()
 
     threading.Thread(target=end_in_time, name="signals", daemon=True).start()
-    services = [wiring.build_service(name, runtime) for name in names]
-    services += [keys, DiskWatch(runtime)]
+    # The watches stop last, so that they delay no handover.
+    services: list[wiring.Service] = [keys, DiskWatch(runtime)]
+    services += [wiring.build_service(name, runtime) for name in names]
     if runtime.conf.monitoring.port is not None:
         # Imported late: a conductor or an engine otherwise does without the web stack.
         from baremetal_ha.api.monitoring.port import MonitoringPort
