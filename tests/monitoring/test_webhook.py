@@ -1,4 +1,5 @@
 import hmac
+import socket
 
 import pytest
 
@@ -93,6 +94,17 @@ def test_an_event_that_is_refused_holds_up_only_its_own_alarm(hooked, receiver):
     receiver.answer = lambda event: 204
     drained(office)
     assert told(receiver) == ["c2 raised", "c1 raised", "c1 cleared"]
+
+
+def test_a_receiver_that_never_finishes_its_answer_is_given_up(hooked, caplog):
+    office = hooked()
+    sound(office, "c1")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(60)
+        hook = {"url": f"http://127.0.0.1:{listener.getsockname()[1]}/", "timeout": 1}
+        office.deployment.start("conductor", alarm_webhook=hook)
+        with listener.accept()[0] as call:
+            eventually(lambda: call.sendall(b"H") or "did not answer in time" in caplog.text)
 
 
 @pytest.mark.parametrize("url", ["hooks.example/t0ps3cret", "http:///t0ps3cret", "http://[/t0p"])
