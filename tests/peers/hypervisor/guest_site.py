@@ -60,6 +60,22 @@ class GuestSite(RealSite):
         self.act(server_id, {"os-stop": None})
         self._wait(lambda: self.server(server_id)[1] == "stopped")
 
+    def prefer(self, host):
+        """Make it the emptiest of compute-1's destinations, which the scheduler chooses."""
+        for other in sorted(self.info["hosts"].keys() - {"compute-1", host}):
+            self.add_server(other, vm_state="stopped")
+
+    def cut_once_asked(self, guest, destination):
+        """The guest's host dies, and the destination between the request and its arrival."""
+        self.hang("nova-scheduler")
+        try:
+            self.cut(self.server(guest)[0])
+            self.until(lambda: self.evacuations(guest))
+            self.cut(destination)
+        finally:
+            self.thaw("nova-scheduler")
+        self.until(lambda: destination in self.claims(guest))
+
     def power_commands(self):
         """What the BMCs were told, as (host, "on" or "off")."""
         return [tuple(line.split()[1:]) for line in self._power_log()[self._log_start :]]

@@ -76,20 +76,21 @@ def test_with_swapped_bmcs_the_live_host_is_left_alone(shared, reported):
     assert set(site.power_commands()) == {("compute-1", "off")}
 
 
-@pytest.mark.parametrize("dies", ["with the source", "during the move"])
+@pytest.mark.parametrize("dies", ["with the source", "once asked", "during the move"])
 def test_a_guest_gets_past_a_dead_destination(shared, dies):
     """Two hosts of four are no outage."""
     site = shared
-    # The scheduler prefers the emptiest host.
-    for host in ("compute-3", "compute-4"):
-        site.add_server(host, vm_state="stopped")
+    site.prefer("compute-2")
     [guest] = site.add_guests("compute-1")
     site.start()
 
-    site.cut("compute-1")
-    if dies == "during the move":
-        site.until(lambda: "compute-2" in site.claims(guest))
-    site.cut("compute-2")
+    if dies == "once asked":
+        site.cut_once_asked(guest, "compute-2")
+    else:
+        site.cut("compute-1")
+        if dies == "during the move":
+            site.until(lambda: "pre-migrating" in site.evacuations(guest))
+        site.cut("compute-2")
     assert site.server(guest)[0] == "compute-1", "the move was over before its destination died"
     site.until(lambda: site.evacuations(guest))
     site.cluster.kill_engine()
@@ -97,6 +98,12 @@ def test_a_guest_gets_past_a_dead_destination(shared, dies):
     assert site.comes_back(guest) in ("compute-3", "compute-4")
     site.ends(site.detected("compute-1"))
     assert set(site.power_commands()) <= {("compute-1", "off"), ("compute-2", "off")}
+
+    # Both hosts still have a part in the move, and act on it when they start.
+    site.ends(site.detected("compute-2"))
+    site.cluster.command("host", "release", "compute-1", "compute-2")
+    site.counts_on(guest)
+    site.until(lambda: site.server(guest)[1:] == ("active", False))
 
 
 def test_after_a_power_loss_guests_on_local_disks_return_in_place(local):
@@ -122,6 +129,23 @@ def test_after_a_power_loss_guests_on_local_disks_return_in_place(local):
     assert len(site.consoles.boots(stopped)) == 1, "a stopped server was started"
     site.act(stopped, {"os-start": None})
     assert site.comes_back(stopped) == "compute-1"
+
+
+def test_a_local_disk_outlives_a_destination_that_dies_before_it_can_refuse(local):
+    """Nova's record then says that the server is leaving, and its host would delete the disk."""
+    site = local
+    site.prefer("compute-2")
+    [guest] = site.add_guests("compute-1")
+    site.start()
+
+    site.cut_once_asked(guest, "compute-2")
+    site.cluster.kill_engine()
+    site.until(lambda: site.is_on("compute-1") or "restart blocked" in dict(site.alarms()))
+    assert not site.is_on("compute-1")
+
+    site.cluster.command("host", "release", "compute-2")
+
+    assert site.comes_back(guest) == "compute-1"
 
 
 def test_after_the_whole_site_is_off_and_on_the_guests_that_ran_run_again(local):

@@ -98,6 +98,22 @@ def test_an_affinity_group_cannot_leave_its_dead_host(cloud):
     assert outcome(cloud, alone) == (["error"], False, "error")
 
 
+def test_a_retry_after_a_dead_destination_leaves_one_record_accepted(cloud):
+    """The source destroys the guest of such a record when it starts."""
+    server = cloud.add_server("compute-1")
+    fail_host(cloud)
+    cloud.cut("compute-2")
+    assert act(cloud, server, "evacuate", "2.13", onSharedStorage=True, host="compute-2") == 200
+    eventually(lambda: migrations(cloud, server) == ["accepted"])
+    cloud.set_service("compute-2", forced_down=True, status="disabled")
+
+    assert act(cloud, server, "evacuate", "2.13", onSharedStorage=True) == 200
+
+    eventually(lambda: "done" in migrations(cloud, server), 300)
+    assert migrations(cloud, server) == ["done", "accepted"]
+    assert cloud.server(server)[0] not in ("compute-1", "compute-2")
+
+
 def test_the_forecast_reads_placement(cloud):
     cloud.start(linked=False)
     for _ in range(2):
