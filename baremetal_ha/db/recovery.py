@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Any, Final, TypeVar
 
+import sqlalchemy as sa
+
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.members import free_for
 from baremetal_ha.db.rows import Condition, Rows
@@ -49,6 +51,13 @@ def unfinished(tx: Tx, **equal: str) -> list[Work]:
         *NOTIFICATIONS.select(tx, status=UNFINISHED, **equal),
         *JOBS.select(tx, status=UNFINISHED, **equal),
     ]
+
+
+def latest_moves_that_stayed(tx: Tx) -> list[VMove]:
+    """The last move of each server whose last recovery left it on its host."""
+    moves = VMOVES.table.c
+    latest = sa.select(sa.func.max(moves.id)).group_by(moves.instance_uuid)
+    return VMOVES.select(tx, moves.id.in_(latest), moves.stays_because.is_not(None))
 
 
 def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:

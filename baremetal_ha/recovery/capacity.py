@@ -8,7 +8,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import Server, ServerGroup
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, VMOVES
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS, latest_moves_that_stayed
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
@@ -44,13 +44,16 @@ class Capacity(UseCase):
         with ThreadPoolExecutor(PARALLEL_REQUESTS, initializer=request_ids.heir()) as pool:
             ledgers = self._ledgers(pool, set(names).union(*tiers))
             servers = dict(zip(names, pool.map(nova.servers_on, names), strict=True))
+        refused = self._db.read(_refused_before)
         rooms = {
             name: Room(host=name, free=it.free, max_unit=it.max_unit, servers=frozenset(it.held))
             for name, it in ledgers.items()
         }
         return {
             name: fit(
-                self._demands(servers[name], ledgers[name], groups, segment, by_name[name]),
+                self._demands(
+                    servers[name], ledgers[name], groups, segment, by_name[name], refused
+                ),
                 [[rooms[other] for other in tier if other != name] for tier in tiers],
             )
             for name in names
@@ -96,6 +99,7 @@ class Capacity(UseCase):
         groups: Sequence[ServerGroup],
         segment: Segment,
         host: Host,
+        refused: Mapping[str, str],
     ) -> list[Demand]:
         key = self._conf.host_failure.priority_metadata_key
         rivals, partners = _peers(groups, "anti-affinity"), _peers(groups, "affinity")
@@ -110,8 +114,6 @@ class Capacity(UseCase):
             reason = planning.pinned(server, "affinity" if server.id in partners else None)
             return reason or refused.get(server.id) or (planning.LOCAL_DISK if stays else None)
 
-        ids = [server.id for server in servers]
-        refused = self._db.read(lambda tx: _refused_before(tx, ids))
         return [
             Demand(
                 id=server.id,
@@ -126,13 +128,12 @@ class Capacity(UseCase):
         ]
 
 
-def _refused_before(tx: Tx, server_ids: list[str]) -> dict[str, str]:
+def _refused_before(tx: Tx) -> dict[str, str]:
     """Nova's lists do not show a share or an accelerator port, but its last refusal does."""
-    latest = {move.instance_uuid: move for move in VMOVES.select(tx, instance_uuid=server_ids)}
     return {
-        server_id: move.stays_because
-        for server_id, move in latest.items()
-        if move.stays_because and move.attempts and move.attempts[-1].get("final")
+        move.instance_uuid: str(move.stays_because)
+        for move in latest_moves_that_stayed(tx)
+        if move.attempts and move.attempts[-1].get("final")
     }
 
 

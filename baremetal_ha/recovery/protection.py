@@ -193,8 +193,10 @@ def require_link_unused(tx: Tx, host: Host) -> None:
     """A recovery that has yet to fence the host, or cannot, may be waiting for a better link."""
     works = unfinished(tx, host_uuid=host.uuid)
     distrusted = presence.distrust(host, links.guard_of(tx, host))
-    if any(isinstance(work, Job) or ("taken" in work.memory and not distrusted) for work in works):
-        require_idle(tx, host)
+    for work in works:
+        # One that has not seen the link yet would take the monitor's word for the fence.
+        if "bmc_guard" not in work.memory or ("taken" in work.memory and not distrusted):
+            require_idle(tx, host)
 
 
 def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:

@@ -75,7 +75,7 @@ def test_a_recovery_is_paused_resumed_watched_and_released(hosts, new_tab):
     tab.shows("Segment rack is paused.")
     assert hosts.power_offs("compute-1") == 0
     tab.order("Resume segment")
-    tab.shows("1 of 1 moved")
+    tab.shows("1 of 1 recovered")
     tab.shows("The BMC reports power off.", within="Timeline")
     expect(tab.row("db-1")).to_contain_text(hosts.cloud.servers[server].host)
     hosts.assert_moved(server)
@@ -102,7 +102,7 @@ def test_a_stuck_recovery_is_approved_cancelled_retried_and_confirmed(hosts, new
     tab = new_tab(hosts.api.url).open("recoveries")
     tab.press(tab.link("compute-2"))
 
-    tab.shows("The brake holds.")
+    tab.shows("The brake holds")
     tab.order("Approve fence")
     tab.shows("There is no proof that host compute-2 is off.")
     tab.order("Cancel recovery")
@@ -111,5 +111,5 @@ def test_a_stuck_recovery_is_approved_cancelled_retried_and_confirmed(hosts, new
     assert hosts.cloud.servers[server].host == "compute-2"
 
     tab.order("Confirm fence", "compute-2")
-    tab.shows("1 of 1 moved")
+    tab.shows("1 of 1 recovered")
     hosts.assert_moved(server, source="compute-2")

@@ -187,6 +187,9 @@ def test_a_site_at_rest_costs_no_write_and_no_query_a_row(cloudy):
     rounds()  # in which the first readings are stored
     by_pass = defaultdict(dict)
     for statement in rounds():
+        # Once in six heartbeats, an engine notes for each segment that it is still watched.
+        if "segment_watches" in statement.sql and (statement.writes or "WHERE" in statement.sql):
+            continue
         assert not statement.writes, statement
         assert known.isdisjoint(statement.values), statement
         by_pass[pass_of(statement)][statement.sql] = statement

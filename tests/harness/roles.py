@@ -285,6 +285,8 @@ INSTANCE_HA_BODIES = {
         "host": {"name": "h", "type": "c", "control_attributes": "c"}
     },
     "PUT /v1/segments/$uuid/hosts/$uuid": {"host": {"name": "h"}},
+    "POST /v1/hosts/$uuid/swap_link": {"swap_link": {"host": "h"}},
+    "PUT /v1/hosts/$uuid/settings": {"settings": {"storage": "shared"}},
     "PUT /v1/hosts/$uuid/link": {"link": {"node": "n"}},
     "POST /v1/notifications": {"notification": _REPORT},
 }

@@ -85,13 +85,14 @@ def test_hosts_are_counted_by_the_standing_that_each_shows(open_office, either_d
         None,
         {},
         {"bmc_error": "e"},
+        {"power": "power off"},
         {"held_by": segment, "bmc_error": "e"},
         {"held_by": segment, "fenced_at": now},
         {"linked_address": "a", "bmc_address": "A", "bmc_error": "e"},
         {"linked_identity": "a", "identity": "b"},
         {"linked_identity": "a", "linked_address": "a", "bmc_address": "a"},
     ]
-    hosts = [{}, {"on_maintenance": True}, {"link_suspended": "why"}]
+    hosts = [{}, {"on_maintenance": True}, {"link_suspended": "why"}, {"down_since": now}]
 
     def fill(tx):
         for number, (guard, host) in enumerate(product(guards, hosts)):

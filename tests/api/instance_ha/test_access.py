@@ -8,6 +8,7 @@ from tests.harness.instance_ha import report_of
 
 OPEN = {"/", "/v1", "/healthcheck", "/healthz", "/readyz", "/v1/versions/{version_id}"}
 BODIES = {
+    "swap_link": {"swap_link": {"host": "y"}},
     "segments": {"segment": {"name": "a", "recovery_method": "auto", "service_type": "b"}},
     "hosts": {"host": {"name": "a", "type": "b", "control_attributes": "c"}},
     "notifications": report_of("a"),
@@ -57,6 +58,8 @@ def test_every_route_but_discovery_is_for_admins(secured):
     for template in paths.keys() - OPEN:
         path = re.sub(r"\{\w+\}", "x", template)
         body = next((BODIES[part] for part in reversed(path.split("/")) if part in BODIES), None)
+        if template == "/v1/hosts/{host_id}/settings":
+            body = {"settings": {"storage": "shared"}}
         for method in paths[template]:
             assert stranger.send(method, path, body).status_code == 401, (method, path)
             assert member.send(method, path, body).status_code == 403, (method, path)

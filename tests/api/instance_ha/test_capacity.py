@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baremetal_ha.recovery.fit import Demand, Room, fit
+from tests.harness.waiting import eventually
 
 GIB = 1024
 
@@ -20,7 +21,7 @@ def forecast(office):
 
 
 def test_the_forecast_names_the_server_that_a_real_recovery_strands(open_office):
-    office = open_office(DEFAULT={"notification_retries": 0})
+    office = open_office(host_failure={"evacuation_backoff": 0})
     build(office, c1=16, c2=8)
     office.cloud.add_server("c2", memory_mb=2 * GIB)
     small = office.cloud.add_server("c1", "small", memory_mb=4 * GIB)
@@ -40,7 +41,10 @@ def test_the_forecast_names_the_server_that_a_real_recovery_strands(open_office)
     }
     office.deployment.start("engine")
     office.cloud.hosts["c1"].cut()
-    office.wait_for(office.report("c1"), "failed")
+    path = f"/v1/recoveries/{office.report('c1')}"
+    eventually(lambda: "wait for their host" in (office.ha.get(path)["recovery"]["awaiting"] or ""))
+    [waiting] = office.ha.get(f"{path}/waiting_servers")["servers"]
+    assert (waiting["instance_name"], "No valid host" in waiting["reason"]) == ("small", True)
     assert [s.name for s in office.cloud.servers.values() if s.host == "c1"] == ["small"]
 
 

@@ -103,8 +103,11 @@ def test_a_recovery_shows_its_tasks_and_moves_and_outlives_its_segment(office):
     assert "recovery_workflow_details" not in old["notification"]
     tasks = office.ha.get(path)["notification"]["recovery_workflow_details"]
     assert {(task["state"], task["progress"]) for task in tasks} == {("SUCCESS", 1.0)}
-    assert tasks[-1]["name"] == "evacuate_instances_task"
-    assert any("web" in line["message"] for line in tasks[-1]["progress_details"])
+    assert [task["name"] for task in tasks[-2:]] == [
+        "evacuate_instances_task",
+        "restart_in_place_task",
+    ]
+    assert any("web" in line["message"] for line in tasks[-2]["progress_details"])
 
     [move] = office.ha.get(f"{path}/vmoves", status="succeeded", type="evacuation")["vmoves"]
     assert office.ha.get(f"{path}/vmoves/{move['uuid']}") == {"vmove": move}

@@ -32,7 +32,7 @@ def test_each_host_says_whether_it_can_be_fenced_and_why_not(deploy, rack):
         uuid = site.detected("well")
         overview = site.ha.get("/v1/protection")
         [segment] = overview["segments"]
-        counts = {"protected": 1, "bmc unreachable": 1, "not linked": 4, "maintenance": 1}
+        counts = {"down": 1, "bmc unreachable": 1, "not linked": 4, "maintenance": 1}
         assert (segment["hosts"], segment["paused"]) == (counts, True)
         assert [recovery["uuid"] for recovery in overview["recoveries"]] == [uuid]
 
