@@ -53,11 +53,11 @@ def unfinished(tx: Tx, **equal: str) -> list[Work]:
     ]
 
 
-def latest_moves_that_stayed(tx: Tx) -> list[VMove]:
-    """The last move of each server whose last recovery left it on its host."""
-    moves = VMOVES.table.c
-    latest = sa.select(sa.func.max(moves.id)).group_by(moves.instance_uuid)
-    return VMOVES.select(tx, moves.id.in_(latest), moves.stays_because.is_not(None))
+def moves_in_segment(tx: Tx, segment_uuid: str) -> list[VMove]:
+    """Oldest first."""
+    reports = NOTIFICATIONS.table.c
+    recoveries = sa.select(reports.uuid).where(reports.segment_uuid == segment_uuid)
+    return VMOVES.select(tx, VMOVES.table.c.notification_uuid.in_(recoveries))
 
 
 def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:

@@ -1,14 +1,17 @@
 """Alarms about a host or a segment."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from baremetal_ha.db.alarms import clear, key, raise_alarm
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.recovery import ALARMS
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.recovery import Host, Segment, VMove
+from baremetal_ha.model.recovery import Host, Segment
 
-__all__ = ["about_server", "clear", "key", "sound"]
+__all__ = ["about_live_migration", "about_server", "clear", "key", "maybe_migrated", "sound"]
 
+_MIGRATED: Final = "live migration "
 # These tell of one event, and a later one must not hide behind an earlier.
 _EVENTS: Final = (AlarmKind.RECOVERY_FAILED, AlarmKind.JOB_FAILED, AlarmKind.CRASH_LOOP)
 
@@ -30,13 +33,26 @@ def sound(
     raise_alarm(tx, alarm, subject.uuid)
 
 
-def about_server(tx: Tx, host: Host, move: VMove, message: str) -> None:
-    alarm = Alarm(
+def about_server(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:
+    raise_alarm(tx, _of_server(host, server_id, name, message), server_id)
+
+
+def about_live_migration(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:
+    """Until this is dismissed, no recovery touches the server. Nova's own record is soon lost."""
+    raise_alarm(tx, _of_server(host, server_id, name, message), _MIGRATED + server_id)
+
+
+def maybe_migrated(tx: Tx, server_ids: Iterable[str]) -> set[str]:
+    keys = {key(AlarmKind.SERVER_LEFT, _MIGRATED + each): each for each in server_ids}
+    raised = ALARMS.select(tx, kind=AlarmKind.SERVER_LEFT, cleared_at=None)
+    return {keys[alarm.open_key] for alarm in raised if alarm.open_key in keys}
+
+
+def _of_server(host: Host, server_id: str, name: str, message: str) -> Alarm:
+    return Alarm(
         kind=AlarmKind.SERVER_LEFT,
-        message=f"Server {move.label} needs you. {message}",
+        message=f"Server {name} ({server_id}) needs you. {message}",
         segment_uuid=host.segment_uuid,
         host_uuid=host.uuid,
         host_name=host.name,
-        work_uuid=move.notification_uuid,
     )
-    raise_alarm(tx, alarm, move.instance_uuid)

@@ -8,7 +8,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import Server, ServerGroup
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, latest_moves_that_stayed
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS, moves_in_segment
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
@@ -44,7 +44,7 @@ class Capacity(UseCase):
         with ThreadPoolExecutor(PARALLEL_REQUESTS, initializer=request_ids.heir()) as pool:
             ledgers = self._ledgers(pool, set(names).union(*tiers))
             servers = dict(zip(names, pool.map(nova.servers_on, names), strict=True))
-        refused = self._db.read(_refused_before)
+        refused = self._db.read(lambda tx: _refused_before(tx, segment))
         rooms = {
             name: Room(host=name, free=it.free, max_unit=it.max_unit, servers=frozenset(it.held))
             for name, it in ledgers.items()
@@ -128,12 +128,13 @@ class Capacity(UseCase):
         ]
 
 
-def _refused_before(tx: Tx) -> dict[str, str]:
+def _refused_before(tx: Tx, segment: Segment) -> dict[str, str]:
     """Nova's lists do not show a share or an accelerator port, but its last refusal does."""
+    latest = {move.instance_uuid: move for move in moves_in_segment(tx, segment.uuid)}
     return {
-        move.instance_uuid: str(move.stays_because)
-        for move in latest_moves_that_stayed(tx)
-        if move.attempts and move.attempts[-1].get("final")
+        move.instance_uuid: move.stays_because
+        for move in latest.values()
+        if move.stays_because and move.attempts and move.attempts[-1].get("final")
     }
 
 

@@ -35,6 +35,9 @@ def restore_servers(run: Run[Job]) -> None:
 
     def step(server_id: str, server: Server | None) -> _Outcome | None:
         move = moves[server_id]
+        destination = recovery.memory.get("live_migrating", {}).get(server_id)
+        if server and destination and not move.attempts:
+            return MoveStatus.IGNORED, _leave(run, server, destination)
         if server and move.wanted_state is None:
             ran = stopped_by_nova_since(run.nova, server, since)
             wanted = "active" if ran else planning.wanted_state(server)
@@ -56,7 +59,7 @@ def restore_servers(run: Run[Job]) -> None:
         )
         timeline.note(tx, recovery, EntryKind.MOVE, f"Server {move.label}: {status}: {text}")
         if status is MoveStatus.FAILED:
-            alarms.about_server(tx, run.host(tx), move, text)
+            alarms.about_server(tx, run.host(tx), server_id, move.instance_name, text)
 
     _by_priority(run, {server_id: move.priority for server_id, move in moves.items()}, step, end)
 
@@ -75,8 +78,8 @@ def start_servers(run: Run[Job]) -> None:
 
     def step(server_id: str, server: Server | None) -> _Outcome | None:
         record = interrupted.get(server_id)
-        if record and record.dest_host and record.status not in ("completed", "cancelled"):
-            return MoveStatus.FAILED, planning.may_run_elsewhere(record.dest_host)
+        if server and record and record.status not in ("completed", "cancelled"):
+            return MoveStatus.IGNORED, _leave(run, server, record.dest_host or "another host")
         if server and server.vm_state == "stopped" and server.task_state is None:
             if not stopped_by_nova_since(run.nova, server, since) and not _tries(run, server):
                 return MoveStatus.IGNORED, "Somebody has stopped it meanwhile."
@@ -102,6 +105,14 @@ def start_servers(run: Run[Job]) -> None:
             raise Stop(Status.FAILED, f"Server {server_id} was not started. {text}")
     count = sum(status == MoveStatus.SUCCEEDED for status, _ in outcomes.values())
     run.write(lambda tx: run.update(tx, message=f"{count} of {len(outcomes)} servers run again."))
+
+
+def _leave(run: Run[Job], server: Server, destination: str) -> str:
+    text = planning.may_run_elsewhere(destination)
+    run.write(
+        lambda tx: alarms.about_live_migration(tx, run.host(tx), server.id, server.name, text)
+    )
+    return text
 
 
 def _left_on_host(tx: Tx, run: Run[Job]) -> tuple[Notification | None, dict[str, VMove]]:

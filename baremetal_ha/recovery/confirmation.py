@@ -6,10 +6,18 @@ from typing import Final, NoReturn
 from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Host, Maintenance, Notification, Segment, Status
+from baremetal_ha.model.recovery import (
+    EntryKind,
+    Host,
+    Maintenance,
+    MoveStatus,
+    Notification,
+    Segment,
+    Status,
+)
 from baremetal_ha.recovery import (
     alarms,
     evidence,
@@ -55,6 +63,9 @@ def confirm_failure(run: Run[Notification]) -> None:
     else:
         verdict = judge_linked(evidence.of_linked(run, host, segment, host.node_uuid))
 
+    if verdict.action is Action.IGNORE and "taken" in run.work.memory:
+        run.write(lambda tx: _restart_in_place(tx, run, verdict))
+        raise Wait("The host is back, so its servers are restarted there.")
     if verdict.action is Action.IGNORE:
         withdrawn = " The fence was withdrawn." if run.work.memory.get("withdrawn") else ""
         raise Stop(Status.IGNORED, verdict.reason + withdrawn)
@@ -72,6 +83,17 @@ def confirm_failure(run: Run[Notification]) -> None:
         _ask(run, segment, segment, AlarmKind.BRAKE, text)
     if verdict.action is Action.FENCE_OFF:
         roster.list_early(run)
+
+
+def _restart_in_place(tx: Tx, run: Run[Notification], verdict: Verdict) -> None:
+    """The host was to be fenced a second time, and has come back first."""
+    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+        if move.on_source and move.status is not MoveStatus.IGNORED:
+            why = move.stays_because or "its host has come back"
+            VMOVES.update(tx, move, stays_because=why, rebuild=False, status=MoveStatus.ONGOING)
+    run.note(tx, EntryKind.DECISION, f"Nothing is moved or rebuilt. {verdict.reason}")
+    run.remember(tx, judge_again=None)
+    run.update(tx, cursor=len(run.work.plan) - 1, task_started_at=tx.now)
 
 
 def _until_silent(run: Run[Notification], host: Host) -> float | None:

@@ -66,6 +66,8 @@ def end(run: Run[Any], status: Status, message: str | None) -> None:
             pause = 0 if cancelled else run.conf.process_unfinished_notifications_interval
             run.update(tx, **ending, due_at=tx.now + timedelta(seconds=pause))
             return
+        if status is Status.FAILED and "taken" in run.stored(tx).memory:
+            withdrawal.withdraw_if_unproved(tx, run)
         work = run.update(tx, **ending, due_at=tidy_at, open_key=None)
         tx.after_commit(lambda: run.engine.runtime.meters.work_ended(work))
         host = HOSTS.find(tx, uuid=work.host_uuid)
@@ -75,7 +77,8 @@ def end(run: Run[Any], status: Status, message: str | None) -> None:
             recovery = isinstance(work, Notification)
             kind = AlarmKind.RECOVERY_FAILED if recovery else AlarmKind.JOB_FAILED
             text = f"The {'recovery' if recovery else f'{work.kind} job'} failed. {message}"
-            if not recovery or work.is_host_failure:
+            released = "taken" in work.memory and not host.failed
+            if not recovery or (work.is_host_failure and not released):
                 noun = "recovery" if recovery else "job"
                 text = f"{text} To try again, run `baremetal-ha {noun} retry {work.uuid}`."
             alarms.sound(tx, kind, host, text, work.uuid)

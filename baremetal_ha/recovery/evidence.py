@@ -70,6 +70,7 @@ def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: s
         outage=run.read(lambda tx: outages.reason_to_wait(tx, run.conf, host, pulses)),
         excused=_excuse(run, node, guard, pulse) if may_run else None,
         link_in_doubt=run.read(lambda tx: links.doubt(tx, host, pulses)) if may_run else None,
+        heartbeat_is_void=observed.heartbeat_is_void,
         nobody_reports=bool(pulse and pulse.quiet and not pulse.others_report),
         silence_suffices=presence.may_fence_silent(run.conf, segment, host) and not process_reports,
         confirmed=work.confirmed_by is not None,

@@ -34,7 +34,7 @@ from baremetal_ha.model.recovery import (
     VMove,
     Work,
 )
-from baremetal_ha.recovery import orders
+from baremetal_ha.recovery import orders, outages
 from baremetal_ha.recovery.use_case import UseCase
 
 
@@ -156,7 +156,8 @@ def _to_unblock(facts: WorkFacts) -> list[Advice]:
         advice.append(Advice("The segment is paused. Let its recoveries go on.", resume))
     if not (isinstance(work, Notification) and work.is_host_failure):
         return advice
-    if facts.host and facts.segment and facts.host.in_outage and not work.approved_by:
+    standing_back = work.awaiting == outages.STANDING_BACK or (facts.host and facts.host.in_outage)
+    if facts.segment and standing_back and not work.approved_by:
         start = command("baremetal-ha segment start", facts.segment.name)
         advice.append(Advice("Once the site has power, start the hosts that stay off.", start))
         advice.append(facts.order("If this host will not come back:", "approve-fence"))

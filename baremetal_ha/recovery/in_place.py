@@ -74,12 +74,12 @@ def _open_release(
     if not is_back:
         if host.dumping_for:
             _wait(run, host, waiting, "It is still writing its crash dump.")
-        if guard is None or presence.distrust(host, guard):
-            _wait(run, host, waiting, "It has no link that can be used, so power it on yourself.")
-        if obstacle := run.read(lambda tx: release_policy.obstacle(tx, run.conf, run.work, moves)):
-            _ask(run, host, waiting, obstacle)
         if obstacle := release_policy.doomed_disks(run.nova, host.name):
             _ask(run, host, waiting, obstacle)
+        if obstacle := run.read(lambda tx: release_policy.obstacle(tx, run.conf, run.work, moves)):
+            _ask(run, host, waiting, obstacle)
+        if guard is None or presence.distrust(host, guard):
+            _wait(run, host, waiting, "It has no link that can be used, so power it on yourself.")
 
     def open_job(tx: Tx) -> None:
         require_uncancelled(run.stored(tx))

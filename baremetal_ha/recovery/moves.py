@@ -104,8 +104,9 @@ class Move:
         self._save(text, stays_because=reason.rstrip("."), message=text, **changes)
 
     def leave(self, reason: str) -> None:
-        """For a server that nothing may be done to, and that somebody has to look at."""
-        self._run.write(lambda tx: alarms.about_server(tx, self._run.host(tx), self.row, reason))
+        """For a server that may run on the destination of a live migration."""
+        run, server = self._run, (self.row.instance_uuid, self.row.instance_name)
+        run.write(lambda tx: alarms.about_live_migration(tx, run.host(tx), *server, reason))
         self._end(MoveStatus.IGNORED, reason)
 
     def note_fault(self, error: CloudFault) -> None:

@@ -75,13 +75,14 @@ def rebuild(tx: Tx, notification: Notification, by: str) -> Notification:
 
 def recover(tx: Tx, conf: Config, host: Host, by: str) -> Notification:
     """The operator says that the host is dead. Its silence is still needed, and its fence."""
+    under_way = NOTIFICATIONS.find(tx, open_key=intake.recovery_key(host.uuid))
+    if under_way and "staying" not in under_way.memory:
+        return approve_fence(tx, under_way, by)
     if host.failed:
         raise Conflict(
             f"A recovery has taken host {host.name} already. "
             f"`baremetal-ha explain {host.name}` shows what is left to do."
         )
-    if under_way := NOTIFICATIONS.find(tx, open_key=intake.recovery_key(host.uuid)):
-        return approve_fence(tx, under_way, by)
     text = f"{by} asks for the host to be recovered."
     return intake.open_recovery(tx, conf, host, text, off=False, ordered_by=by)
 
@@ -157,11 +158,11 @@ def _reopen(tx: Tx, recovery: Notification, by: str, text: str) -> Notification:
             "released since. If it is down again, run "
             f"`baremetal-ha host recover {recovery.host_name}`."
         )
-    elif host.down_since is None and _release_has_begun(tx, recovery):
+    elif host.down_since is None and JOBS.count(tx, host_uuid=host.uuid, status=UNFINISHED):
         raise Conflict(
             f"Host {host.name} is back, and its release restarts the servers that are still on it."
         )
-    elif _release_has_begun(tx, recovery):
+    elif host.down_since is None or _release_has_begun(tx, recovery):
         # The host may have been powered on, so it is judged and fenced again.
         jobs.supersede(tx, host.uuid, f"{by} has taken the host back for its recovery.")
         memory |= {"judge_again": True, "judge_since": tx.now.isoformat(), "bmc_guard": None}
@@ -170,7 +171,8 @@ def _reopen(tx: Tx, recovery: Notification, by: str, text: str) -> Notification:
         changes["cursor"] = 0
     for move in VMOVES.select(tx, notification_uuid=recovery.uuid):
         # Those that are pinned for good are found to be so again.
-        if move.waits_for_host and (move.rebuild or move.stays_because != planning.LOCAL_DISK):
+        local = (move.stays_because or "").startswith(planning.LOCAL_DISK)
+        if move.waits_for_host and (move.rebuild or not local):
             VMOVES.update(tx, move, stays_because=None)
     alarms.clear(tx, host.uuid, [AlarmKind.RECOVERY_FAILED, AlarmKind.RESTART_BLOCKED])
     timeline.note(tx, recovery, EntryKind.EVIDENCE, text)

@@ -13,6 +13,7 @@ from baremetal_ha.model.recovery import Absence, Host, Segment
 from baremetal_ha.recovery.heartbeats import Pulse
 
 OWN_REASON_PREFIX: Final = "baremetal-ha: "
+_POWER_ON_WITHIN: Final = timedelta(minutes=5)
 _RUNNING: Final = frozenset({"active", "paused", "rescued", "resized"})
 
 
@@ -66,13 +67,18 @@ def is_busy(node: Node) -> bool:
 
 
 def is_booting(conf: Config, guard: Guard, now: datetime) -> bool:
-    """This service changed its power lately, and it has not been heard from since."""
-    return guard.commanded_at is not None and not has_failed_to_boot(conf, guard, now)
+    """This service changed its power, it has not been heard since, and it came on only lately."""
+    if guard.commanded_at is None:
+        return False
+    came_on = power_since(guard) if guard.power is Power.ON else guard.commanded_at
+    return now - max(guard.commanded_at, came_on) < timedelta(seconds=conf.host_failure.boot_wait)
 
 
 def has_failed_to_boot(conf: Config, guard: Guard, now: datetime) -> bool:
-    limit = timedelta(seconds=conf.host_failure.boot_wait)
-    return guard.commanded_at is not None and now - guard.commanded_at >= limit
+    if guard.commanded_at is None or is_booting(conf, guard, now):
+        return False
+    # A machine that came on much later was switched on by a person, who may be at its console.
+    return guard.power is Power.ON and power_since(guard) - guard.commanded_at < _POWER_ON_WITHIN
 
 
 def disabled_by_us(conf: Config, service: ComputeService) -> bool:

@@ -28,7 +28,7 @@ def power_on(run: Run[Job]) -> None:
     if host.dumping_for and run.work.requested_by is None:
         _wait(run, "The host is still writing its crash dump.")
     guard = run.read(lambda tx: links.guard_of(tx, host))
-    is_off = bool(guard and (guard.held_by or guard.power is not Power.ON))
+    is_off = host.down_since or (guard and (guard.held_by or guard.power is not Power.ON))
     waived = run.work.forced and host.failed
     if is_off and not waived and (doomed := release_policy.doomed_disks(run.nova, host.name)):
         raise Stop(Status.FAILED, doomed)

@@ -34,7 +34,7 @@ def doomed_disks(nova: Compute, host_name: str) -> str | None:
     for record in records:
         if server := here.get(record.server_id):
             return (
-                f"The host stays off, because its start would delete the disk of {server.name}: "
+                f"The host must stay off, as its start would delete the disk of {server.name}: "
                 f"Nova's evacuation {record.id} is still `{record.status}`, and the server has not "
                 "arrived elsewhere. If its destination is down, bring that host back, which ends "
                 "the record. Otherwise copy the disk first, and then run "

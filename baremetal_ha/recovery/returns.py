@@ -5,20 +5,20 @@ its owner shuts down from inside is marked in the same way, so the host must hav
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Final
 
 from baremetal_ha.cloud.compute import Compute, Server
-from baremetal_ha.cloud.errors import CloudError
+from baremetal_ha.cloud.errors import CloudError, CloudFault
 from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.recovery import HOSTS, JOBS, WATCHES, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Absence, Host, JobKind, Segment, SegmentWatch
-from baremetal_ha.recovery import jobs, planning, presence
+from baremetal_ha.recovery import alarms, jobs, planning, presence
 from baremetal_ha.recovery.heartbeats import Pulse, Rhythm
 from baremetal_ha.recovery.run import Engine
 from baremetal_ha.recovery.snapshot import Snapshot
@@ -27,7 +27,10 @@ from baremetal_ha.recovery.snapshot import Snapshot
 _STORE_EVERY: Final = 6
 # In detection intervals.
 _ASK_EVERY: Final = 3
-_STARTS: Final = frozenset({"start", "reboot", "unpause", "resume", "rebuild", "create"})
+_STARTS: Final = frozenset(
+    {"start", "reboot", "unpause", "resume", "rebuild", "create", "unshelve", "unrescue", "restore"}
+)
+_ARRIVALS: Final = _STARTS | {"evacuate", "live-migration", "migrate", "resize", "revertResize"}
 
 
 def stopped_by_nova_since(nova: Compute, server: Server, since: datetime) -> bool:
@@ -37,8 +40,10 @@ def stopped_by_nova_since(nova: Compute, server: Server, since: datetime) -> boo
     return last is not None and last.name == "stop" and last.by_nova and last.at >= since
 
 
-def started_since(nova: Compute, server: Server, since: datetime) -> bool:
-    return any(a.name in _STARTS and a.at > since for a in nova.actions(server.id))
+def started_since(
+    nova: Compute, server: Server, since: datetime, names: Collection[str] = _STARTS
+) -> bool:
+    return any(a.name in names and a.at > since for a in nova.actions(server.id))
 
 
 class Returns:
@@ -111,21 +116,22 @@ class Returns:
         if not returned or (self._asked_at and abs(seen.now - self._asked_at) < pause):
             return False
         self._asked_at, opened = seen.now, False
+        stopped = defaultdict[str | None, list[Server]](list)
         with suppress(CloudError):
-            stopped = defaultdict[str | None, list[Server]](list)
             earliest = min(since for _, since in returned.values())
             for server in self._engine.compute.servers_stopped_since(earliest):
                 if server.host in returned and self._is_ours_to_start(
-                    server, returned[server.host][1]
+                    server, *returned[server.host]
                 ):
                     stopped[server.host].append(server)
-            many = sum(map(len, stopped.values())) > 1
-            for name, (host, since) in returned.items():
-                if stopped[name] and (many or host.absence is not Absence.UNSEEN):
+        many = sum(map(len, stopped.values())) > 1
+        for name, (host, since) in returned.items():
+            if stopped[name] and (many or host.absence is not Absence.UNSEEN):
+                with suppress(CloudError):
                     opened |= self._open_job(host, since, stopped[name])
         return opened
 
-    def _is_ours_to_start(self, server: Server, since: datetime) -> bool:
+    def _is_ours_to_start(self, server: Server, host: Host, since: datetime) -> bool:
         key = server.id, server.updated_at
         if (
             server.task_state
@@ -133,8 +139,15 @@ class Returns:
             or planning.left_behind(server, self._conf)
         ):
             return False
-        if stopped_by_nova_since(self._engine.compute, server, since):
-            return True
+        try:
+            if stopped_by_nova_since(self._engine.compute, server, since):
+                return True
+        except CloudFault as error:
+            text = f"It is stopped, perhaps because its host was down, and is not started. {error}"
+            self._engine.runtime.db.write(
+                lambda tx: alarms.about_server(tx, host, server.id, server.name, text)
+            )
+            return False
         self._passed_over.add(key)
         return False
 
@@ -153,7 +166,7 @@ class Returns:
         if any(server.task_state == "powering-off" for server in others):
             return False
         if host.absence is not Absence.POWER_LOST and any(
-            server.vm_state == "active" and not started_since(nova, server, since)
+            server.vm_state == "active" and not started_since(nova, server, since, _ARRIVALS)
             for server in others
         ):
             return False

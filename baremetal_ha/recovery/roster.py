@@ -12,7 +12,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import VMOVES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import EntryKind, Notification, VMove
-from baremetal_ha.recovery import planning
+from baremetal_ha.recovery import alarms, planning
 from baremetal_ha.recovery.returns import stopped_by_nova_since
 from baremetal_ha.recovery.run import Run
 
@@ -53,7 +53,7 @@ def prepare_instances(run: Run[Notification]) -> None:
         groups = _groups_one_by_one(run, servers)
     moves, migrating = (
         _plan(run, servers, groups),
-        _switching_over(listing.live_migrations.result()),
+        _switching_over(run, servers, listing.live_migrations.result()),
     )
     nova_time = listing.nova_time or run.engine.heartbeats.nova_time
 
@@ -89,7 +89,8 @@ def add_stragglers(run: Run[Notification], known: Sequence[VMove]) -> bool:
         except CloudUnavailable:
             groups = _groups_one_by_one(run, late)
         moves = _plan(run, late, groups)
-        run.save(live_migrating=_switching_over(run.nova.live_migrations(run.work.host_name)))
+        migrating = _switching_over(run, late, run.nova.live_migrations(run.work.host_name))
+        run.save(live_migrating=migrating | run.work.memory.get("live_migrating", {}))
         text = f"Nova lists {len(late)} more servers on the host, which are recovered too."
         run.write(lambda tx: _insert(tx, run, moves, text))
     return bool(late)
@@ -119,10 +120,13 @@ def _groups_one_by_one(run: Run[Notification], servers: Sequence[Server]) -> lis
     return groups
 
 
-def _switching_over(records: Sequence[Migration]) -> dict[str, str]:
+def _switching_over(
+    run: Run[Notification], servers: Sequence[Server], records: Sequence[Migration]
+) -> dict[str, str]:
     """The destination of each server whose live migration may have started its guest there."""
     latest = {record.server_id: record for record in records}
-    return {
+    unchecked = run.read(lambda tx: alarms.maybe_migrated(tx, (server.id for server in servers)))
+    return dict.fromkeys(unchecked, "another host") | {
         server_id: record.dest_host
         for server_id, record in latest.items()
         if record.dest_host and record.status in planning.SWITCHING_OVER

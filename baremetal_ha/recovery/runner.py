@@ -77,7 +77,8 @@ class Runner:
         work = run.work
         if work.cancelled_by:
             endings.wind_down(run)
-        if isinstance(work, Notification):
+        # A repair can take days, and the servers that wait for it have an alarm.
+        if isinstance(work, Notification) and "staying" not in work.memory:
             expiry = run.conf.notifications_expired_interval
             if run.overdue(expiry, work.remembered_time("retried_at") or work.created_at):
                 raise Stop(Status.FAILED, f"The notification expired, {expiry:g} s after it came.")

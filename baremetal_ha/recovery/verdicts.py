@@ -54,6 +54,8 @@ class Evidence:
     link_in_doubt: str | None = None
     # It has missed two heartbeats, and no other host reports either.
     nobody_reports: bool = False
+    # nova-compute is known to have stopped, so its silence says nothing.
+    heartbeat_is_void: bool = False
     # The segment lets Nova's silence stand in for a second witness.
     silence_suffices: bool = False
     confirmed: bool = False
@@ -102,6 +104,9 @@ def _judge_running(seen: Evidence) -> Verdict:
             return Verdict(Action.WATCH, "The BMC has not answered yet.")
         if not seen.bmc_answers:
             return Verdict(Action.ASK_CONFIRMATION, "Neither the host nor its BMC answers.")
+        if accusers and seen.heartbeat_is_void:
+            text = "Nova's silence is no second witness, because nova-compute had stopped before."
+            return Verdict(Action.ASK_APPROVAL, f"{reason} {text}")
         return Verdict(Action.IGNORE, "The power may be on, and there is no second witness.")
     if seen.saying(Says.DUMPING):
         return Verdict(Action.SPARE_DUMP, reason)

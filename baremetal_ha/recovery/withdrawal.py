@@ -13,12 +13,13 @@ from baremetal_ha.recovery.run import Run
 _FORGOTTEN: Final = ("taken", "planned", "unproved", "proved_at", "bystanders")
 
 
-def withdraw(tx: Tx, run: Run[Notification], why: str) -> None:
+def withdraw(tx: Tx, run: Run[Notification], why: str, *, power_on: bool = True) -> None:
     """Only while no server has been touched. The caller then raises `Wait`."""
     host, memory = run.host(tx), run.stored(tx).memory
     guard = links.guard_of(tx, host)
     if guard and guard.held_by == run.work.uuid:
-        released = guards.release(tx, guard.node_uuid, power_on=not presence.distrust(host, guard))
+        power_on = power_on and not presence.distrust(host, guard)
+        released = guards.release(tx, guard.node_uuid, power_on=power_on)
         # Should a power-off that is under way still land, detection has to see it as a failure.
         # A machine that never lost power does not boot anew.
         booting = (released if guard.fenced_at else guard).commanded_at
@@ -38,6 +39,15 @@ def withdraw(tx: Tx, run: Run[Notification], why: str) -> None:
     run.note(tx, EntryKind.DECISION, f"The fence is withdrawn. {why}")
     kept = {name: value for name, value in memory.items() if name not in _FORGOTTEN}
     run.update(tx, memory=kept | {"withdrawn": True}, cursor=0, task_started_at=tx.now)
+
+
+def withdraw_if_unproved(tx: Tx, run: Run[Notification]) -> None:
+    """For a recovery that is given up. Its hold would power the host off whenever that works."""
+    work, guard = run.stored(tx), links.guard_of(tx, run.host(tx))
+    if guard is None or guard.held_by != work.uuid or guard.fenced_at:
+        return
+    if not (work.memory.get("service_found") or "planned" in work.memory):
+        withdraw(tx, run, "The host was never proved off.", power_on=False)
 
 
 def restore_service(run: Run[Notification]) -> None:

@@ -55,6 +55,12 @@ class Observed:
     def beats_since(self, start: datetime | None) -> int:
         return self.pulse.beats_since(start) if self.pulse and start else 0
 
+    @property
+    def heartbeat_is_void(self) -> bool:
+        """Nova's silence has a known cause. An operator who calls the host dead knows that."""
+        stopped = self.compute_stopped_at and not self.beats_since(self.compute_stopped_at)
+        return bool(stopped) and not self.operator
+
 
 class Witness(Protocol):
     def __call__(self, seen: Observed, /) -> Testimony | None:
@@ -86,7 +92,7 @@ def nova_heartbeat(seen: Observed) -> Testimony | None:
             return Testimony(Says.ALIVE, "The host is alive: it keeps reporting to Nova.")
     elif seen.beats_since(seen.since):
         return Testimony(Says.ALIVE, "The host is alive: Nova heard from it after the report.")
-    if seen.compute_stopped_at and not seen.beats_since(seen.compute_stopped_at):
+    if seen.heartbeat_is_void:
         return None
     if pulse.silent:
         return Testimony(Says.DEAD, "The host missed two heartbeats while others report.")

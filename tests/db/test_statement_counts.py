@@ -33,12 +33,12 @@ OFTEN = dict.fromkeys(
 # Each of these is about all records of its table, and reads them in one statement.
 PASSES_OVER_ALL = {
     "guards": {"guards"},
-    "detection": {"segments", "hosts", "guards"},
+    "detection": {"segments", "segment_watches", "hosts", "guards"},
     "periodics": {"hosts", "nodes", "node_history"},
 }
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,
-    "detection": 7,
+    "detection": 8,
     "engine": 2,
     "fault recovery": 1,
     "guards": 2,
