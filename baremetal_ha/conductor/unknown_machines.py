@@ -43,7 +43,9 @@ def note_network_boot(db: Database, macs: Sequence[str]) -> None:
         plans = (stored_plan(NODES.get(tx, operation.node_uuid)) for operation in waits)
         return any(plan and plan.by_network for plan in plans)
 
-    if macs and db.read(lambda tx: _is_due(tx, macs) and awaited(tx)):
+    if not macs:
+        return
+    if db.read(lambda tx: _is_due(tx, macs) and awaited(tx)):
         _note(db, macs, f"A boot script was asked for by {_machine(macs)}, but no port has that.")
 
 

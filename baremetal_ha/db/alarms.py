@@ -24,7 +24,7 @@ def is_raised(tx: Tx, kind: AlarmKind, subject: str = SITE) -> bool:
     return bool(ALARMS.count(tx, open_key=key(kind, subject)))
 
 
-def raise_alarm(tx: Tx, alarm: Alarm, subject: str = SITE) -> None:
+def raise_alarm(tx: Tx, alarm: Alarm, subject: str = SITE, name: str | None = None) -> None:
     """`subject` tells alarms of one kind apart: a UUID, for example. Safe to repeat."""
     if is_raised(tx, alarm.kind, subject):
         return
@@ -32,7 +32,7 @@ def raise_alarm(tx: Tx, alarm: Alarm, subject: str = SITE) -> None:
         ALARMS.insert(tx, replace(alarm, open_key=key(alarm.kind, subject)))
     except Duplicate:
         raise Stale from None
-    about = alarm.host_name or subject
+    about = name or alarm.host_name or subject
     tx.after_commit(lambda: LOG.error("Alarm (%s) for %s: %s", alarm.kind, about, alarm.message))
 
 

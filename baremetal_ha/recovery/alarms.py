@@ -30,7 +30,7 @@ def sound(
         host_name=host.name if host else None,
         work_uuid=work_uuid,
     )
-    raise_alarm(tx, alarm, subject.uuid)
+    raise_alarm(tx, alarm, subject.uuid, subject.name)
 
 
 def about_server(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:

@@ -40,8 +40,6 @@ def wind_down(run: Run[Any]) -> NoReturn:
         evacuation.follow_to_end(run)
     elif work.kind is JobKind.FENCE_TEST:
         fence_test.abandon(run)
-    else:
-        run.write(lambda tx: release.stop_powering_on(tx, run))
     noun = "job" if isinstance(work, Job) else "recovery"
     raise Stop(Status.FAILED, f"{work.cancelled_by} cancelled the {noun}.")
 
@@ -68,6 +66,8 @@ def end(run: Run[Any], status: Status, message: str | None) -> None:
             return
         if status is Status.FAILED and "taken" in run.stored(tx).memory:
             withdrawal.withdraw_if_unproved(tx, run)
+        if status is Status.FAILED and isinstance(run.work, Job):
+            release.stop_powering_on(tx, run)
         work = run.update(tx, **ending, due_at=tidy_at, open_key=None)
         tx.after_commit(lambda: run.engine.runtime.meters.work_ended(work))
         host = HOSTS.find(tx, uuid=work.host_uuid)

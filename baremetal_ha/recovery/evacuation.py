@@ -58,7 +58,7 @@ def summary(moves: Sequence[VMove]) -> str:
     done = [move for move in moves if move.status is MoveStatus.SUCCEEDED]
     in_place = sum(move.stays for move in done)
     text = f"{len(done) - in_place} of {len(moves)} servers have moved."
-    return f"{text} {in_place} are back on their own host." if in_place else text
+    return f"{text} Restarted in place: {in_place}." if in_place else text
 
 
 def remove_locks(run: Run[Notification], *, tolerant: bool = False, **equal: object) -> None:

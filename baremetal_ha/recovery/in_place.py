@@ -24,6 +24,7 @@ from baremetal_ha.recovery.run import Run, Wait, require_uncancelled, require_un
 _SLOW_LOOK: Final = 3
 # A host that comes back late gets another release, but not without end.
 _MOST_RELEASES: Final = 3
+_NAMED: Final = 3
 
 
 def restart_in_place(run: Run[Notification]) -> None:
@@ -42,7 +43,7 @@ def restart_in_place(run: Run[Notification]) -> None:
     if under_way:
         if waiting and run.overdue(run.conf.host_failure.restart_alarm_after) and host.down_since:
             _ask(run, host, waiting, "It has been told to power on, and has not come back.")
-        raise Wait(f"The host is being brought back for {len(waiting)} servers that cannot move.")
+        raise Wait("The host is being brought back for the servers that cannot move.")
 
     def sum_up(tx: Tx) -> None:
         alarms.clear(tx, host.uuid, [AlarmKind.RESTART_BLOCKED])
@@ -97,13 +98,13 @@ def _open_release(
 def _wait(run: Run[Notification], host: Host, waiting: Sequence[VMove], why: str) -> NoReturn:
     if run.overdue(run.conf.host_failure.restart_alarm_after):
         _ask(run, host, waiting, why)
-    raise Wait(f"{len(waiting)} servers wait for their host. {why}")
+    raise Wait(f"Servers wait for their host: {_names(waiting)}. {why}")
 
 
 def _ask(run: Run[Notification], host: Host, waiting: Sequence[VMove], why: str) -> NoReturn:
     text = (
-        f"{len(waiting)} servers are down, and wait for host {host.name}; for "
-        f"{waiting[0].instance_name}, {waiting[0].stays_because}. {why} If the host is lost, "
+        f"Servers are down, and wait for host {host.name}: {_names(waiting)}. For the first, "
+        f"{waiting[0].stays_because}. {why} If the host is lost, "
         f"`baremetal-ha recovery rebuild {host.name}` starts them elsewhere, and makes new, empty "
         "disks for those that were on the host."
     )
@@ -116,3 +117,8 @@ def _ask(run: Run[Notification], host: Host, waiting: Sequence[VMove], why: str)
 
     run.write(ask)
     raise Wait(text, seconds=_SLOW_LOOK * run.conf.verify_interval)
+
+
+def _names(moves: Sequence[VMove]) -> str:
+    names = ", ".join(move.instance_name for move in moves[:_NAMED])
+    return f"{names} and {len(moves) - _NAMED} more" if moves[_NAMED:] else names

@@ -9,7 +9,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Job, Status
+from baremetal_ha.model.recovery import EntryKind, Job, JobKind, Status
 from baremetal_ha.recovery import alarms, links, presence, release_policy
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled, require_unpaused
 
@@ -128,9 +128,10 @@ def report_start(run: Run[Job]) -> None:
 
 
 def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
-    """For a job that is cancelled: the machine must not come on later, when its BMC answers."""
+    """For a job that has failed: the machine must not come on later, while it is being mended."""
     guard = links.guard_of(tx, run.host(tx))
-    if guard and "powered_on" in run.work.memory:
+    # A fence test has switched off a healthy machine, and has to undo that.
+    if guard and "powered_on" in run.work.memory and run.work.kind is not JobKind.FENCE_TEST:
         guards.GUARDS.update(tx, guard, power_on_wanted=False)
 
 

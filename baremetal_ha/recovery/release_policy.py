@@ -29,17 +29,33 @@ _DESTROYED_AT_START: Final = ("accepted", "pre-migrating", "done")
 
 def doomed_disks(nova: Compute, host_name: str) -> str | None:
     """Why the host's start would destroy a server that has no other home, if it would."""
-    records = [r for r in nova.evacuations(host_name) if r.status in _DESTROYED_AT_START]
-    here = {server.id: server for server in nova.servers_on(host_name)} if records else {}
-    for record in records:
-        if server := here.get(record.server_id):
-            return (
-                f"The host must stay off, as its start would delete the disk of {server.name}: "
-                f"Nova's evacuation {record.id} is still `{record.status}`, and the server has not "
-                "arrived elsewhere. If its destination is down, bring that host back, which ends "
-                "the record. Otherwise copy the disk first, and then run "
-                f"`baremetal-ha host release {host_name} --force`."
-            )
+    records = nova.evacuations(host_name)
+    fatal = [record for record in records if record.status in _DESTROYED_AT_START]
+    here = {server.id: server for server in nova.servers_on(host_name)} if fatal else {}
+    for record in fatal:
+        if (server := here.get(record.server_id)) is None:
+            continue
+        way_out = (
+            f"copy the disk, run `baremetal-ha host release {host_name} --force`, and then "
+            f"`nova-manage placement heal_allocations --instance {server.id}`."
+        )
+        # A second request takes the first one's record, and leaves its own to nobody.
+        left_over = any(
+            other.server_id == server.id
+            and other.failed
+            and (other.updated_at or other.created_at) >= record.created_at
+            for other in records
+        )
+        advice = (
+            "Nothing will end that record, so"
+            if left_over
+            else "If its destination is down, bringing that back ends the record. Otherwise"
+        )
+        return (
+            f"The host must stay off, as its start could delete the disk of {server.name}: "
+            f"Nova's evacuation {record.id} is still `{record.status}`, and the server has not "
+            f"arrived elsewhere. {advice} {way_out}"
+        )
     return None
 
 

@@ -91,7 +91,7 @@ def nova_heartbeat(seen: Observed) -> Testimony | None:
         if seen.beats_since(seen.power_since) >= BEATS_AGAINST_OFF:
             return Testimony(Says.ALIVE, "The host is alive: it keeps reporting to Nova.")
     elif seen.beats_since(seen.since):
-        return Testimony(Says.ALIVE, "The host is alive: Nova heard from it after the report.")
+        return Testimony(Says.ALIVE, "The host is alive: Nova has heard from it since.")
     if seen.heartbeat_is_void:
         return None
     if pulse.silent:
