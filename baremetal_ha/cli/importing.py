@@ -6,7 +6,7 @@ from typing import Final
 
 from oslo_config import cfg
 
-from baremetal_ha.cli import wiring
+from baremetal_ha.cli import installation, wiring
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.output import Output, harmless, table
 from baremetal_ha.cli.progress import ProgressLines
@@ -28,13 +28,14 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv[1:])
     if not (args.ironic or args.masakari):
         parser.error("give --ironic, --masakari or both")
-    sources = [_database_of(files) if files else None for files in (args.ironic, args.masakari)]
-    conf = wiring.load_config(args.config_file)
+    sources = [_database_of(given) if given else None for given in (args.ironic, args.masakari)]
+    conf = wiring.load_config(files := installation.config_files(args.config_file))
     db = Database(conf)
     try:
         runtime = Runtime(conf, db, db.clock, DirectBus())
         choices = Choices(overwrite=args.overwrite, prune=args.prune)
-        report = Import(runtime, choices, ProgressLines(), args.dry_run).run(*sources)
+        with installation.on_behalf_of_service(files):
+            report = Import(runtime, choices, ProgressLines(), args.dry_run).run(*sources)
     finally:
         db.close()
     if args.json:

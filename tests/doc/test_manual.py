@@ -52,7 +52,7 @@ def test_every_command_parses(monkeypatch):
     commands = [
         (page, line)
         for page, block in found(r"^```(?:sh|console)\n([^`]*)```")
-        for line in re.findall(r"^(?:\$ )?baremetal-ha (.*)", block, re.M)
+        for line in re.findall(r"^(?:\$ )?(?:sudo )?(?:\S+/)?baremetal-ha (.*)", block, re.M)
     ]
     assert commands
     for page, line in commands:

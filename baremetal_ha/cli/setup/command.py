@@ -8,7 +8,7 @@ from pathlib import Path
 
 from baremetal_ha.cli import programs
 from baremetal_ha.cli.installation import ANSWERS, CLOUDS, ETC
-from baremetal_ha.cli.output import harmless
+from baremetal_ha.cli.output import agrees, harmless
 from baremetal_ha.cli.setup import network, units
 from baremetal_ha.cli.setup.accounts import read_password
 from baremetal_ha.cli.setup.answers import DHCP_MODES, Answers, settle
@@ -73,7 +73,7 @@ def _run(args: argparse.Namespace) -> int:
     if plan.changes and not args.yes:
         if not ask:
             raise Invalid("Nothing has changed: there is no terminal to ask at. Give --yes.")
-        if input("Go on? [y/N] ").strip().lower() not in ("y", "yes"):
+        if not agrees("Go on?"):
             raise Invalid("Nothing has changed.")
     if not tree.root:
         _refuse_second_dhcp_server(answers, link)
@@ -105,6 +105,7 @@ def _show(plan: Plan, link: network.Link) -> None:
         print(f"Your own [api] host_ip wins: the API listens on {plan.host}.")
     if link.is_leased:
         print(f"{link.address.ip} comes from DHCP. Reserve it, since servers are sent to it.")
+    sys.stdout.flush()
 
 
 def _refuse_second_dhcp_server(answers: Answers, link: network.Link) -> None:

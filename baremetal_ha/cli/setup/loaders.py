@@ -48,3 +48,7 @@ def _make_efi_image() -> None:
         for name, source in _CONTENTS.items():
             run("mcopy", "-i", image, source, f"::EFI/BOOT/{name}")
         replace_file(EFI_IMAGE, image.read_bytes(), 0o644, (-1, -1))
+
+
+if __name__ == "__main__":  # The Containerfile runs this.
+    _make_efi_image()

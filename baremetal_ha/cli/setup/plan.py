@@ -116,7 +116,7 @@ def _certificate(tree: Tree, conf: Config, names: list[str]) -> list[Change]:
         changes += tree.file(KEY, key, 0o640, group=NAME)
         changes += tree.file(CERTIFICATE, pem, why=f"a certificate for {', '.join(names)}")
     # The agent has one bundle, for the API and for the image servers that it downloads from.
-    trusted = pem + b"\n" + (tree.read(_PUBLIC_CAS) or b"")
+    trusted = pem + b"\n" + (Tree(None).read(_PUBLIC_CAS) or b"")
     return changes + tree.file(AGENT_TRUST, trusted, why="what agents trust")
 
 

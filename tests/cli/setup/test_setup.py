@@ -63,7 +63,7 @@ def test_it_asks_until_it_understands(setup, etc, monkeypatch):
 
     result = setup("")
 
-    assert result.status == 0 and result.err.count("\n") == 3
+    assert result.status == 0 and result.err.count("baremetal-ha: ") == 3
     written = (etc / "dnsmasq.conf").read_text()
     assert "interface=eno1\n" in written and "option:router,192.0.2.254\n" in written
     assert "dhcp-range=192.0.2.100,192.0.2.200,255.255.255.0," in written

@@ -49,6 +49,14 @@ def call(*words, **options):
     subprocess.run(words, check=True, **options)
 
 
+def leased_address(home):
+    """What a DHCP client on the site's network is given. It does not take the address on."""
+    (script := home / "bound").write_text('#!/bin/sh\n[ "$1" != bound ] || echo "$ip $router"\n')
+    script.chmod(0o700)
+    ask = ["busybox", "udhcpc", "-i", BRIDGE, "-fqn", "-t", "6", "-s", script]
+    return subprocess.run(ask, capture_output=True, text=True).stdout.split()
+
+
 def prepare(root):
     """Add an operator with a key and a clone, and stores in place of the internet."""
     call("cp", "-a", BUILT / "fresh", root)
@@ -162,7 +170,7 @@ class Chroot(Machine):
             link set eth0 up
             address add {rig.HOST}/24 dev eth0
             route add default via {ROUTER}"""
-        call("nsenter", "-nt", self._init, "ip", "-batch", "-", input=inside, text=True)
+        call("nsenter", "--net", "-t", self._init, "ip", "-batch", "-", input=inside, text=True)
 
     def type_online(self, command, network):
         """On the network that the tests were started on, with its name servers and CAs."""

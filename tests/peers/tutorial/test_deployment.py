@@ -110,8 +110,17 @@ def test_as_the_only_dhcp_server_it_boots_the_agent(
     server.wait_for("ironic-python-agent[")
 
 
-def test_no_second_dhcp_server_is_started(site_dhcp, machine):
-    said = machine.type(page.AS_DHCP_SERVER, check=False)
+def test_dhcp_runs_only_when_asked_and_never_beside_another_server(site_dhcp, machine, tmp_path):
+    assert "failed: 0" in machine.type(page.FOR_VIRTUAL_MEDIA)
+    refusal = machine.type(page.AS_DHCP_SERVER, check=False)
+    assert f"{machines.ROUTER} gives out addresses on eth0 already" in refusal
 
-    assert f"{machines.ROUTER} gives out addresses on eth0 already" in said
-    assert not (machine.root / "etc/baremetal-ha/dnsmasq.conf").exists()
+    site_dhcp.terminate()
+    assert machines.leased_address(tmp_path) == []
+
+    assert "restart baremetal-ha.service" in machine.type(page.AS_DHCP_SERVER)
+    assert machines.leased_address(tmp_path)[1] == machines.ROUTER
+    assert "There is nothing to change." in machine.type(page.AS_DHCP_SERVER)
+
+    machine.type("sudo baremetal-ha setup --dhcp none")
+    assert machines.leased_address(tmp_path) == []

@@ -1,20 +1,10 @@
 """The tutorial's commands on a fresh Debian guest, whose first process is systemd."""
 
-import subprocess
-
 import requests
 
 from tests.harness.waiting import eventually
 from tests.peers.agent import rig
 from tests.peers.tutorial import machines, page
-
-
-def leased_address(home):
-    """What a DHCP client on the site's network is given. It does not take the address on."""
-    (script := home / "bound").write_text('#!/bin/sh\n[ "$1" != bound ] || echo "$ip $router"\n')
-    script.chmod(0o700)
-    ask = ["busybox", "udhcpc", "-i", machines.BRIDGE, "-fqn", "-t", "10", "-s", script]
-    return subprocess.run(ask, capture_output=True, text=True).stdout.split()
 
 
 def test_the_service_is_installed_and_comes_back_after_a_reboot(start, tmp_path):
@@ -23,9 +13,7 @@ def test_the_service_is_installed_and_comes_back_after_a_reboot(start, tmp_path)
     for command in page.INSTALL:
         guest.type(command)
 
-    assert "failed: 0" in guest.type(page.FOR_VIRTUAL_MEDIA)
-    assert leased_address(tmp_path) == []
-    assert "restart baremetal-ha.service" in guest.type(page.AS_DHCP_SERVER)
+    assert "failed: 0" in guest.type(page.AS_DHCP_SERVER)
 
     before = guest.boot_id()
     guest.type("sudo reboot", check=False)
@@ -46,6 +34,6 @@ def test_the_service_is_installed_and_comes_back_after_a_reboot(start, tmp_path)
     status, doctor = map(guest.type, page.LOOK)
     assert "service" in status
     assert "conductor: Running: service." in doctor and "failed: 0" in doctor
-    address, router = leased_address(tmp_path)
+    address, router = machines.leased_address(tmp_path)
     assert 100 <= int(address.removeprefix("192.0.2.")) <= 200 and router == machines.ROUTER
     assert "There is nothing to change." in guest.type(f"{page.AS_DHCP_SERVER} --dry-run")
