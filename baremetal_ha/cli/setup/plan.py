@@ -132,8 +132,9 @@ def _first_admin(
         # Until now they could all do everything.
         for name in accounts.hashes:
             accounts = accounts.with_role(name, "admin")
-    known = password or clouds.password_of(admin, tree.text(CLOUDS))
     is_new = admin not in accounts.hashes
+    # A user who was removed does not come back with the password that they had.
+    known = password or (None if is_new else clouds.password_of(admin, tree.text(CLOUDS)))
     if not (is_new or password or (known and accounts.accepts(admin, known))):
         raise Invalid(
             f"{user_file} has a user {admin}, whose password {CLOUDS} needs and lacks. "

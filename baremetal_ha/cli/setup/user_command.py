@@ -42,10 +42,12 @@ def main(argv: list[str]) -> int:
         Output(as_json=args.json).records(listed, {"name": "User", "role": "Role"})
         return 0
     try:
+        has_login = str(installation.CONFIG) in files and installation.CLOUDS.exists()
+        login = installation.CLOUDS.read_text() if has_login else ""
         if args.action == "set":
-            _set(before, args, is_installed=str(installation.CONFIG) in files)
+            _set(before, args, login)
         else:
-            _remove(before, args.name)
+            _remove(before, args.name, login)
     except OSError as error:
         raise Error(f"Cannot change {error.filename}: {error.strerror}.") from error
     return 0
@@ -63,7 +65,7 @@ def _open(conf: Config) -> Accounts:
     return Accounts(user_file, group_file, user_text, group_text)
 
 
-def _set(before: Accounts, args: argparse.Namespace, *, is_installed: bool) -> None:
+def _set(before: Accounts, args: argparse.Namespace, login: str) -> None:
     name, is_new = args.name, args.name not in before.hashes
     if is_new:
         user_name(name)
@@ -72,8 +74,6 @@ def _set(before: Accounts, args: argparse.Namespace, *, is_installed: bool) -> N
     after, password = before.with_role(name, role), None
     if is_new or args.password_file or not args.role:
         after = after.with_password(name, password := read_password(args.password_file))
-    has_login = password and is_installed and installation.CLOUDS.exists()
-    login = installation.CLOUDS.read_text() if has_login else ""
     is_theirs = clouds.password_of(name, login) is not None
     _save(before, after)
     if password and is_theirs:
@@ -81,11 +81,13 @@ def _set(before: Accounts, args: argparse.Namespace, *, is_installed: bool) -> N
     print(f"{name} has the role {role}{', and a new password' if password else ''}.")
 
 
-def _remove(before: Accounts, name: str) -> None:
+def _remove(before: Accounts, name: str, login: str) -> None:
     if name not in before.hashes:
         raise NotFound(f"There is no user {name}.")
     _save(before, before.with_password(name, None).with_role(name, None))
     print(f"Removed {name}.")
+    if clouds.password_of(name, login):
+        print("The commands logged in as that user. Run `baremetal-ha setup --admin NAME`.")
 
 
 def _save(before: Accounts, after: Accounts) -> None:

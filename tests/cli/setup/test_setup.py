@@ -116,6 +116,14 @@ def test_a_later_run_changes_what_it_is_told_and_keeps_the_rest(setup, etc):
     assert {ip_address("198.51.100.7"), "metal.example"} <= set(names(etc))
 
 
+def test_a_removed_admin_does_not_come_back_with_the_same_password(setup, etc):
+    setup()
+    leaked = login(etc)["password"]
+    (etc / "htpasswd").write_text("")
+    setup()
+    assert login(etc)["password"] != leaked
+
+
 def test_a_site_keeps_its_keystone_and_its_certificate(setup, etc):
     put(etc / "baremetal-ha.conf", "\ufeff[keystone_authtoken]\r\nauth_type = password\r\n")
     write_certificate(etc / "api.crt")

@@ -158,7 +158,8 @@ class Chroot(Machine):
             exec chroot . sh -c 'echo $$; while :; do sleep 3600 & wait; done'"""
         spaces = ["--net", "--pid", "--mount", "--uts", "--fork", "--kill-child"]
         self._outer = subprocess.Popen(
-            ["unshare", *spaces, "sh", "-c", init], stdout=subprocess.PIPE
+            ["setpriv", "--pdeathsig=KILL", "unshare", *spaces, "sh", "-c", init],
+            stdout=subprocess.PIPE,
         )
         assert self._outer.stdout.readline() == b"1\n"
         pid = self._outer.pid

@@ -37,7 +37,7 @@ def deploy_command():
     [(url, name)] = re.findall(r"(https://\S+/(\S+))", page.DEPLOY)
     images, content = ImageServer(machines.ROUTER), (machines.BUILT / "debian.qcow2").read_bytes()
     images.put("SHA512SUMS", f"{hashlib.sha512(content).hexdigest()}  {name}\n".encode())
-    yield page.DEPLOY.replace(url, images.put(name, content))
+    yield page.DEPLOY.replace(url, images.put(name, lambda asker: asker.answer(200, content)))
     images.stop()
 
 
