@@ -125,9 +125,9 @@ def test_what_cannot_be_seen_is_never_called_well(deploy, point_at, run, monkeyp
 
 def test_one_address_on_a_usual_port_names_both_apis(monkeypatch, run):
     site = cli_site.Site(None, "https://127.0.0.2:15868/v1", None)
-    assert site.baremetal._base == "https://127.0.0.2:6385"
+    assert site.baremetal.url == "https://127.0.0.2:6385"
     monkeypatch.setenv("OS_AUTH_TYPE", "none")
     monkeypatch.setenv("OS_ENDPOINT", "http://127.0.0.2:6385")
     site = cli_site.Site(None, None, None)
-    assert site.instance_ha._base == "http://127.0.0.2:15868"
-    assert site.baremetal._base == "http://127.0.0.2:6385"
+    assert site.instance_ha.url == "http://127.0.0.2:15868"
+    assert site.baremetal.url == "http://127.0.0.2:6385"
