@@ -39,6 +39,8 @@ from baremetal_ha.recovery.verdicts import (
     judge_unlinked,
 )
 
+# In verify intervals.
+_OUTAGE_LOOK: Final = 5
 _MAY_RUN: Final = (Action.FENCE_RUNNING, Action.FENCE_FEEDS)
 
 
@@ -58,6 +60,10 @@ def confirm_failure(run: Run[Notification]) -> None:
     if "taken" in run.work.memory and not run.work.memory.get("judge_again"):
         return
     host, segment = run.read(lambda tx: (run.host(tx), run.segment(tx)))
+    if host.in_outage and not (run.work.approved_by or run.work.confirmed_by):
+        # Every host of the segment may be here, and detection tells when one is back.
+        _stop_asking(run)
+        raise Wait(outages.reason_for(host), seconds=_OUTAGE_LOOK * run.conf.verify_interval)
     if host.node_uuid is None:
         verdict = _judge_unlinked(run, host, segment)
     else:

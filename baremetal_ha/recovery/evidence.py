@@ -140,7 +140,7 @@ def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node,
         raise Wait(_ASKED, briefly=True)
     old = run.overdue(Rhythm.of(run.conf).overdue.total_seconds(), guard.read_at)
     just_read = run.work.awaiting == _ASKED
-    if fresh and old and not just_read and presence.reads_off(host, guard) and not host.in_outage:
+    if fresh and old and not just_read and presence.reads_off(host, guard):
         # After a pause or a takeover, the machine may be up again.
         run.write(lambda tx: _ask_for_readings(tx, run, host, node_uuid))
         raise Wait(_ASKED)

@@ -142,7 +142,8 @@ def doubt(tx: Tx, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
     if other := HOSTS.find(tx, link_contradicted=True):
         return (
             f"The link is unverified, and that of host {other.name} is contradicted, so the node "
-            "may be another machine. Mend that link first."
+            f"may be another machine. Mend that link with `baremetal-ha host link {other.name} "
+            "NODE`, or do without the BMC."
         )
     off = [guard.node_uuid for guard in guards.GUARDS.select(tx, power=Power.OFF)]
     for other in HOSTS.select(tx, node_uuid=off):

@@ -92,6 +92,9 @@ def release(tx: Tx, host: Host, by: str, *, force: bool = False) -> Job:
     guard = links.guard_of(tx, host)
     if not (host.on_maintenance or (guard and guard.held_by)):
         raise Conflict(f"Host {host.name} is in service: it is not on maintenance or held off.")
+    by_policy = {"kind": JobKind.RELEASE, "requested_by": None, "status": UNFINISHED}
+    if JOBS.count(tx, host_uuid=host.uuid, **by_policy):
+        jobs.supersede(tx, host.uuid, f"{by} has asked for a release, which takes over.")
     return jobs.open_job(tx, host, JobKind.RELEASE, by, forced=force)
 
 

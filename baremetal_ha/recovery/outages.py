@@ -84,7 +84,12 @@ def read_census(tx: Tx, conf: Config, segment_uuid: str, pulses: Mapping[str, Pu
 def reason_to_wait(tx: Tx, conf: Config, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
     if read_census(tx, conf, host.segment_uuid, pulses).looks_like_outage:
         return STANDING_BACK
-    return _EXCUSED if host.in_outage else None
+    return reason_for(host) if host.in_outage else None
+
+
+def reason_for(host: Host) -> str:
+    """For a host that went down in an outage."""
+    return _EXCUSED if host.excused_until else STANDING_BACK
 
 
 def excuse(conf: Config, host: Host, census: Census, now: datetime) -> JsonObject:

@@ -36,8 +36,12 @@ _ARRIVALS: Final = _STARTS | {"evacuate", "live-migration", "migrate", "resize",
 def stopped_by_nova_since(nova: Compute, server: Server, since: datetime) -> bool:
     if server.vm_state != "stopped" or (server.updated_at and server.updated_at < since):
         return False
-    last = next((a for a in nova.actions(server.id) if a.name in {"stop", *_STARTS}), None)
-    return last is not None and last.name == "stop" and last.by_nova and last.at >= since
+    changes = [a for a in nova.actions(server.id) if a.name in {"stop", "pause", *_STARTS}]
+    if not changes or changes[0].name != "stop":
+        return False
+    # A paused server was not running, and must not start afresh unasked.
+    was_paused = len(changes) > 1 and changes[1].name == "pause"
+    return changes[0].by_nova and changes[0].at >= since and not was_paused
 
 
 def started_since(

@@ -113,7 +113,7 @@ def _judge_running(seen: Evidence) -> Verdict:
     if seen.excused and not seen.approved:
         return Verdict(Action.WATCH, seen.excused)
     if seen.link_in_doubt:
-        return Verdict(Action.WATCH, seen.link_in_doubt)
+        return Verdict(Action.ASK_CONFIRMATION, seen.link_in_doubt)
     return Verdict(Action.FENCE_RUNNING if seen.bmc_answers else Action.FENCE_FEEDS, reason)
 
 
