@@ -69,8 +69,9 @@ def _swapped_with(seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Hos
     for other in seen.hosts:
         theirs = seen.guards.get(other.node_uuid)
         if other.link_contradicted and theirs and theirs.power is Power.OFF:
-            apart = abs(presence.power_since(theirs) - pulse.unchanged_since)
-            if apart <= pulse.rhythm.silence:
+            later = presence.power_since(theirs) - pulse.unchanged_since
+            # An engine that has never heard the host does not know how long ago it fell silent.
+            if (abs(later) if pulse.beats else later) <= pulse.rhythm.silence:
                 return other
     return None
 
