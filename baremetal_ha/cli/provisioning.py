@@ -177,18 +177,25 @@ class Course:
 
     def _poll(self) -> None:
         assert self._move is not None
+        if self._move.awaited and (doing := self._work_under_way()):
+            self.doing = doing
+            return
         self.node = node = self._read()
         self.doing = state = node["provision_state"]
-        if not at_rest(node) and self._move.awaited:
-            with suppress(Error):
-                told = self._api.get("nodes", node["uuid"], "explanation")["explanation"]
-                waits = told["waiting_for"] not in (None, "the step to end")
-                self.doing += f": waiting for {told['waiting_for']}." if waits else ":"
-                self.doing += f" {told['summary']}"
+        if self._move.awaited and not at_rest(node):
             return
         if at_rest(node) and state != self._move.goal and self._move.must_succeed:
             raise Stopped(node["last_error"] or f"It ended in state {state}.")
         self._take(lambda: self._route.send(node))
+
+    def _work_under_way(self) -> str | None:
+        try:
+            told = self._api.get("nodes", self.node["uuid"], "explanation")["explanation"]
+        except Refused:
+            return None  # A lessee may not ask, and is shown only the state.
+        waits = told["waiting_for"] not in (None, "the step to end")
+        wait = f" waiting for {told['waiting_for']}." if waits else ""
+        return f"{told['state']}:{wait} {told['summary']}" if told["under_way"] else None
 
     def _take(self, following: Callable[[], Move]) -> None:
         self._move, self.under_way, self._maybe_sent = None, False, False
@@ -210,7 +217,7 @@ def follow(courses: Sequence[Course], minutes: float | None = None) -> None:
         busy = any(course.under_way for course in left)
         for course in left:
             if late:
-                course.fail(f"After {minutes:g} min it was left as it is: {course.doing}")
+                course.fail(f"After {minutes:g} min it was left as it is, in {course.doing}")
             else:
                 course.advance(others_under_way=busy and not course.under_way)
         board.show({course.name: course.doing for course in courses})

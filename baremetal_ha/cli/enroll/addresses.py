@@ -34,19 +34,20 @@ def one_address(text: str) -> Address:
     return Fields({"The address": text}, "a BMC's place").address("The address", _SCHEMES)
 
 
-def expand(given: list[str]) -> list[Address]:
-    """Each once, in the order given."""
-    found: dict[Address, None] = {}
+def expand(given: list[str]) -> dict[Address, bool]:
+    """Each once, in the order given, with whether it was named by itself."""
+    found: dict[Address, bool] = {}
     for text in filter(None, (part.strip() for each in given for part in each.split(","))):
         try:
-            found |= dict.fromkeys(_addresses(text))
+            for address in _addresses(text):
+                found[address] = found.get(address) or not is_range(text)
         except (ValueError, Invalid) as error:
             # What follows a user's name may be a password.
             shown = "An address" if "@" in text else text[:80]
             cause = str(error).replace("The address in a BMC's place", "It").rstrip(".")
             raise Invalid(f"--bmc {shown}: {cause}.") from None
         _limit(len(found))
-    return list(found)
+    return found
 
 
 def _addresses(text: str) -> list[Address]:

@@ -19,6 +19,10 @@ class Bmc:
     # None stands for the device's only system.
     system: str | None = None
 
+    def may_be(self, other: "Bmc") -> bool:
+        systems = self.system, other.system
+        return self.device == other.device and (None in systems or self.system == other.system)
+
 
 def bmc_of(values: JsonObject, conf: Config) -> Bmc | None:
     driver, given = values["driver"], values.get("driver_info") or {}
@@ -28,26 +32,22 @@ def bmc_of(values: JsonObject, conf: Config) -> Bmc | None:
     node = Node(driver=driver, driver_info=info, name=values.get("name"), uuid=values["uuid"])
     if driver == "redfish":
         access = redfish.node_access(node, conf)
-        service = access.service
-        device = service.host if service.port in redfish.DEFAULT_PORTS.values() else service.name
-        return Bmc(service.name + (access.path or ""), device, access.path)
-    if driver == "ipmi":
+        name, place = access.service.name + (access.path or ""), redfish.place_of(access)
+    elif driver == "ipmi":
         found = ipmi.node_access(node)
         name = f"IPMI at {found.name}" + (f", bridged to {found.bridge}" if found.bridge else "")
-        return Bmc(name, found.host if found.port == ipmi.PORT and not found.bridge else name)
-    return None
+        place = ipmi.place_of(found)
+    else:
+        return None
+    return Bmc(name, place.bmc_at(place.host), place.system)
 
 
 class Holders:
     def __init__(self) -> None:
-        self._by_device: defaultdict[str, list[tuple[str | None, str]]] = defaultdict(list)
+        self._by_device: defaultdict[str, list[tuple[Bmc, str]]] = defaultdict(list)
 
     def add(self, bmc: Bmc, holder: str) -> None:
-        self._by_device[bmc.device].append((bmc.system, holder))
+        self._by_device[bmc.device].append((bmc, holder))
 
     def of(self, bmc: Bmc) -> list[str]:
-        return [
-            holder
-            for system, holder in self._by_device[bmc.device]
-            if system == bmc.system or None in (system, bmc.system)
-        ]
+        return [holder for held, holder in self._by_device[bmc.device] if held.may_be(bmc)]

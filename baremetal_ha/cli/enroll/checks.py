@@ -76,7 +76,11 @@ class Checks:
                 holders[key] = entry.place
         if entry.kind is Kind.NODE and (bmc := bmc_of(entry.merged(values), self._defaults)):
             stored = [called(Kind.NODE, node) for node in self._enrolled.at(bmc)]
-            if others := [each for each in (*stored, *self._bmcs.of(bmc)) if each != itself]:
+            others = [each for each in (*stored, *self._bmcs.of(bmc)) if each != itself]
+            # A child may use its parent's BMC. The service tells whether it is that one.
+            if others and not (
+                values.get("parent_node") or (entry.stored or {}).get("parent_node")
+            ):
                 yield f"Its BMC, {bmc.name}, is also that of {others[0]}."
             self._bmcs.add(bmc, entry.place)
 

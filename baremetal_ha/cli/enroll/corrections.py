@@ -121,7 +121,7 @@ class Comparison:
         if old == new:
             changes = [each for each in changes if each.path[-1] not in _WHERE or not old]
         changes = self._without_equal_secrets(stored, changes)
-        same = new and stored["uuid"] in [node["uuid"] for node in self._enrolled.at(new)]
+        same = old and new and old.may_be(new)
         return Correction(entry, changes, other_bmc=bool(new) and not same) if changes else None
 
     def _bmc(self, node: JsonObject) -> Bmc | None:

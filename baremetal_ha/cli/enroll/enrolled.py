@@ -21,7 +21,7 @@ UNIQUE: Final = {
 }
 _ALSO_READ: Final = {
     Kind.CHASSIS: (),
-    Kind.NODE: ("driver", "driver_info"),
+    Kind.NODE: ("driver", "driver_info", "parent_node"),
     Kind.PORTGROUP: ("node_uuid",),
     Kind.PORT: ("node_uuid", "portgroup_uuid"),
 }
@@ -54,9 +54,10 @@ class Enrolled:
         return self._indexes[kind, field].get(text, []) if value else []
 
     def at(self, bmc: Bmc | None) -> list[JsonObject]:
-        """The nodes that have this BMC."""
+        """The nodes that have this BMC, less the children that share their parent's."""
         uuids = self._bmcs.of(bmc) if bmc else []
-        return [node for uuid in uuids for node in self.having(Kind.NODE, "uuid", uuid)]
+        nodes = [node for uuid in uuids for node in self.having(Kind.NODE, "uuid", uuid)]
+        return [node for node in nodes if node["parent_node"] not in uuids]
 
     @cached_property
     def _bmcs(self) -> Holders:

@@ -35,6 +35,8 @@ class Probed:
     untrusted: bool = False
     # Why something that answered cannot be used.
     problem: str | None = None
+    # How the request for Redfish failed, where something else may be at the address.
+    hint: str = ""
 
 
 def written(address: Address) -> str:
@@ -44,7 +46,7 @@ def written(address: Address) -> str:
 
 def probe(address: Address, conf: Config, verify: bool | str, only: str | None = None) -> Probed:
     """Redfish is preferred. Plain HTTP counts only if the operator wrote it."""
-    name = written(address)
+    name, hint = written(address), ""
     only = only or {"": None, "ipmi": "ipmi"}.get(address.scheme, "redfish")
     if only != "ipmi":
         scheme = address.scheme or ("http" if address.port == DEFAULT_PORTS["http"] else "https")
@@ -53,7 +55,8 @@ def probe(address: Address, conf: Config, verify: bool | str, only: str | None =
         try:
             if _is_redfish(replace(service, verify=verify)):
                 return Probed(name, "redfish", info)
-        except BmcError:
+        except BmcError as error:
+            hint = str(error)
             with suppress(BmcError):
                 if verify and scheme == "https" and _is_redfish(replace(service, verify=False)):
                     return Probed(name, "redfish", info, untrusted=True)
@@ -68,7 +71,7 @@ def probe(address: Address, conf: Config, verify: bool | str, only: str | None =
     if only != "redfish" and not address.path and _is_ipmi(address.host, address.port or PORT):
         port = {"ipmi_port": address.port} if address.port else {}
         return Probed(name, "ipmi", {"ipmi_address": address.host, **port})
-    return Probed(name)
+    return Probed(name, hint=hint)
 
 
 def _is_redfish(service: Service) -> bool:

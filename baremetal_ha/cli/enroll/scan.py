@@ -19,6 +19,7 @@ from baremetal_ha.cli.enroll.logins import Logins
 from baremetal_ha.cli.enroll.machines import Machine, Reader
 from baremetal_ha.cli.enroll.probes import Probed
 from baremetal_ha.cli.output import agrees, harmless, table
+from baremetal_ha.cli.progress import ProgressLines
 from baremetal_ha.drivers.bmc.errors import CredentialsRefused
 from baremetal_ha.drivers.bmc.fields import Address
 from baremetal_ha.model.errors import Error, Invalid
@@ -28,6 +29,7 @@ from baremetal_ha.model.record import new_uuid
 # BMCs may share one account in a directory, which usually locks at three or five failures.
 MOST_REFUSALS: Final = 2
 LOGINS_AT_ONCE: Final = 8
+_SILENT: Final = "No BMC answers this machine there."
 _NAME_PARTS: Final = ("n", "serial", "address", "last")
 
 
@@ -36,6 +38,8 @@ class Scan:
         self._args, self._logins, self._enrolled = args, logins, enrolled
         self._conf = enrolled.defaults
         self._addresses = expand(args.bmc)
+        if not self._addresses:
+            raise Invalid("--bmc names no address.")
         if not args.username:
             raise Invalid("A scan needs the --username of the BMCs.")
         _check_pattern(args.name or "")
@@ -45,15 +49,16 @@ class Scan:
     def add_to(self, order: Order) -> None:
         self._logins.completed("ipmi", {})  # Ask for the password before the wait.
         unknown = [each for each in self._addresses if not self._add_enrolled(order, each)]
+        answers, progress = [], ProgressLines()
         with ThreadPoolExecutor(probes.AT_ONCE) as pool:
-            answers = [
-                each for each in pool.map(self._probe, unknown) if each.driver or each.problem
-            ]
-        if not answers and len(unknown) == len(self._addresses):
-            self.failures.append(
-                f"Neither Redfish nor IPMI answers at {', '.join(self._args.bmc)[:200]} from this "
-                "machine."
-            )
+            for done, answer in enumerate(pool.map(self._probe, unknown)):
+                progress("addresses asked", done + 1, len(unknown))
+                if answer.driver or answer.problem:
+                    answers.append(answer)
+                elif self._addresses[unknown[done]]:
+                    self.failures.append(f"{answer.name}: {_SILENT} {answer.hint}".strip())
+        if not (answers or self.failures) and len(unknown) == len(self._addresses):
+            self.failures.append(f"{', '.join(self._args.bmc)[:200]}: {_SILENT}")
         with closing(Reader(self._conf)) as reader:
             found = self._log_in(reader, self._trusted(answers))
         if found:

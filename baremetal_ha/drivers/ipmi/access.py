@@ -80,6 +80,16 @@ def node_access(node: Node) -> Access:
     )
 
 
+def place_of(access: Access) -> Place:
+    bridge = access.bridge if access.bridge != THE_BMC_ITSELF else None
+    return Place(
+        protocol="ipmi",
+        host=plain_host(access.host),
+        port=None if access.port == PORT else access.port,
+        route="/".join(map(str, bridge or ())),
+    )
+
+
 def _short(fields: Fields, name: str, limit: int) -> str:
     text = fields.text(name) or ""
     if len(text.encode()) > limit:
@@ -114,11 +124,4 @@ class IpmiInterface(Interface):
         node_access(node)
 
     def place(self, node: Node) -> Place:
-        access = node_access(node)
-        bridge = access.bridge if access.bridge != THE_BMC_ITSELF else None
-        return Place(
-            protocol="ipmi",
-            host=plain_host(access.host),
-            port=None if access.port == PORT else access.port,
-            route="/".join(map(str, bridge or ())),
-        )
+        return place_of(node_access(node))

@@ -87,6 +87,7 @@ def test_only_a_trusted_bmc_is_sent_the_password(desk, rack, tmp_path, monkeypat
     assert (status, desk.stored(), web.authorizations) == (1, {}, [None])
     assert f"{bare[0]}: Its certificate is not trusted" in said
     assert f"write http://{bare[1]}" in said
+    assert f"127.0.0.1:{web.server_port}: No BMC answers" in said
     assert [rack.redfish[name].requests[LOGIN] for name in ("secure", "plain")] == [0, 0]
     assert desk.enroll(f"--bmc=https://{bare[0]}", words[2], "--insecure-bmc", "--manage")[0] == 0
     [node] = desk.stored().values()
@@ -147,4 +148,4 @@ def test_what_begins_like_an_address_gives_addresses_or_a_complaint(rest):
     except Invalid:
         return
     assert len(found) <= MOST_ADDRESSES
-    assert ipaddress.ip_address(found[0].host)
+    assert ipaddress.ip_address(next(iter(found)).host)

@@ -24,7 +24,9 @@ def rendered(network_data, macs):
     for module in (netplan, eni, networkd, network_manager):
         state = network_state.parse_net_config_data(config, skip_broken=False)
         with tempfile.TemporaryDirectory() as root:
-            module.Renderer(config={"postcmds": False}).render_network_state(state, target=root)
+            # Newer releases write netplan's default path as it is, outside the target.
+            options = {"postcmds": False, "netplan_path": "netplan.yaml"}
+            module.Renderer(config=options).render_network_state(state, target=root)
             texts = [path.read_text() for path in sorted(Path(root).rglob("*")) if path.is_file()]
         files[module.__name__.rpartition(".")[2]] = "\n".join(texts)
     return files
