@@ -66,7 +66,7 @@ class Reader:
                     node.driver_info | {"redfish_system_id": path},
                     vendor=_text(system.get("Manufacturer")),
                     model=_text(system.get("Model")),
-                    serial=real_serial(system.get("SerialNumber")),
+                    serial=_serial(system),
                     macs=[nic["mac_address"] for nic in interfaces(bmc, system)],
                 )
 
@@ -84,6 +84,12 @@ class Reader:
         )
         # IPMI has no command for the host's MAC addresses. Inspection finds them.
         return Machine("ipmi", node.driver_info, vendor, model, real_serial(serial), [])
+
+
+def _serial(system: JsonObject) -> str | None:
+    """The one on the machine's label, which Dell calls the service tag and gives as the SKU."""
+    tag = system.get("SKU") if str(system.get("Manufacturer")).startswith("Dell") else None
+    return real_serial(tag) or real_serial(system.get("SerialNumber"))
 
 
 def _ask(process: Process, *request: int) -> bytes:

@@ -181,7 +181,8 @@ class Scan:
                 taken.add(name)
                 body |= _facts(machine) | {"name": name, "ports": [{"address": m} for m in own]}
             order.add(Kind.NODE, where, body | self._logins.fields).scanned = True
-            cells = [where, name, machine.driver, machine.model, machine.serial, " ".join(own)]
+            shown = f"{own[0]} and {len(own) - 1} more" if own[1:] else "".join(own)
+            cells = [where, name, machine.driver, machine.model, machine.serial, shown]
             rows.append([harmless(cell or "") for cell in cells])
         print(table(["BMC", "Node", "Driver", "Model", "Serial", "MACs"], rows), file=sys.stderr)
 
