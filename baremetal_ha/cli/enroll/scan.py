@@ -49,7 +49,8 @@ class Scan:
     def add_to(self, order: Order) -> None:
         self._logins.completed("ipmi", {})  # Ask for the password before the wait.
         unknown = [each for each in self._addresses if not self._add_enrolled(order, each)]
-        answers, progress = [], ProgressLines()
+        answers: list[Probed] = []
+        progress = ProgressLines()
         with ThreadPoolExecutor(probes.AT_ONCE) as pool:
             for done, answer in enumerate(pool.map(self._probe, unknown)):
                 progress("addresses asked", done + 1, len(unknown))
