@@ -14,6 +14,7 @@ from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL
 from baremetal_ha.model.errors import Error, Unavailable
 from baremetal_ha.model.explanation import command, sentence
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.masking import MASK
 from baremetal_ha.model.states import State, Verb
 
 # How long a node may be locked, or the service busy or away, before we give up on it.
@@ -173,7 +174,23 @@ class Course:
             self._api.call("PUT", "nodes", self.node["uuid"], "states", "provision", body=body)
         except Refused as refusal:
             self._maybe_sent = refusal.foreign
+            if not refusal.foreign:
+                self._undo(move.patch)
             raise
+
+    def _undo(self, patch: Sequence[JsonObject]) -> None:
+        """A node that was refused must go on describing the system that it runs."""
+        undoing: list[JsonObject] = []
+        for path in dict.fromkeys(operation["path"] for operation in patch):
+            name, _, key = path[1:].partition("/")
+            old = self.node[name].get(key) if key else self.node[name]
+            if MASK not in str(old):
+                undoing.append({"op": "add", "path": path, "value": "" if old is None else old})
+            if old is None:
+                undoing.append({"op": "remove", "path": path})
+        if undoing:
+            with suppress(Error):
+                self._api.call("PATCH", "nodes", self.node["uuid"], body=undoing)
 
     def _poll(self) -> None:
         assert self._move is not None

@@ -117,8 +117,6 @@ def read_sheet(path: Path, titles: Titles, encoding: str, ignored: Sequence[str]
     except csv.Error as error:
         raise Invalid(f"{path}: {error}") from None
     columns = _columns(header, titles, set(map(plain, ignored)), f"{path}, row {number}")
-    # A password can begin with the sign of a comment, and a name cannot.
-    comments = columns[0] in (Column("name"), Column("node"))
     kept = [
         (f"{path}, row {number}", _without_padding(cells, header))
         for number, cells in rows
@@ -126,7 +124,7 @@ def read_sheet(path: Path, titles: Titles, encoding: str, ignored: Sequence[str]
         and not _is_decoration(content)
         # Sheets that were pasted together repeat their header.
         and list(map(plain, cells)) != list(map(plain, header))
-        and not (comments and _is_comment(cells[0].strip()))
+        and not _is_comment(cells, columns[0], f"{path}, row {number}")
     ]
     return Sheet(columns, kept)
 
@@ -168,8 +166,16 @@ def _is_decoration(row: str) -> bool:
     return bool(_DECORATION.fullmatch(row)) and not re.search(r"\d\.\d+\.\d+\.\d", row)
 
 
-def _is_comment(cell: str) -> bool:
-    return cell.startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cell)
+def _is_comment(cells: list[str], first: Column | str | None, place: str) -> bool:
+    """A row that was commented out must never be acted on."""
+    start = cells[0].strip()
+    if not start.startswith("#") or _SPREADSHEET_ERROR.fullmatch(start):
+        return False
+    if str(first) in ("name", "node", "hostname") or not any(map(str.strip, cells[1:])):
+        return True
+    if str(first).endswith("password") or start.lower().startswith(("#cloud-config", "#!")):
+        return False
+    raise Invalid(f"{place}: It begins with #, so it may be a comment. Delete the row or the sign.")
 
 
 def _without_padding(cells: list[str], header: list[str]) -> list[str]:

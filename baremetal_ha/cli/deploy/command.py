@@ -49,6 +49,8 @@ def main(argv: list[str]) -> int:
         _show_outcome([Course(api, p.node, _stay()) for p in plans], planner.skipped, args)
         return 0
     disks = f"the disks of {_nodes(len(plans))}"
+    if running := [label(plan.node) for plan in plans if plan.node["power_state"] == "power on"]:
+        disks += f" (powered on: {', '.join(running[:10])}{' and more' if running[10:] else ''})"
     if plans and not (args.yes or agrees(f"Overwrite {disks}?")):
         raise Error(f"{NOTHING} To overwrite {disks}, answer yes or give --yes.")
     with closing(FileOffers(api.url)) as offers:
@@ -59,7 +61,7 @@ def main(argv: list[str]) -> int:
         try:
             provisioning.follow(courses, args.timeout)
         except KeyboardInterrupt:
-            complain("Stopped. The service finishes what it has begun, and nothing more begins.")
+            complain("Stopped. What has begun goes on, but a local image is no longer served.")
             raise
     _show_outcome(courses, planner.skipped, args)
     return FAILED if any(course.failure for course in courses) else 0

@@ -1,6 +1,7 @@
 """Turns the image that a user names into `instance_info`, with its checksum."""
 
 import hashlib
+import re
 import secrets
 import socket
 import threading
@@ -148,6 +149,11 @@ def _check_start(start: bytes, name: str) -> None:
         raise Invalid(f"The image {name} is packed with {packer}. Unpack it first.")
     if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         raise Invalid(f"The image {name} is a web page.")
+
+
+def was_offered(url: object) -> bool:
+    """Whether an earlier run served it, so that it is gone."""
+    return re.fullmatch(r"http://[^/]+:\d+/[0-9a-f]{32}/[^/]+", str(url)) is not None
 
 
 class FileOffers:

@@ -10,7 +10,7 @@ from typing import Final, TypeVar
 from baremetal_ha import conf
 from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.deploy import first_boot
-from baremetal_ha.cli.deploy.images import Image, Images
+from baremetal_ha.cli.deploy.images import Image, Images, was_offered
 from baremetal_ha.cli.deploy.networks import Hardware, Network, read_network
 from baremetal_ha.cli.deploy.wishes import Wish
 from baremetal_ha.cli.enroll.bmcs import bmc_of
@@ -174,6 +174,13 @@ class Planner:
         image = self._images.of(wish)
         if not (image or node["instance_info"].keys() & {"image_source", "ramdisk", "boot_iso"}):
             raise Invalid("It has no image. Give --image.")
+        info = node["instance_info"]
+        if (
+            not image
+            and info.get("image_download_source")
+            and was_offered(info.get("image_source"))
+        ):
+            raise Invalid("Its last image was a local file. Give --image again.")
         if image and image.file and self._args.no_wait:
             raise Invalid("With --no-wait nothing would serve its image. Give a URL.")
         return image

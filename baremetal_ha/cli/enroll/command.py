@@ -169,7 +169,7 @@ def _write(api: Client, outcome: Outcome, args: argparse.Namespace) -> None:
     moved = [
         each.subject
         for each in applied
-        if each.other_bmc and (each.entry.stored or {})["provision_state"] not in _NOT_YET_USED
+        if each.other_bmc and _may_be_in_use(each.entry.stored or {})
     ]
     question = f"Give another BMC to {', '.join(moved[:10])}, which may be in use?"
     if moved and not (args.yes or agrees(question)):
@@ -181,6 +181,11 @@ def _write(api: Client, outcome: Outcome, args: argparse.Namespace) -> None:
         except Error as error:
             outcome.corrections.remove(correction)
             outcome.failures.append(f"{correction.entry.place}: It was not updated. {error}")
+
+
+def _may_be_in_use(node: JsonObject) -> bool:
+    """A protected compute host stays in `manageable`."""
+    return bool(node["provision_state"] not in _NOT_YET_USED or node["power_state"] == "power on")
 
 
 def _manage(api: Client, entries: list[Entry], args: argparse.Namespace) -> list[Course]:

@@ -40,6 +40,8 @@ class Scan:
         self._addresses = expand(args.bmc)
         if not self._addresses:
             raise Invalid("--bmc names no address.")
+        # A silent BMC must not shift the numbers of those after it.
+        self._positions = {probes.written(each): n for n, each in enumerate(self._addresses, 1)}
         if not args.username:
             raise Invalid("A scan needs the --username of the BMCs.")
         _check_pattern(args.name or "")
@@ -60,6 +62,8 @@ class Scan:
                     self.failures.append(f"{answer.name}: {_SILENT} {answer.hint}".strip())
         if not (answers or self.failures) and len(unknown) == len(self._addresses):
             self.failures.append(f"{', '.join(self._args.bmc)[:200]}: {_SILENT}")
+        if answers and (silent := len(unknown) - len(answers)):
+            order.notes.append(f"No BMC answers at {silent} of {len(self._addresses)} addresses.")
         with closing(Reader(self._conf)) as reader:
             found = self._log_in(reader, self._trusted(answers))
         if found:
@@ -177,7 +181,7 @@ class Scan:
                 system = machine.driver_info.get("redfish_system_id", "").rpartition("/")[2]
                 place = f"{where}-{system}" if sharing[where] > 1 else where
                 name = self._name(
-                    place, machine.serial if serials[machine.serial] == 1 else None, taken
+                    where, place, machine.serial if serials[machine.serial] == 1 else None, taken
                 )
                 taken.add(name)
                 body |= _facts(machine) | {"name": name, "ports": [{"address": m} for m in own]}
@@ -187,7 +191,7 @@ class Scan:
             rows.append([harmless(cell or "") for cell in cells])
         print(table(["BMC", "Node", "Driver", "Model", "Serial", "MACs"], rows), file=sys.stderr)
 
-    def _name(self, place: str, serial: str | None, taken: set[str | None]) -> str:
+    def _name(self, where: str, place: str, serial: str | None, taken: set[str | None]) -> str:
         address = _slug(place)
         named = _slug(serial or "")
         if not self._args.name:
@@ -198,8 +202,10 @@ class Scan:
             "address": address,
             "last": int(last[1] if last else 0),
         }
-        names = [self._args.name.format(n=n, **parts) for n in range(1, len(taken) + 2)]
-        return str(next((name for name in names if name not in taken), names[0]))
+        name: str = self._args.name.format(n=self._positions[where], **parts)
+        # The systems of one BMC have the same place in the range.
+        shared = place != where and address not in name and not (named and named in name)
+        return f"{name}-{_slug(place.removeprefix(where))}" if shared else name
 
 
 def _facts(machine: Machine) -> JsonObject:

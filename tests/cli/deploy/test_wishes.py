@@ -11,7 +11,8 @@ from baremetal_ha.api.baremetal.node_values import NETWORK_DATA
 from baremetal_ha.cli.deploy import first_boot
 from baremetal_ha.cli.deploy.networks import Hardware, read_network
 from baremetal_ha.cli.deploy.user_data import check_user_data
-from baremetal_ha.cli.deploy.wishes import Wish
+from baremetal_ha.cli.deploy.wishes import TITLES, Wish
+from baremetal_ha.cli.sheets import read_sheet
 from baremetal_ha.model.errors import Invalid
 from tests.harness.config_drives import KEY
 
@@ -110,3 +111,13 @@ def test_keys_are_whole_and_may_share_a_cell():
     assert first_boot.ssh_keys(wish(ssh_key=f"{KEY}; {other}\n{KEY}")) == [KEY, other]
     with pytest.raises(Invalid, match="not a whole public key"):
         first_boot.ssh_keys(wish(ssh_key=KEY[:50]))
+
+
+def test_a_row_that_is_commented_out_is_never_deployed(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("node,notes\n#db1,keep\nweb1,#2")
+    assert [cells for _, cells in read_sheet(path, TITLES, "utf-8", []).rows] == [["web1", "#2"]]
+    for text in ("notes,node\n# keep,db1", "rack,node\n#r1,db1"):
+        path.write_text(text)
+        with pytest.raises(Invalid, match="row 2: It begins with #"):
+            read_sheet(path, TITLES, "utf-8", ["rack"])

@@ -41,7 +41,7 @@ def test_a_range_is_enrolled_and_a_bmc_that_refuses_is_told(desk, row, monkeypat
     racks, *words = row
     racks[2]["m"].password = "other"
 
-    status, said = desk.enroll(*words, "--name=r1-{last:02}")
+    status, said = desk.enroll(*words, "--name=r1-{n:02}")
 
     assert (status, logins(racks), "hush" in said) == (1, [1] * 4, False), said
     assert "It refused the user name or password" in said.splitlines()[-1]
