@@ -9,7 +9,12 @@ QUICK = {
     "DEFAULT": {"verify_interval": 0.15},
     "cluster": {"poll_interval": 0.5, "renew_interval": 0.5},
     "conductor": {"protected_poll_interval": 0.5, "held_poll_interval": 0.3},
-    "host_failure": {"report_interval": 0.2, "silence_margin": 0.6, "detection_interval": 0.2},
+    "host_failure": {
+        "report_interval": 0.2,
+        "silence_margin": 0.6,
+        "detection_interval": 0.2,
+        "evacuation_backoff": 0.05,
+    },
 }
 
 
@@ -85,22 +90,19 @@ class SimulatedSite(RiggedSite):
         compute.evacuate = once
 
     def gather(self, match, parties):
-        """Nova answers the first such requests together, or after a second if too few come."""
+        """Nova answers the first such requests together, or after a while if too few come."""
         barrier = threading.Barrier(parties)
 
         def wait(_request):
             with suppress(threading.BrokenBarrierError):
-                barrier.wait(timeout=1)
+                barrier.wait(timeout=3)
 
-        self.cloud.spoil(match, times=parties, then=wait)
-
-    def move_clocks(self, seconds):
-        self.cloud.compute.clock_offset += timedelta(seconds=seconds)
-        self.deployment.clock.advance(seconds)
+        return self.cloud.spoil(match, times=parties, then=wait)
 
     def skip(self, seconds):
         """Move Nova's clock and ours on, and let the engine look again."""
-        self.move_clocks(seconds)
+        self.cloud.compute.clock_offset += timedelta(seconds=seconds)
+        self.deployment.clock.advance(seconds)
         self.await_readings(2)
 
     def skip_until(self, condition, step):

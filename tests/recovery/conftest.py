@@ -4,17 +4,15 @@ import pytest
 
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.sim.cloud.cloud import SimCloud
-from baremetal_ha.sim.cloud.records import Timing
 from tests.harness.deployment import write_config
-from tests.recovery.world import FALLIBLE, VirtualClock, World
+from tests.recovery.world import FALLIBLE, VirtualClock, World, real_pace
 
 
 @pytest.fixture
 def world(tmp_path, migrated_sqlite, rack):
     shutil.copy(migrated_sqlite, tmp_path)
     clock = VirtualClock()
-    timing = Timing(report_interval=10, scheduling=1, rebuild=4, host_change=1, boot=40)
-    with SimCloud(timing, now=clock.now) as cloud:
+    with SimCloud(real_pace(), now=clock.now) as cloud:
         # It takes the servers, never fails, and has no BMC.
         cloud.add_host("refuge", memory_mb=2**30)
         options = {

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor.feeds import learn_supplies
 from baremetal_ha.conductor.fencing import Fence
 from baremetal_ha.conductor.guard_readings import take_reading
 from baremetal_ha.conductor.tasks import NodeTasks
@@ -29,9 +30,14 @@ from baremetal_ha.recovery.heartbeats import Heartbeats
 from baremetal_ha.recovery.plans import Plans
 from baremetal_ha.recovery.run import Engine
 from baremetal_ha.recovery.runner import Runner
+from baremetal_ha.sim.cloud import Timing
 from tests.harness.site import HOST_DOWN
 
 FALLIBLE = ("a", "b", "c")
+
+
+def real_pace():
+    return Timing(report_interval=10, scheduling=1, rebuild=4, host_change=1, boot=40)
 
 
 class VirtualClock(DatabaseClock):
@@ -86,9 +92,8 @@ class World:
         self._drivers = Drivers(Runtime(conf, self.db, clock, None))
         lease = SimpleNamespace(session=self.join(Role.CONDUCTOR), check=lambda _: None, name="c")
         self._tasks = NodeTasks(self._drivers, lease)
-        segment = Segment(
-            name="rack", service_type="compute", recovery_method=RecoveryMethod.AUTO, **settings
-        )
+        settings = {"recovery_method": RecoveryMethod.AUTO} | settings
+        segment = Segment(name="rack", service_type="compute", **settings)
         self.segment = self.db.write(lambda tx: SEGMENTS.insert(tx, segment))
         for name in hosts:
             self._add_host(name)
@@ -133,16 +138,26 @@ class World:
         machine = self.rack.add(name, on=True)
         self.cloud.add_host(name, lambda: machine.is_on)
         machine.on_power_off(self.cloud.tick)
+        self.enroll(name, machine.driver_info())
+
+    def enroll(self, name, driver_info, **fields):
+        """With no `driver_info` the host has no link."""
         node = Node(
             name=name,
             driver="redfish",
-            driver_info=machine.driver_info(),
+            driver_info=driver_info or {},
             power_interface="redfish",
             power_state=Power.ON,
         )
-        host = Host(name=name, type="c", control_attributes="", segment_uuid=self.segment.uuid)
+        fields |= {"type": "c", "control_attributes": "", "segment_uuid": self.segment.uuid}
 
-        def link(tx):
-            links.link(tx, HOSTS.insert(tx, host), NODES.insert(tx, node), host_is_up=True)
+        def store(tx):
+            host = HOSTS.insert(tx, Host(name=name, **fields))
+            if driver_info:
+                links.link(tx, host, NODES.insert(tx, node), host_is_up=True)
 
-        self.db.write(link)
+        self.db.write(store)
+
+    def count_supplies(self):
+        for node, _ in self.guarded():
+            learn_supplies(self._tasks.on(node, urgent=True))

@@ -153,6 +153,11 @@ class SimCloud:
             self.compute.log(server, "live-migration", id_of("admin"))
             return live_migration.begin(self.compute, server, dest, hold_at)
 
+    def mend_live_migration(self, migration: Migration) -> None:
+        """Record by hand where the guest runs, as an operator must once the source has died."""
+        with self._lock:
+            live_migration.complete(self.compute, migration)
+
     def resize(self, server: Server, dest: str) -> Migration:
         """Leave it on `dest`, waiting for its owner to confirm or revert."""
         with self._lock:

@@ -13,16 +13,21 @@ def begin(fleet: Fleet, server: Server, dest: str, hold_at: Stage | None) -> Mig
     return migration
 
 
+def complete(fleet: Fleet, migration: Migration) -> None:
+    server = migration.server
+    server.host, migration.stage = migration.dest or "", None
+    server.allocated_on.discard(migration.source)
+    fleet.end_task(server, server.vm_state)
+    fleet.set_status(migration, "completed")
+
+
 def advance(fleet: Fleet, migration: Migration) -> None:
     server = migration.server
     source, dest = fleet.hosts[migration.source], fleet.hosts[migration.dest or ""]
     if migration.stage == migration.hold_at or not source.working:
         return
     if migration.stage == "arrived":
-        server.host, migration.stage = dest.name, None
-        server.allocated_on.discard(source.name)
-        fleet.end_task(server, server.vm_state)
-        fleet.set_status(migration, "completed")
+        complete(fleet, migration)
     elif dest.working:
         # The guest now runs on the destination, while Nova still names the source.
         source.guests.discard(server.id)

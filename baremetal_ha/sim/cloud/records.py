@@ -79,6 +79,9 @@ class Host:
         """Whether it finds the folders that the other host has written."""
         return other is self or self.storage == other.storage != "local"
 
+    def report(self, now: datetime) -> None:
+        self.heard_at = self.updated_at = now
+
     def cut(self) -> None:
         self.plugged = False
 
