@@ -28,6 +28,9 @@ class GuestSite(RealSite):
 
     def start(self):
         super().start(len(self.info["hosts"]))
+        self.await_protection()
+
+    def await_protection(self):
         self.until(lambda: all(self.host(h)["standing"] == "protected" for h in self.info["hosts"]))
 
     def close(self):

@@ -101,7 +101,8 @@ def test_a_guest_gets_past_a_dead_destination(shared, dies):
 
     # Both hosts still have a part in the move, and act on it when they start.
     site.ends(site.detected("compute-2"))
-    site.cluster.command("host", "release", "compute-1", "compute-2")
+    site.cluster.command("host", "release", "compute-1", "compute-2", "--no-wait")
+    site.await_protection()
     site.counts_on(guest)
     site.until(lambda: site.server(guest)[1:] == ("active", False))
 
@@ -121,7 +122,8 @@ def test_after_a_power_loss_guests_on_local_disks_return_in_place(local):
     assert site.comes_back(guest) == "compute-1"
     assert site.outage(guest) <= 300
     site.ends(site.detected("compute-1"))
-    site.until(lambda: site.host("compute-1")["standing"] == "protected" and not site.alarms())
+    site.await_protection()
+    site.until(lambda: not site.alarms())
     service = site.service("compute-1")
     assert (service["status"], service["forced_down"]) == ("enabled", False)
 
@@ -132,7 +134,7 @@ def test_after_a_power_loss_guests_on_local_disks_return_in_place(local):
 
 
 def test_a_local_disk_outlives_a_destination_that_dies_before_it_can_refuse(local):
-    """Nova's record then says that the server is leaving, and its host would delete the disk."""
+    """Nova's record then says that the server is leaving, and its host may delete the disk."""
     site = local
     site.prefer("compute-2")
     [guest] = site.add_guests("compute-1")
@@ -143,7 +145,10 @@ def test_a_local_disk_outlives_a_destination_that_dies_before_it_can_refuse(loca
     site.until(lambda: site.is_on("compute-1") or "restart blocked" in dict(site.alarms()))
     assert not site.is_on("compute-1")
 
-    site.cluster.command("host", "release", "compute-2")
+    # The second request has left a record that no host will end, so the choice is an operator's.
+    way_out = "host release compute-1 --force"
+    assert any(way_out in alarm["message"] for alarm in site.ha.get("/v1/alarms")["alarms"])
+    site.cluster.command(*way_out.split(), "--no-wait")
 
     assert site.comes_back(guest) == "compute-1"
 
@@ -165,7 +170,7 @@ def test_after_the_whole_site_is_off_and_on_the_guests_that_ran_run_again(local)
         site.mend(host)
 
     assert [site.comes_back(guest) for guest in guests] == ["compute-1", "compute-2"]
-    site.until(lambda: {site.host(host)["standing"] for host in hosts} == {"protected"})
+    site.await_protection()
     site.until(lambda: not site.alarms())
     assert site.server(stopped) == ("compute-2", "stopped", False)
     assert len(site.consoles.boots(stopped)) == 1, "a stopped server was started"

@@ -44,8 +44,9 @@ IMAGES = images()
 FIELDS = list(IMAGES[CLOUD["image"]][0])
 if len(IMAGES) > 1:
     _, kernel, ramdisk = IMAGES
+    # On a busy machine, the kernel's check of its timer can fail and stop the boot.
     IMAGES[CLOUD["image"]][0].update(
-        kernel_id=kernel, ramdisk_id=ramdisk, os_command_line="console=ttyS0 quiet"
+        kernel_id=kernel, ramdisk_id=ramdisk, os_command_line="console=ttyS0 quiet no_timer_check"
     )
 
 
