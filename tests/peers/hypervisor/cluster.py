@@ -31,8 +31,9 @@ class Cluster:
         self.ha = InstanceHaClient(f"http://127.0.0.1:{ha_port}")
 
     def start(self, *kinds):
-        upgrade = run("db", "upgrade", f"--config-file={self._config('db')}")
-        assert upgrade.returncode == 0, upgrade.stderr
+        for words in (["upgrade"], ["key", "add"]):
+            done = run("db", *words, f"--config-file={self._config('db')}")
+            assert done.returncode == 0, done.stderr
         for process in [self._launch(kind) for kind in kinds]:
             process.ready()
         return self
