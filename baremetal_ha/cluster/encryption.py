@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from pathlib import Path
 from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
@@ -33,6 +34,8 @@ def make_first_key(runtime: Runtime) -> None:
     shared = db.engine.dialect.name != "sqlite"
     if shared and db.read(lambda tx: key_choice.has_others(tx, runtime.conf.host)):
         return
+    if shared and encryption.usage(db) and not _folder_has_lasted(keyring.path.parent):
+        return
     if db.read(key_choice.chosen) != NO_KEY:
         KeyFile([key := Key.generate()], key).write(keyring.path)
         db.write(lambda tx: key_choice.choose(tx, key.name))
@@ -41,6 +44,17 @@ def make_first_key(runtime: Runtime) -> None:
             "restored without it.",
             keyring.path,
         )
+
+
+def _folder_has_lasted(folder: Path) -> bool:
+    """Beside MariaDB an older release needed no lasting folder, and a container may have none."""
+    trace = folder / "started"
+    if trace.exists():
+        return True
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    trace.touch(mode=0o600)
+    LOG.warning("A key is made at the next start, if %s has outlasted the restart", folder)
+    return False
 
 
 class EncryptionWatch:

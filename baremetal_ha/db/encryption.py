@@ -1,6 +1,6 @@
 """Which keys the stored secrets are under, and moving them to another."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from typing import Any, Final
 
@@ -16,6 +16,7 @@ from baremetal_ha.db.secret_json import SecretJson
 from baremetal_ha.db.tables.nodes import nodes
 
 BATCH: Final = 100
+_FORGOTTEN: Final = "The key that encrypted its driver_info and instance_info was lost."
 
 
 def usage(db: Database) -> Counter[str]:
@@ -50,6 +51,25 @@ def encrypt_all(db: Database, *, only_plain: bool = False) -> int:
             after, total = ids[-1], total + len(ids)
     _erase_remnants(db)
     return total
+
+
+def forget(tx: Tx, key_name: str) -> Counter[str]:
+    """Give up what a lost key encrypted. Return how many rows of each table that concerns.
+
+    A node stays, in maintenance. Any other record would be wrong without its secret part.
+    """
+    lost = defaultdict[sa.Table, set[int]](set)
+    for column in _secret_columns(tx):
+        table, unreadable = column.table, _key_name(column) == key_name
+        lost[table].update(tx.sql.scalars(sa.select(table.c.id).where(unreadable)))
+        if table is not nodes:
+            tx.sql.execute(table.delete().where(unreadable))
+            continue
+        emptied = {column.name: sa.literal("{}", TEXT), "version": table.c.version + 1}
+        set_aside = {"maintenance": True, "maintenance_reason": _FORGOTTEN, "fault": None}
+        tx.sql.execute(table.update().where(unreadable).values(emptied | set_aside))
+    CHOICES.delete_where(tx, key_name=key_name)
+    return Counter({table.name: len(ids) for table, ids in lost.items() if ids})
 
 
 def _secret_columns(tx: Tx) -> list[sa.Column[Any]]:

@@ -223,7 +223,8 @@ class Keyring:
         raise Undecryptable(
             f"The database holds values that key {name} encrypted, and the key file "
             f"{self.path} {cause}. Copy the file from another member or from where you keep it, or "
-            "name it in [database] encryption_key_file."
+            "name it in [database] encryption_key_file. If it is lost, see "
+            f"`baremetal-ha db key forget {name}`."
         )
 
     def _look(self) -> tuple[int, int, int] | None:

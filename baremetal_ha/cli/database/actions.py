@@ -53,6 +53,9 @@ def back_up(args: Namespace) -> None:
 
 def restore(args: Namespace) -> None:
     def prepare(copy: Database) -> Disarmed | None:
+        for name in encryption.keys_needed(copy) if args.without_key else ():
+            if not copy.keyring.current().find(name):
+                backup_keys.forget(copy, name)
         backup_keys.install(encryption.keys_needed(copy), copy.keyring, args.file, args.key_file)
         # Nobody is left to wait for.
         copy.write(lambda tx: [rows.delete_where(tx) for rows in (MEMBERS, SWITCH_TURNS)])

@@ -29,7 +29,13 @@ def add_commands(commands: Commands) -> None:
     key_copy.add_argument("--key-file", type=Path, metavar="PATH", help="also write the keys here")
     restore = _add(actions, "restore", "actions:restore", "fill an empty database from a backup")
     restore.add_argument("file", type=Path)
-    restore.add_argument(
+    key_source = restore.add_mutually_exclusive_group()
+    key_source.add_argument(
+        "--without-key",
+        action="store_true",
+        help="leave out what a lost key encrypted, such as the nodes' BMC addresses and passwords",
+    )
+    key_source.add_argument(
         "--key-file",
         type=Path,
         metavar="PATH",
@@ -66,6 +72,9 @@ def add_commands(commands: Commands) -> None:
     use = _add(keys, "use", "keys:use", "encrypt with this key from now on, old values too")
     use.add_argument("name", help="a key's name, or 'none' for plain text")
     _add(keys, "remove", "keys:remove", "remove a key that no value needs").add_argument("name")
+    forget = _add(keys, "forget", "keys:forget", "give up the values that a lost key encrypted")
+    forget.add_argument("name")
+    forget.add_argument("--yes", action="store_true", help="really delete them")
 
 
 def _add(actions: Commands, name: str, target: str, summary: str) -> argparse.ArgumentParser:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from baremetal_ha.cli.output import complain
+from baremetal_ha.db import encryption
+from baremetal_ha.db.database import Database
 from baremetal_ha.db.keys import KeyFile, Keyring, Undecryptable
 from baremetal_ha.model.errors import Conflict, Invalid
 
@@ -56,12 +58,23 @@ def install(needed: Sequence[str], keyring: Keyring, backup: Path, given: Path |
             raise Undecryptable(
                 f"The passwords in {backup} are encrypted with {_keys(absent)}, but "
                 f"{_cause(keyring)}, and {source} {other}. Give --key-file the key file of the "
-                "service that the backup is of. Nothing was restored."
+                "service that the backup is of. Nothing was restored. If the key is lost, "
+                "--without-key restores all else."
             )
         keys = [*own.keys, *offered.keys]
         replace(own, keys=keys, active=own.active or offered.active).write(keyring.path)
         print(f"Added {_keys(lacking)} to {keyring.path}. Every member needs that file.")
     keyring.follow(needed[0] if needed else None)
+
+
+def forget(db: Database, name: str) -> None:
+    lost = db.write(lambda tx: encryption.forget(tx, name))
+    print(f"Gave up what key {name} encrypted.")
+    if count := lost.pop("nodes", 0):
+        print(f"Nodes that are in maintenance, until you give them their BMCs again: {count}")
+        print("`baremetal-ha enroll --update FILE` does that from a sheet.")
+    for table, count in lost.items():
+        print(f"Deleted {table.replace('_', ' ')}: {count}")
 
 
 def _keys(names: Sequence[str]) -> str:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from baremetal_ha.cli.database import backup_keys
 from baremetal_ha.cli.database.actions import open_database
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.cluster.encryption import look_interval
 from baremetal_ha.db import encryption, key_choice, schema
 from baremetal_ha.db.database import Database, DatabaseUnavailable, missing_file
 from baremetal_ha.db.keys import NO_KEY, Key, KeyFile, open_keyring
-from baremetal_ha.model.errors import Conflict, NotFound
+from baremetal_ha.model.errors import Conflict, Invalid, NotFound
 
 
 def show(args: Namespace) -> None:
@@ -76,6 +77,21 @@ def remove(args: Namespace) -> None:
         )
     replace(file, keys=[each for each in file.keys if each != key]).write(path)
     print(f"Removed key {key.name}. Backups from its time need it.")
+
+
+def forget(args: Namespace) -> None:
+    db, name = _database(args), args.name.lower()
+    if db.keyring.current().find(name):
+        raise Conflict(f"Key {name} is not lost: it is in {db.keyring.path}.")
+    if name == NO_KEY or name not in (*encryption.keys_needed(db), _in_use(db)):
+        raise NotFound(f"Nothing needs a key {name}. `baremetal-ha db key list` names the keys.")
+    if not args.yes:
+        raise Invalid(
+            f"This deletes for good the {encryption.usage(db)[name]} values that key {name} "
+            "encrypted, BMC addresses and passwords among them. Take a backup, stop every service "
+            "and add --yes."
+        )
+    backup_keys.forget(db, name)
 
 
 def _require_everywhere(db: Database, key: Key, pause: float) -> None:

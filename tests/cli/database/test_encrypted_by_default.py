@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
-from baremetal_ha.db import encryption, schema
+from baremetal_ha.db import encryption, key_choice, schema
 from baremetal_ha.db.keys import Key, KeyFile, Undecryptable
 from baremetal_ha.model.errors import ConfigurationError
 from tests.harness.deployment import write_config
@@ -80,6 +80,44 @@ def test_no_new_key_is_made_beside_encrypted_rows(encrypted, db_command, tmp_pat
     assert not (encrypted.home / "keys").exists()
     said = db_command(encrypted, "backup", tmp_path / "backup", "--with-key", fails=True)
     assert f"cannot be restored without key {name}" in said
+
+
+@pytest.mark.parametrize("way", ["forget", "restore"])
+def test_a_lost_key_costs_only_what_it_encrypted(encrypted, fresh, db_command, tmp_path, way):
+    [name] = encryption.keys_needed(encrypted.db)
+    db_command(encrypted, "backup", backup := tmp_path / "backup")
+    assert "is not lost" in db_command(encrypted, "key", "forget", name, "--yes", fails=True)
+    (encrypted.home / "keys").unlink()
+
+    if way == "forget":
+        site = encrypted
+        assert "add --yes" in db_command(site, "key", "forget", name, fails=True)
+        said = db_command(site, "key", "forget", name, "--yes")
+    else:
+        site = fresh()
+        assert "--without-key" in db_command(site, "restore", backup, fails=True)
+        said = db_command(site, "restore", backup, "--without-key")
+
+    assert "give them their BMCs again: 1" in said
+    make_first_key(runtime := site.start("api").runtime)
+    EncryptionWatch(runtime, "serve").join()
+    node = site.api.node("n")
+    assert (node["driver_info"], node["maintenance"]) == ({}, True)
+    assert (site.home / "keys").exists()
+
+
+def test_beside_mariadb_stored_passwords_wait_for_a_folder_that_lasts(
+    deploy, either_database, monkeypatch
+):
+    site = deploy(**either_database)
+    site.api.enroll(driver_info={"a_password": SECRET})
+    runtime, keys = site.running("api")[0].runtime, site.home / "keys"
+    monkeypatch.setattr(key_choice, "has_others", lambda *_: False)
+
+    make_first_key(runtime)
+    assert keys.exists() == (runtime.db.engine.dialect.name == "sqlite")
+    make_first_key(runtime)
+    assert keys.exists()
 
 
 def test_a_backups_keys_neither_replace_other_keys_nor_pass_for_them(
