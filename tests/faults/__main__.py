@@ -39,7 +39,7 @@ def run_seeds(seeds, total, galera, keep):
     injected, work = Counter(), Counter()
     for seed in seeds:
         with cluster(SHORT_LEASES, keep=keep, galera=galera) as running:
-            run = Run(running, seed).start()
+            run = Run(running, seed, edges=1).start()
             run.inject(plan(seed, faults.GALERA if galera else faults.SINGLE_SERVER), total)
             require_clean(verdict := run.finish())
         print(f"Seed {seed}: {verdict.faults.total()} faults, no violation", flush=True)

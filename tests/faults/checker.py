@@ -29,7 +29,8 @@ def judge(timeline):
         1: (_requests_end, _accepted_verbs_take_effect, _recoveries_finish),
         2: (_done_once, _erased_once, _allocated_once),
         3: (_moved_only_when_off, _holds_hold, _only_the_silent_are_fenced),
-        4: (_nothing_stays,),
+        4: (_disks_are_kept,),
+        5: (_nothing_stays,),
     }
     return [
         Violation(guarantee, text)
@@ -165,8 +166,13 @@ def _holds_hold(timeline):
 
 def _only_the_silent_are_fenced(timeline):
     for event in timeline.of("powered off"):
-        if event["reporting"]:
+        if event["reporting"] and not event["asked"]:
             yield f"a reporting host was fenced: {event}"
+
+
+def _disks_are_kept(timeline):
+    """No client asks for a rebuild."""
+    return map(str, timeline.of("rebuilt", "lost its disk"))
 
 
 def _nothing_stays(timeline):

@@ -6,13 +6,11 @@ import threading
 import time
 import traceback
 import uuid
-from datetime import UTC, datetime
 from itertools import count
 
 import requests
 
 from tests.harness.clients import BareMetalClient, InstanceHaClient
-from tests.harness.site import ENDED, HOST_DOWN
 
 HEADERS = {"Connection": "close"}
 ACCEPTED, REFUSED, UNKNOWN = "accepted", "refused", "unknown"
@@ -221,70 +219,3 @@ class Allocator(Client):
         self.calm.wait(self.random.uniform(0.5, 3))
         self.note("frees", uuid=ident)
         self.insist("DELETE", f"allocations/{ident}", also=[404])
-
-
-class HostOperator(Client):
-    """Fails one host after another, tries to power it on too early, and then releases it."""
-
-    def prepare(self):
-        self.hosts = [f"{self.name}-{letter}" for letter in "ab"]
-        segment = {"name": "rack", "service_type": "compute", "recovery_method": "auto"}
-        self.insist("POST", "segments", {"segment": segment}, also=[409])
-        segment = self.get("segments")["segments"][0]["uuid"]
-        for name in self.hosts:
-            self.enroll(name, driver="redfish", driver_info=self.world.add_host(name, guests=2))
-            host = {"name": name, "type": "COMPUTE", "control_attributes": "SSH"}
-            self.insist("POST", f"segments/{segment}/hosts", {"host": host}, also=[409])
-            self.until(f"a link for {name}", lambda name=name: self.host(name)["power"])
-
-    def round(self):
-        name, healthy = self.random.sample(self.hosts, 2)
-        if self.random.random() < 0.5:
-            self.report(healthy)
-        how = self.random.choice(["cut", "cut", "hang"])
-        self.cluster.timeline.add(name, "fails", how=how)
-        if how == "cut":
-            self.world.rack[name].cut_power()
-        else:
-            self.world.cloud.hosts[name].hang()
-
-        def taken():
-            # A monitor repeats itself. A report that meets an earlier, false one is refused.
-            return self.host(name)["held_by"] or (how == "hang" and self.report(name))
-
-        recovery = self.until(f"a hold on {name}", taken)
-        self.cluster.timeline.add(name, "held", by=recovery)
-        status = self.ending("recoveries", "recovery", recovery)
-        self.cluster.timeline.add(name, "recovered", status=status)
-        self.send("PUT", f"nodes/{name}/states/power", {"target": "power on"})
-        self.settled(name)
-        self.release(name)
-
-    def release(self, name):
-        self.cluster.timeline.add(name, "released")
-
-        def in_service():
-            if response := self.send("POST", f"hosts/{name}/release"):
-                job = response.json()["job"]["uuid"]
-                self.cluster.timeline.add(name, "returned", status=self.ending("jobs", "job", job))
-            return not self.host(name)["on_maintenance"]
-
-        self.until(f"the release of {name}", in_service)
-
-    def report(self, name):
-        moment = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S}"
-        report = {"type": "COMPUTE_HOST", "hostname": name, "payload": HOST_DOWN}
-        body = {"notification": report | {"generated_time": moment}}
-        if response := self.send("POST", "notifications", body):
-            ident = response.json()["notification"]["notification_uuid"]
-            self.cluster.timeline.add(name, "reported", uuid=ident)
-
-    def host(self, name):
-        return self.get(f"hosts/{name}")["host"]
-
-    def ending(self, path, noun, ident):
-        def ended():
-            status = self.get(f"{path}/{ident}")[noun]["status"]
-            return status in ENDED and status
-
-        return self.until(f"{noun} {ident} to end", ended)

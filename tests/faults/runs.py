@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from itertools import count
 
 from tests.faults import checker
-from tests.faults.clients import Allocator, Client, GaveUp, HostOperator, Provisioner
+from tests.faults.clients import Allocator, Client, GaveUp, Provisioner
 from tests.faults.cluster import PROCESSES
 from tests.faults.faults import Injector
+from tests.faults.operators import EdgeOperator, RackOperator
 from tests.faults.timeline import Timeline
 
 # Faults come in storms. Between two, work gets far enough for the next to meet it elsewhere.
@@ -34,7 +35,8 @@ class Verdict:
     def work(self):
         done = self.timeline.of("written", "erased", "flashed", "evacuated", "recovered")
         allocated = [event for event in self.timeline.of("allocated") if event["node"]]
-        return Counter(event.kind for event in done + allocated)
+        troubles = Counter(event["how"] for event in self.timeline.of("trouble"))
+        return Counter(event.kind for event in done + allocated) + troubles
 
     @property
     def failures(self):
@@ -61,7 +63,9 @@ def plan(seed, kinds, *, one_of_each=False):
 
 
 class Run:
-    def __init__(self, cluster, seed, *, provisioners=4, allocators=2, operators=2, pause=0.0):
+    def __init__(
+        self, cluster, seed, *, provisioners=4, allocators=2, operators=2, edges=0, pause=0.0
+    ):
         self.cluster, self.seed, self.timeline = cluster, seed, cluster.timeline
         self.injector, self._faults = Injector(cluster), []
         self.clients = [
@@ -69,14 +73,12 @@ class Run:
             for kind, noun, total in (
                 (Provisioner, "node", provisioners),
                 (Allocator, "tenant", allocators),
-                (HostOperator, "host", operators),
+                (RackOperator, "host", operators),
+                (EdgeOperator, "edge", edges),
             )
             for number in range(total)
         ]
         self.observer = Client(cluster, "observer", seed)
-        if operators:
-            # It never fails, so every server has somewhere to go.
-            cluster.world.cloud.add_host("refuge")
         self._within_patience(self._prepare)
 
     def start(self):
@@ -102,8 +104,6 @@ class Run:
                 fault.join(0.5)
         self.timeline.add("faults", "are over")
         self._within_patience(self._settle)
-        for server_id in self.cluster.world.cloud.compute.split_brains:
-            self.timeline.add(self.cluster.world.cloud.servers[server_id].name, "ran twice")
         (self.cluster.home / "timeline.txt").write_text(f"{self.timeline}\n")
         return Verdict(self.seed, self.timeline, checker.judge(self.timeline))
 

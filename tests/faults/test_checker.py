@@ -29,13 +29,18 @@ def evacuated(**facts):
     return "evacuated", {"source_has_power": False, "moving_already": False} | facts
 
 
+def powered_off(**facts):
+    return "powered off", {"asked": False} | facts
+
+
 HISTORIES = [
     (None, [*request("active", image="a"), WRITTEN, sees("active", image="a", disk="a")]),
     (None, [*request("active", "unknown", image="a"), sees("available")]),
     (None, [*request("provide"), sees("clean failed", error="The BMC is silent.")]),
     (None, [*request("provide", "unknown"), *request("provide", "refused"), ERASED]),
     (None, [allocated("a"), ("frees", {"uuid": "a"}), allocated("b")]),
-    (None, [HELD, evacuated(), ("released", {}), ON, ("powered off", {"reporting": False})]),
+    (None, [HELD, evacuated(), ("released", {}), ON, powered_off(reporting=False)]),
+    (None, [powered_off(reporting=True, asked=True)]),
     (1, [*request("active", image="a"), sees("available")]),
     (1, [*request("active", image="b"), sees("active", image="a", disk="a")]),
     (1, [*request("provide"), sees("available")]),
@@ -53,8 +58,10 @@ HISTORIES = [
     (3, [evacuated(source_has_power=True)]),
     (3, [("ran twice", {})]),
     (3, [HELD, ON]),
-    (3, [("powered off", {"reporting": True})]),
-    (4, [("left over", {"what": "a reservation"})]),
+    (3, [powered_off(reporting=True)]),
+    (5, [("left over", {"what": "a reservation"})]),
+    (4, [("rebuilt", {})]),
+    (4, [("lost its disk", {})]),
 ]
 
 

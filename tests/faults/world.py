@@ -1,5 +1,6 @@
 """The simulated rack and cloud, which write all that is done to them into the timeline."""
 
+from contextlib import contextmanager
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -27,13 +28,16 @@ class World:
     def __init__(self, stack, network, timeline):
         self._network, self._timeline = network, timeline
         self.rack, self.images, self.servers = stack.enter_context(Rack()), ImageServer(), {}
-        self.driver_infos = {}
+        self.driver_infos, self._excused, self._ambushes = {}, set(), {}
         stack.callback(self.images.stop)
         stack.callback(lambda: [server.stop() for server in self.servers.values()])
         timing = Timing(report_interval=REPORT_INTERVAL, scheduling=0.1, rebuild=0.6, boot=0.3)
         self.cloud = cloud = stack.enter_context(SimCloud(timing))
         cloud.nova.url = cloud.keystone.catalog["compute"] = self._behind("nova", cloud.nova.url)
-        cloud.compute.migrations = Watched(self._note_evacuation)
+        self._evacuate, cloud.compute.evacuate = cloud.compute.evacuate, self._note_evacuation
+        cloud.compute.split_brains = Watched(partial(self._note_harm, "ran twice"))
+        cloud.compute.rebuilt = Watched(partial(self._note_harm, "rebuilt"))
+        cloud.compute.lost_disks = Watched(partial(self._note_harm, "lost its disk"))
 
     def add_server(self, name, api_url):
         """A machine to provision. Return its driver_info."""
@@ -43,14 +47,25 @@ class World:
         self.servers[name] = server
         return self._driver_info(machine)
 
-    def add_host(self, name, guests):
+    def add_host(self, name, storage):
         """A running compute host. Return its driver_info."""
         machine = self._add_machine(name, on=True)
-        self.cloud.add_host(name, lambda: machine.is_on)
+        self.cloud.add_host(name, lambda: machine.is_on, storage=storage)
         machine.on_power_off(self.cloud.tick)
-        for _ in range(guests):
-            self.cloud.add_server(name)
         return self._driver_info(machine)
+
+    @contextmanager
+    def excusing(self, name):
+        """Meanwhile an operator asks for this running machine to be powered off."""
+        self._excused.add(name)
+        yield
+        self._excused.discard(name)
+
+    @contextmanager
+    def at_first_evacuation(self, source, action):
+        self._ambushes[source] = action
+        yield
+        self._ambushes.pop(source, None)
 
     def _add_machine(self, name, **options):
         machine = self.rack.add(name, **options)
@@ -76,7 +91,8 @@ class World:
             note("powered on")
         elif command.action in ("ForceOff", "GracefulShutdown"):
             host = self.cloud.hosts.get(name)
-            note("powered off", reporting=bool(host and host.powered and host.working))
+            reporting = bool(host and host.powered and host.working)
+            note("powered off", reporting=reporting, asked=name in self._excused)
 
     def _note_step(self, name, step):
         if step["step"] == "write_image":
@@ -84,17 +100,23 @@ class World:
         elif step["step"] == "erase_devices":
             self._timeline.add(name, "erased")
 
-    def _note_evacuation(self, migration):
-        hosts, server = self.cloud.hosts, migration.server
+    def _note_harm(self, harm, server_id):
+        self._timeline.add(self.cloud.servers[server_id].name, harm)
+
+    def _note_evacuation(self, server, request):
+        self._ambushes.pop(server.host, lambda: None)()
+        hosts = self.cloud.hosts
         # A move whose destination has died may be made again.
         moving = any(
-            earlier.server is server and (earlier.dest is None or hosts[earlier.dest].working)
+            earlier.server is server
+            and (earlier.stage == "scheduling" or hosts[earlier.sent_to].working)
             for earlier in self.cloud.compute.evacuations()
         )
         self._timeline.add(
-            migration.source,
+            server.host,
             "evacuated",
             server=server.name,
-            source_has_power=hosts[migration.source].powered,
+            source_has_power=hosts[server.host].powered,
             moving_already=moving,
         )
+        self._evacuate(server, request)
