@@ -89,10 +89,12 @@ class Protection(UseCase):
         up = any(service.up for service in self._cloud.compute.services(name))
 
         def work(tx: Tx) -> ProtectedHost:
-            # A link lets this API power the node off, so the caller must have that right.
-            access = NodeAccess(self._runtime, self._policy)
-            node = access.find(tx, caller, node_ident, "baremetal:node:set_power_state")
             host = HOSTS.get(tx, ident, name=name)
+            node = NODES.find(tx, uuid=host.node_uuid) if host.node_uuid else None
+            if node is None or node_ident not in (node.uuid, node.name):
+                # A new link lets this API power the node off, so the caller must have that right.
+                access = NodeAccess(self._runtime, self._policy)
+                node = access.find(tx, caller, node_ident, "baremetal:node:set_power_state")
             return _protected(tx, links.link(tx, host, node, host_is_up=up))[0]
 
         return self._write_and_wake(work)
@@ -111,12 +113,9 @@ class Protection(UseCase):
         self._require(caller, "os-hosts:link")
 
         def work(tx: Tx) -> ProtectedHost:
-            access = NodeAccess(self._runtime, self._policy)
             first, second = HOSTS.get(tx, ident), HOSTS.get(tx, other_ident)
             for host in (first, second):
                 require_link_unused(tx, host)
-                if host.node_uuid:
-                    access.find(tx, caller, host.node_uuid, "baremetal:node:set_power_state")
             return _protected(tx, links.swap(tx, first, second))[0]
 
         return self._write_and_wake(work)

@@ -4,6 +4,7 @@ import math
 import signal
 
 from tests.faults.cluster import LEASE
+from tests.faults.operators import QuickOperator
 from tests.faults.runs import Run
 from tests.harness.waiting import eventually
 
@@ -35,7 +36,11 @@ def death_after_a_flash(cluster):
 
 
 def power_on_while_held(cluster):
-    return Run(cluster, seed=0, provisioners=0, allocators=0, operators=1).start().finish()
+    return (
+        Run(cluster, seed=0, provisioners=0, allocators=0, operators=1, operator=QuickOperator)
+        .start()
+        .finish()
+    )
 
 
 # By mutation: the drill, and what the checker must then say.

@@ -4,6 +4,7 @@ import random
 import signal
 import time
 
+from tests.faults.operators import QuickOperator
 from tests.faults.runs import Run
 from tests.harness.waiting import eventually
 
@@ -14,7 +15,7 @@ RENEW_INTERVAL = 2
 
 def measure(cluster, rounds):
     """Yield (kind of service, signal, seconds)."""
-    run = Run(cluster, seed=0, provisioners=1, allocators=0, operators=1)
+    run = Run(cluster, seed=0, provisioners=1, allocators=0, operators=1, operator=QuickOperator)
     (provisioner, operator), world = run.clients, cluster.world
     # Neither a power-off nor an evacuation that ever ends.
     machine = world.rack[provisioner.name]

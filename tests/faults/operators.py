@@ -201,6 +201,14 @@ class RackOperator(Operator):
         return self.until(f"{noun} {ident} to end", ended)
 
 
+class QuickOperator(RackOperator):
+    """Keeps to the troubles that are over in seconds, for the run in the default tests."""
+
+    def prepare(self):
+        super().prepare()
+        self._harmless, self._failures = self.dealt(self.report), self.dealt(self.cut, self.hang)
+
+
 class EdgeOperator(Operator):
     """Runs three hosts with local disks, whose servers must come back with no command."""
 

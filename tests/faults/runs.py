@@ -64,7 +64,16 @@ def plan(seed, kinds, *, one_of_each=False):
 
 class Run:
     def __init__(
-        self, cluster, seed, *, provisioners=4, allocators=2, operators=2, edges=0, pause=0.0
+        self,
+        cluster,
+        seed,
+        *,
+        provisioners=4,
+        allocators=2,
+        operators=2,
+        edges=0,
+        pause=0.0,
+        operator=RackOperator,
     ):
         self.cluster, self.seed, self.timeline = cluster, seed, cluster.timeline
         self.injector, self._faults = Injector(cluster), []
@@ -73,7 +82,7 @@ class Run:
             for kind, noun, total in (
                 (Provisioner, "node", provisioners),
                 (Allocator, "tenant", allocators),
-                (RackOperator, "host", operators),
+                (operator, "host", operators),
                 (EdgeOperator, "edge", edges),
             )
             for number in range(total)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
 
+from tests.faults.operators import QuickOperator
 from tests.faults.runs import Run
 
 SAMPLE_EVERY = 10
@@ -15,7 +16,9 @@ MAY_GROW = {"MiB": 4, "threads": 4, "descriptors": 6, "connections": 3}
 
 def soak(cluster, minutes):
     """Return the verdict, and {(process, measure): the median of each quarter}."""
-    run = Run(cluster, seed=0, provisioners=2, allocators=1, operators=1, pause=6).start()
+    run = Run(
+        cluster, seed=0, provisioners=2, allocators=1, operators=1, operator=QuickOperator, pause=6
+    ).start()
     samples, end = defaultdict(list), time.monotonic() + 60 * minutes
     while time.monotonic() < end:
         time.sleep(SAMPLE_EVERY)

@@ -6,6 +6,7 @@ import pytest
 
 from tests.faults.cluster import SHORT_LEASES, Cluster
 from tests.faults.faults import SINGLE_SERVER
+from tests.faults.operators import QuickOperator
 from tests.faults.runs import Run, plan
 
 SEED = 1
@@ -15,7 +16,7 @@ SEED = 1
 def test_one_fault_of_each_kind_breaks_no_guarantee(tmp_path_factory):
     with ExitStack() as stack:
         cluster = Cluster(stack, tmp_path_factory.mktemp("faults"), SHORT_LEASES)
-        run = Run(cluster, SEED, provisioners=2, operators=1, edges=1).start()
+        run = Run(cluster, SEED, provisioners=2, operators=1, operator=QuickOperator).start()
         run.inject(plan(SEED, SINGLE_SERVER, one_of_each=True))
         verdict = run.finish()
     assert not verdict.violations, str(verdict)

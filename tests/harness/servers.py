@@ -61,7 +61,11 @@ class Daemon:
             assert self.process.poll() is None, self.log.read_text()
             return condition()
 
-        return eventually(ready, timeout=120)
+        try:
+            return eventually(ready, timeout=120)
+        except AssertionError:
+            self.kill()
+            raise
 
 
 class MariaDB:
