@@ -101,7 +101,10 @@ RULES = [
     ),
     rule(
         "baremetal:node:name_any_address",
-        who.any_of(who.system("member", "service"), "rule:service_role"),
+        # Only an operator grants both roles, whichever project they are on.
+        who.any_of(
+            who.system("member", "service"), "rule:service_role", "role:admin and role:service"
+        ),
         "Give a BMC address or a URL that leads to the service's own addresses.",
     ),
     rule("baremetal:shards:get", who.SYSTEM_READER, "List shards."),
