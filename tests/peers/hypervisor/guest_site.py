@@ -1,5 +1,7 @@
 """A site whose servers are real guests, and are judged by what they say of their disks."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.peers.hypervisor.cluster import Cluster
 from tests.peers.hypervisor.consoles import Consoles
 from tests.peers.recovery.real_site import RealSite
@@ -53,7 +55,8 @@ class GuestSite(RealSite):
 
     def add_guests(self, *hosts):
         """One on each. Return them once each has something on its disk to lose."""
-        guests = [self.add_server(host) for host in hosts]
+        with ThreadPoolExecutor() as pool:
+            guests = list(pool.map(self.add_server, hosts))
         self.guests += guests
         for guest in guests:
             self._wait(lambda g=guest: any(boot.count >= 3 for boot in self.consoles.boots(g)))
@@ -62,11 +65,6 @@ class GuestSite(RealSite):
     def stop_server(self, server_id):
         self.act(server_id, {"os-stop": None})
         self._wait(lambda: self.server(server_id)[1] == "stopped")
-
-    def prefer(self, host):
-        """Make it the emptiest of compute-1's destinations, which the scheduler chooses."""
-        for other in sorted(self.info["hosts"].keys() - {"compute-1", host}):
-            self.add_server(other, vm_state="stopped")
 
     def cut_once_asked(self, guest, destination):
         """The guest's host dies, and the destination between the request and its arrival."""

@@ -78,9 +78,8 @@ def test_with_swapped_bmcs_the_live_host_is_left_alone(shared, reported):
 
 @pytest.mark.parametrize("dies", ["with the source", "once asked", "during the move"])
 def test_a_guest_gets_past_a_dead_destination(shared, dies):
-    """Two hosts of four are no outage."""
+    """The scheduler prefers compute-2. Two hosts of four are no outage."""
     site = shared
-    site.prefer("compute-2")
     [guest] = site.add_guests("compute-1")
     site.start()
 
@@ -136,7 +135,6 @@ def test_after_a_power_loss_guests_on_local_disks_return_in_place(local):
 def test_a_local_disk_outlives_a_destination_that_dies_before_it_can_refuse(local):
     """Nova's record then says that the server is leaving, and its host may delete the disk."""
     site = local
-    site.prefer("compute-2")
     [guest] = site.add_guests("compute-1")
     site.start()
 
