@@ -62,7 +62,8 @@ def test_a_mistyped_address_is_shown_until_the_right_port_exists(site, run):  # 
     assert raised(site) == []
 
 
-def test_unknown_machines_are_bounded_and_forgotten(site):
+def test_unknown_machines_are_bounded_and_forgotten(open_site):
+    site = open_site(conductor={"check_provision_state_interval": 0.5})
     idle = site.enroll("manage")
     site.api.send("GET", f"/v1/lookup?addresses={idle.machine.macs[0]}")
     site.api.send("GET", f"/boot/ipxe?macs={MISTYPED}")

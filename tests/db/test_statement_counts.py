@@ -96,6 +96,8 @@ def test_common_requests_cost_a_fixed_number_of_statements(open_site):
     node = server.node
     measure("deploy", partial(api.ask, node, "active"))
     api.wait_for(node, provision_state="wait call-back", reservation=None)
+    # The machine's own requests for its boot files must not be counted as the lookup's.
+    eventually(lambda: server.behaviour.hangs_on_boot < 9)
     measure("lookup", look_up)
     measure("heartbeat", partial(api.post, f"/v1/heartbeat/{node}", beat))
 

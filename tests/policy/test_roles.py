@@ -119,7 +119,8 @@ def test_f33_anothers_node_is_just_like_none(stage):
     assert fault(hidden, 404) == fault(ask("GET", f"/v1/nodes/{stage['node']}/states"), 404)
 
 
-def test_the_node_that_has_a_machine_is_named_only_to_those_who_may_see_it(stage, rack):
+def test_the_node_that_has_a_machine_is_named_only_to_those_who_may_see_it(set_stage, rack):
+    stage = set_stage(address_guard={"allowed_networks": "127.0.0.0/8,::1/128"})
     info = rack.add().driver_info()
     owner, stranger = stage.api[OWNER], stage.api[STRANGER]
     theirs = owner.enroll("redfish", name="hush", driver_info=info)

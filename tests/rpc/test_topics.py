@@ -216,6 +216,7 @@ def management(other, api, node):
 
 def agent(other, api, node):
     api.edit(node, deploy_interface="direct", automated_clean=True)
+    api.post("/v1/ports", {"node_uuid": node, "address": new_mac()})
     api.move(node, "manage")
     api.ask(node, "provide")
     api.wait_for(node, provision_state="clean wait", reservation=None)

@@ -42,7 +42,7 @@ def test_the_forecast_names_the_server_that_a_real_recovery_strands(open_office)
     office.deployment.start("engine")
     office.cloud.hosts["c1"].cut()
     path = f"/v1/recoveries/{office.report('c1')}"
-    eventually(lambda: "wait for their host" in (office.ha.get(path)["recovery"]["awaiting"] or ""))
+    eventually(lambda: "wait for host c1" in (office.ha.get(path)["recovery"]["awaiting"] or ""))
     [waiting] = office.ha.get(f"{path}/waiting_servers")["servers"]
     assert (waiting["instance_name"], "No valid host" in waiting["reason"]) == ("small", True)
     assert [s.name for s in office.cloud.servers.values() if s.host == "c1"] == ["small"]

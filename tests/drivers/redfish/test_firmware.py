@@ -155,7 +155,22 @@ def test_f10_a_server_error_that_started_nothing_is_quoted_in_the_end(open_lab):
 def test_f10_a_flash_waits_for_a_bmc_that_is_still_starting(lab):
     machine, node = lab.add()
     node.manage()
-    machine.quirks.failing_reads = 6
+    machine.quirks.failing_reads = 10**6
+    # No operation begins on a machine that cannot say which it is.
+    assert "HTTP 500" in node.run_step("firmware.update", settings=[image("bmc")])
+    assert flashes(machine) == 0
+
+    machine, node = lab.add()
+    node.manage()
+    routes = lab.bmc(machine).routes
+    path = next(path for method, path in routes if path.endswith("/UpdateService"))
+    answer = routes["GET", path]
+
+    def restart_first(request):
+        routes["GET", path], machine.quirks.failing_reads = answer, 6
+        return answer(request)
+
+    routes["GET", path] = restart_first
     assert node.run_step("firmware.update", settings=[image("bmc")]) is None
     assert flashes(machine) == 1
 

@@ -156,8 +156,11 @@ def as_before(old, new):
 
 
 @pytest.mark.parametrize("source", ["state folder", "backup"])
-def test_a_whole_site_gives_the_same_answers_and_works_on(upgrade, source, mariadb):
-    site, database = upgrade.site, {"encryption_key_file": STORED / "finished.keys"}
+def test_a_whole_site_gives_the_same_answers_and_works_on(upgrade, source, mariadb, tmp_path):
+    # Git keeps no private mode.
+    (keys := tmp_path / "old.keys").write_text((STORED / "finished.keys").read_text())
+    keys.chmod(0o600)
+    site, database = upgrade.site, {"encryption_key_file": keys}
     if source == "backup":
         database["connection"] = mariadb.new_database()
     upgrade.load("finished").open(source == "backup", **database)

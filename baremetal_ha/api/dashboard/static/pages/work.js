@@ -87,7 +87,7 @@ function actions(data) {
     uuid: work.segment_uuid,
     name: host?.segment_name ?? "the segment",
   };
-  const mayRetry = work.status === "error" || (work.status === "failed" && host?.on_maintenance);
+  const mayRetry = told.advice.some((each) => each.command?.includes(" recovery retry "));
   return [
     segment && (open || segment.paused) && orders.pauseOrResume(segment),
     ofHost && mayRetry && orders.retryRecovery(work),
