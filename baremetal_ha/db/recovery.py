@@ -60,6 +60,11 @@ def moves_in_segment(tx: Tx, segment_uuid: str) -> list[VMove]:
     return VMOVES.select(tx, VMOVES.table.c.notification_uuid.in_(recoveries))
 
 
+def moves_that_lost_a_destination(tx: Tx) -> list[VMove]:
+    attempts = sa.type_coerce(VMOVES.table.c.attempts, sa.Text)
+    return VMOVES.select(tx, attempts.contains('"lost_to"', autoescape=True))
+
+
 def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:
     """Work that is due by then, and that no other online engine owns."""
 

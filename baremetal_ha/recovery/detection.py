@@ -21,6 +21,7 @@ from baremetal_ha.recovery.heartbeats import BEATS_AGAINST_OFF, Pulse
 from baremetal_ha.recovery.returns import Returns
 from baremetal_ha.recovery.run import Engine
 from baremetal_ha.recovery.snapshot import Snapshot, Snapshots
+from baremetal_ha.recovery.stale_requests import StaleRequests
 from baremetal_ha.recovery.stranded import StrandedServers
 
 LOG = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class Detector:
         self._snapshots = Snapshots(engine, watches)
         self._latest: Snapshot | None = None
         self._returns = Returns(engine)
+        self._stale_requests = StaleRequests(engine)
         self._stranded = StrandedServers(engine)
         self._bmc_failing_since: dict[str, datetime] = {}
         self._nova_answers = True
@@ -77,6 +79,7 @@ class Detector:
         if (seen := self._latest) is None:
             return False
         self._stranded.count(seen)
+        self._stale_requests.mend(seen)
         with suppress(CloudError):
             doubted_hosts.enable_those_heard(self._engine, seen.hosts)
         return self._returns.restart_servers(seen)

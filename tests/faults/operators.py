@@ -63,6 +63,7 @@ class Operator(Client):
             work = self.get("recoveries")["recoveries"] + self.get("jobs")["jobs"]
             return (
                 all(runs_on(s) == [s.host] and not s.task_state for s in self.servers())
+                and all(server.vm_state == "active" for server in self.servers())
                 and all(w["status"] in ENDED for w in work if w["host_name"] in self.hosts)
                 and all(self.host(name)["standing"] == "protected" for name in self.hosts)
             )
@@ -149,10 +150,6 @@ class RackOperator(Operator):
             self.see_recovered(other)
             self.release(other)
         self.release(name)
-        # The request that waited for the dead host has put a server that runs well into error.
-        for server in self.servers():
-            if server.vm_state == "error" and self.world.cloud.compute.runs_on(server):
-                server.vm_state = "active"
 
     def cut_while_migrating(self, name, other):
         if not (servers := self.servers_on(name)):

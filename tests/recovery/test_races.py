@@ -157,6 +157,26 @@ def test_a_server_whose_destination_dies_under_it_moves_on(world, story):
     assert (server.vm_state, server.locked) == ("active", False)
 
 
+def test_the_error_that_a_returning_destination_puts_on_a_running_server_is_reset(world, story):
+    server = world.cloud.add_server("a")
+    world._add_host("d")
+    story.until(lambda: len(story.engine.runner._engine.heartbeats.latest) == 5)
+    for name in ("refuge", "c", "d"):
+        world.cloud.hosts[name].disabled = True
+    world.cloud.spoil("evacuate", times=1, then=lambda _: world.rack["b"].cut_power())
+    world.rack["a"].cut_power()
+    story.until(lambda: world.cloud.compute.migrations and story.recovery("b"), seconds=1)
+    world.cloud.hosts["c"].disabled = False
+    story.ends("finished")
+
+    story.db.write(lambda tx: orders.release(tx, HOSTS.get(tx, "b"), "operator"))
+    story.until(lambda: server.vm_state == "error", seconds=1)
+    story.until(lambda: server.vm_state == "active")
+
+    assert world.cloud.compute.runs_on(server) == ["c"]
+    assert story.alarms("server left") == []
+
+
 @pytest.mark.parametrize("request_sent", ["os-stop", "os-start"])
 def test_a_server_whose_host_dies_during_its_restart_ends_up_running(world, story, request_sent):
     server = world.cloud.add_server("a")

@@ -45,7 +45,7 @@ def take_queued(fleet: Fleet, host: Host) -> None:
         server = migration.server
         if host.name in (server.host, migration.sent_to):
             continue
-        fleet.end_task(server, "error", "The task state changed under the rebuild.")
+        fleet.end_task(server, "error", f"Conflict updating instance {server.id}.")
         server.allocated_on.discard(host.name)
         migration.dest = host.name
         fleet.set_status(migration, "failed")
