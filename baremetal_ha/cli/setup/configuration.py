@@ -49,7 +49,7 @@ def hiding_secrets(text: str) -> list[str]:
 
 
 def as_read(text: str) -> tuple[Config, set[tuple[str, str]]]:
-    """What the service would make of this file, and the options that it names."""
+    """What the service would make of this file, and the options that it sets by any name."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
@@ -58,7 +58,14 @@ def as_read(text: str) -> tuple[Config, set[tuple[str, str]]]:
         except ConfigurationError as error:
             raise ConfigurationError(str(error).replace(file.name, str(CONFIG))) from None
         written = options.written_values(conf)
-        return conf, {(section.lower(), name) for section, values in written for name in values}
+        named = {(section.lower(), name) for section, values in written for name in values}
+    return conf, named | {
+        (group.lower(), option.dest)
+        for group, known in options.list_options()
+        for option in known
+        for old in option.deprecated_opts
+        if ((old.group or group).lower(), old.name or option.dest) in named
+    }
 
 
 def service_block(answers: Answers, link: Link, theirs: set[tuple[str, str]]) -> str:

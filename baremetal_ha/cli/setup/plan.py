@@ -149,8 +149,11 @@ def _first_admin(
     ca = str(AGENT_TRUST) if conf.api.enable_ssl_api else None
     login = clouds.document(admin, known, next(urls), next(urls), ca)
     reader = tree.at(CLOUDS).owner() if tree.read(CLOUDS) else os.environ.get("SUDO_USER")
+    why = f"the login of {admin}, for {reader or 'root'} to read"
+    if tree.read(CLOUDS) and clouds.password_of(admin, tree.text(CLOUDS)) is None:
+        why += "; the password that is in it now is kept nowhere else"
     return [
-        *tree.file(CLOUDS, login, 0o600, user=reader, why=f"the login, for {reader or 'root'}"),
+        *tree.file(CLOUDS, login, 0o600, user=reader, why=why),
         *tree.file(group_file, accounts.group_text, 0o640, group=NAME, shown=str.splitlines),
         *tree.file(user_file, accounts.user_text, 0o640, group=NAME, why=f"{admin}'s password"),
         *tree.link(Path("/etc/openstack/clouds.yaml"), CLOUDS),

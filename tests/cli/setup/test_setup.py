@@ -135,6 +135,16 @@ def test_a_site_keeps_its_keystone_and_its_certificate(setup, etc):
     assert (etc / "api.crt").read_text() == theirs
 
 
+def test_a_certificate_under_an_older_option_name_wins_too(setup, etc):
+    put(etc / "baremetal-ha.conf", "[ssl]\ncert_file = /etc/baremetal-ha/theirs.pem\n")
+    write_certificate(etc / "theirs.pem")
+
+    assert setup().status == 0
+
+    api = config(etc).api
+    assert (api.cert_file, api.key_file) == ("/etc/baremetal-ha/theirs.pem", None)
+
+
 def test_earlier_users_keep_their_passwords_and_their_rights(setup, etc, tmp_path):
     hashed = bcrypt.hashpw(b"the old one", bcrypt.gensalt()).decode()
     put(etc / "htpasswd", earlier := f"# staff\nadmin:{hashed}\nbob b:{hashed}\n")
