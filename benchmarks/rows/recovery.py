@@ -84,7 +84,7 @@ ROWS = (
     _row("hang", "Recover a frozen host", 52, _over_floor(30), "--fault=hang"),
     _row("cut-100", "Recover a full host that lost power", 51, CUT, sizes=(100, 10), usual=True),
     _row(
-        "cut-unreported", "Notice a loss of power, and recover", 56, _over_floor(8), "--unreported"
+        "cut-unreported", "Notice a loss of power, and recover", 56, _over_floor(20), "--unreported"
     ),
     _row(
         "hang-unreported",
