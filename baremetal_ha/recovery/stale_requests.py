@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Final
 
+from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db.recovery import moves_that_lost_a_destination
 from baremetal_ha.model.recovery import Host, MoveStatus, VMove
@@ -55,7 +56,7 @@ class StaleRequests:
                 return True
             if server.vm_state != "error":
                 return False
-            if _TOO_LATE in (server.fault or "") and not server.shut_down:
+            if self._is_false_error(server):
                 nova.reset_state(server.id, "active")
                 LOG.info("Server %s runs, so the error from %s is reset", server.id, host.name)
             else:
@@ -67,3 +68,15 @@ class StaleRequests:
                 )
             return True
         return False
+
+    def _is_false_error(self, server: Server) -> bool:
+        if server.shut_down:
+            return False
+        if not server.rebuilding:
+            return _TOO_LATE in (server.fault or "")
+        # The old request can also leave its task behind, and Nova then shows no fault. A real
+        # rebuild has an entry in the action log, and a real evacuation needs a dead host.
+        pulse = self._engine.heartbeats.latest.get(server.host or "")
+        actions = self._engine.compute.actions(server.id)
+        last = next((each.name for each in actions if each.name not in ("lock", "unlock")), None)
+        return last == "evacuate" and pulse is not None and pulse.service.up

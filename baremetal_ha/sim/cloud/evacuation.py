@@ -38,7 +38,7 @@ def advance(fleet: Fleet, migration: Migration) -> None:
 def take_queued(fleet: Fleet, host: Host) -> None:
     """A host that returns runs the requests that waited for it, though their servers moved on.
 
-    Each fails, and leaves its server in error even if the guest runs well elsewhere.
+    Each fails, and leaves its server in error and rebuilding, though its guest runs elsewhere.
     """
     while host.queued:
         migration = host.queued.pop(0)
@@ -46,6 +46,7 @@ def take_queued(fleet: Fleet, host: Host) -> None:
         if host.name in (server.host, migration.sent_to):
             continue
         fleet.end_task(server, "error", f"Conflict updating instance {server.id}.")
+        server.task_state, server.task_ends_at = "rebuilding", None
         server.allocated_on.discard(host.name)
         migration.dest = host.name
         fleet.set_status(migration, "failed")

@@ -90,7 +90,7 @@ def test_the_record_that_a_dead_destination_left_is_used_for_the_next_attempt(ri
     assert rig.records(server) == [("done", "c3"), ("completed", None)]
     rig.c2.mend()
     rig.wait(1)
-    assert (server.status, rig.cloud.compute.runs_on(server)) == ("ERROR", ["c3"])
+    assert (server.status, rig.cloud.compute.runs_on(server)) == ("REBUILD", ["c3"])
 
 
 def test_a_named_host_cannot_be_forced_on_a_server_with_allocations_on_two_hosts(rig):
