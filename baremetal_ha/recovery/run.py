@@ -13,8 +13,8 @@ from baremetal_ha.db.recovery import HOSTS, SEGMENTS, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
-from baremetal_ha.recovery import timeline
-from baremetal_ha.recovery.heartbeats import Heartbeats, Pulse
+from baremetal_ha.recovery.detection.heartbeats import Heartbeats, Pulse
+from baremetal_ha.recovery.reporting import timeline
 
 T = TypeVar("T")
 W = TypeVar("W", bound=Work)

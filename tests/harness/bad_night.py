@@ -21,7 +21,7 @@ from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Host, Job, Notification, Segment, TimelineEntry, VMove
 from baremetal_ha.model.steps import StepCall
-from baremetal_ha.recovery import alarms
+from baremetal_ha.recovery.reporting import alarms
 
 HOST_TASKS = [
     "confirm_failure_task",

@@ -10,7 +10,7 @@ import yaml
 from baremetal_ha.db.announcements import NAME, WEBHOOKS
 from baremetal_ha.db.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind, Webhook
-from baremetal_ha.recovery import alarms
+from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.sim.cloud import SimCloud
 from tests.harness.bad_night import BadNight
 from tests.harness.monitoring import Scrape, promtool

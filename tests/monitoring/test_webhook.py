@@ -6,7 +6,7 @@ import pytest
 from baremetal_ha.db.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import ConfigurationError
-from baremetal_ha.recovery import alarms
+from baremetal_ha.recovery.reporting import alarms
 from tests.harness.monitoring import Receiver, Scrape
 from tests.harness.waiting import eventually
 

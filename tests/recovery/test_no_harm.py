@@ -5,7 +5,8 @@ import pytest
 from baremetal_ha.db import guards
 from baremetal_ha.db.recovery import HOSTS
 from baremetal_ha.model.recovery import NotificationType
-from baremetal_ha.recovery import links, orders
+from baremetal_ha.recovery.engine import orders
+from baremetal_ha.recovery.segments import links
 from tests.recovery.test_races import Story
 
 

@@ -5,7 +5,7 @@ import pytest
 from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import NotificationType
-from baremetal_ha.recovery import intake, orders
+from baremetal_ha.recovery.engine import intake, orders
 from tests.harness.site import HOST_DOWN
 from tests.recovery.world import SteppedEngine
 
@@ -126,7 +126,7 @@ def test_a_cancel_that_lands_in_the_middle_of_a_turn_stops_the_fence(world, stor
 
 
 def test_a_pause_stops_the_rest_of_a_round(world, story, monkeypatch):
-    monkeypatch.setattr("baremetal_ha.recovery.evacuation.PARALLEL_REQUESTS", 1)
+    monkeypatch.setattr("baremetal_ha.recovery.flows.host_failure.evacuation.PARALLEL_REQUESTS", 1)
     for _ in range(3):
         world.cloud.add_server("a")
     world.cloud.spoil("evacuate", times=1, then=lambda _: story.configure(paused=True))

@@ -8,10 +8,16 @@ from hypothesis import strategies as st
 
 from baremetal_ha.cloud.compute import ComputeService
 from baremetal_ha.model.power import Power
-from baremetal_ha.recovery import witnesses
-from baremetal_ha.recovery.heartbeats import Rhythm, advance
-from baremetal_ha.recovery.verdicts import Action, Evidence, brake_reason, is_outage, judge_linked
-from baremetal_ha.recovery.witnesses import Says
+from baremetal_ha.recovery.detection import witnesses
+from baremetal_ha.recovery.detection.heartbeats import Rhythm, advance
+from baremetal_ha.recovery.detection.verdicts import (
+    Action,
+    Evidence,
+    brake_reason,
+    is_outage,
+    judge_linked,
+)
+from baremetal_ha.recovery.detection.witnesses import Says
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 RHYTHM = Rhythm(timedelta(seconds=10), timedelta(seconds=5))

@@ -10,7 +10,7 @@ import pytest
 from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.recovery import UNFINISHED
-from baremetal_ha.recovery import links
+from baremetal_ha.recovery.segments import links
 from tests.recovery.world import FALLIBLE, SteppedEngine
 
 # A host that has reported this lately is not yet overdue.

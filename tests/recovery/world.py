@@ -24,12 +24,13 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Host, NotificationType, RecoveryMethod, Segment
-from baremetal_ha.recovery import intake, links
-from baremetal_ha.recovery.detection import Detector
-from baremetal_ha.recovery.heartbeats import Heartbeats
-from baremetal_ha.recovery.plans import Plans
+from baremetal_ha.recovery.detection.detector import Detector
+from baremetal_ha.recovery.detection.heartbeats import Heartbeats
+from baremetal_ha.recovery.engine import intake
+from baremetal_ha.recovery.engine.plans import Plans
+from baremetal_ha.recovery.engine.runner import Runner
 from baremetal_ha.recovery.run import Engine
-from baremetal_ha.recovery.runner import Runner
+from baremetal_ha.recovery.segments import links
 from baremetal_ha.sim.cloud import Timing
 from tests.harness.site import HOST_DOWN
 

@@ -8,7 +8,7 @@ from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.shapes import wrapped
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import Bool, Integer, JsonObject, ListOf, Text, Uuid
-from baremetal_ha.recovery.capacity import Capacity
+from baremetal_ha.recovery.segments.capacity import Capacity
 
 _STRANDED: Final = Object(Field("id", Uuid()), Field("name", Text()), Field("reason", Text()))
 _HOST: Final = Object(

@@ -3,7 +3,7 @@
 from baremetal_ha.api.call import ApiCall, Response
 from baremetal_ha.api.explanation import EXPLANATION, explained
 from baremetal_ha.api.routing import route
-from baremetal_ha.recovery.explanations import WorkExplanations
+from baremetal_ha.recovery.reporting.explanations import WorkExplanations
 
 
 class ExplanationsController:

@@ -20,7 +20,7 @@ from baremetal_ha.model.recovery import (
     TimelineEntry,
     VMove,
 )
-from baremetal_ha.recovery.notifications import Notifications
+from baremetal_ha.recovery.engine.notifications import Notifications
 
 _EVENT: Final = Field("event", Choice("STARTED", "STOPPED"), required=True)
 PAYLOADS: Final = {

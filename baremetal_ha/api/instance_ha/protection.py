@@ -28,7 +28,7 @@ from baremetal_ha.model.recovery import (
     Standing,
     Storage,
 )
-from baremetal_ha.recovery.protection import ProtectedHost, Protection, SegmentCover
+from baremetal_ha.recovery.segments.protection import ProtectedHost, Protection, SegmentCover
 
 
 def _of_guard(name: str, kind: Type) -> Field:

@@ -22,8 +22,8 @@ from baremetal_ha.model.recovery import (
     TimelineEntry,
     VMove,
 )
-from baremetal_ha.recovery.notifications import ORDERS, Notifications
-from baremetal_ha.recovery.protection import Protection
+from baremetal_ha.recovery.engine.notifications import ORDERS, Notifications
+from baremetal_ha.recovery.segments.protection import Protection
 
 _WORK: Final = (
     Field("uuid", Uuid()),

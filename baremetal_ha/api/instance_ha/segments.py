@@ -11,7 +11,7 @@ from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import Bool, Integer, Nullable, Uuid
 from baremetal_ha.model.recovery import RecoveryMethod, Segment
-from baremetal_ha.recovery.segments import Segments
+from baremetal_ha.recovery.segments.segments import Segments
 
 _ENABLED: Final = Field("enabled", Bool(), write=Write.ALWAYS, filter=Filter.EQUALS)
 _FIELDS: Final = (

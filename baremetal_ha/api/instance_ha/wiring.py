@@ -11,12 +11,12 @@ from baremetal_ha.api.instance_ha.segments import SegmentsController
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.policy.enforcer import Policy
-from baremetal_ha.recovery.capacity import Capacity
-from baremetal_ha.recovery.explanations import WorkExplanations
-from baremetal_ha.recovery.hosts import Hosts
-from baremetal_ha.recovery.notifications import Notifications
-from baremetal_ha.recovery.protection import Protection
-from baremetal_ha.recovery.segments import Segments
+from baremetal_ha.recovery.engine.notifications import Notifications
+from baremetal_ha.recovery.reporting.explanations import WorkExplanations
+from baremetal_ha.recovery.segments.capacity import Capacity
+from baremetal_ha.recovery.segments.hosts import Hosts
+from baremetal_ha.recovery.segments.protection import Protection
+from baremetal_ha.recovery.segments.segments import Segments
 
 
 def controllers(runtime: Runtime, policy: Policy) -> list[object]:

@@ -24,8 +24,8 @@ from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment, Standing
-from baremetal_ha.recovery import links
-from baremetal_ha.recovery.standing import reason_for, standing_of
+from baremetal_ha.recovery.segments import links
+from baremetal_ha.recovery.segments.fenceability import reason_for, standing_of
 
 POLL: Final = 0.25
 _FENCE_IN_TROUBLE: Final = (

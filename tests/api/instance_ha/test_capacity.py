@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baremetal_ha.recovery.fit import Demand, Room, fit
+from baremetal_ha.recovery.segments.fit import Demand, Room, fit
 from tests.harness.waiting import eventually
 
 GIB = 1024

@@ -1,0 +1,1 @@
+"""The witnesses of a host, and the verdict on it."""

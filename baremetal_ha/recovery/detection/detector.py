@@ -1,0 +1,234 @@
+"""Notices failures with no monitor, and raises and clears the alarms about hosts."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Final
+
+from baremetal_ha.cloud.errors import CloudError
+from baremetal_ha.db import guards
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.errors import Conflict
+from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
+from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
+from baremetal_ha.recovery.detection.returns import Returns
+from baremetal_ha.recovery.detection.snapshot import Snapshot, Snapshots
+from baremetal_ha.recovery.detection.stale_requests import StaleRequests
+from baremetal_ha.recovery.detection.stranded import StrandedServers
+from baremetal_ha.recovery.engine import intake
+from baremetal_ha.recovery.run import Engine
+
+LOG = logging.getLogger(__name__)
+
+
+class Sign(StrEnum):
+    """What made detection open a recovery. The host's `noticed` keeps it from doing so twice."""
+
+    OFF = "off"
+    UNREACHABLE = "unreachable"
+    SILENT = "silent"
+    DUMPING = "dumping"
+    NO_BOOT = "no boot"
+
+
+_EVIDENCE: Final = {
+    Sign.OFF: "The BMC reports power off, unasked, and the host's heartbeat is overdue.",
+    Sign.UNREACHABLE: "The host has missed two heartbeats, and its BMC does not answer.",
+    Sign.SILENT: "The host has missed two heartbeats, while other hosts report.",
+    Sign.DUMPING: "The host sends notices of a crash dump.",
+    Sign.NO_BOOT: "The host has not come back from a reboot within boot_wait.",
+}
+
+
+class Detector:
+    """Several engines may look at one segment."""
+
+    def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
+        self._engine = engine
+        self._conf = engine.runtime.conf
+        self._db = engine.runtime.db
+        self._snapshots = Snapshots(engine, watches)
+        self._latest: Snapshot | None = None
+        self._returns = Returns(engine)
+        self._stale_requests = StaleRequests(engine)
+        self._stranded = StrandedServers(engine)
+        self._bmc_failing_since: dict[str, datetime] = {}
+        self._nova_answers = True
+
+    def listen(self) -> None:
+        """Every engine does, so that one that takes a recovery over knows the heartbeats."""
+        if not self._db.read(HOSTS.count):
+            return
+        try:
+            self._engine.heartbeats.read()
+        except CloudError as error:
+            if self._nova_answers:
+                LOG.warning("Heartbeats cannot be watched for now. %s", error)
+            self._nova_answers = False
+        else:
+            self._nova_answers = True
+
+    def survey(self) -> bool:
+        """Ask Nova about the servers of hosts that are down or back. Return if a job was opened."""
+        if (seen := self._latest) is None:
+            return False
+        self._stranded.count(seen)
+        self._stale_requests.mend(seen)
+        with suppress(CloudError):
+            doubted_hosts.enable_those_heard(self._engine, seen.hosts)
+        return self._returns.restart_servers(seen)
+
+    def look(self) -> bool:
+        """Return whether a recovery was opened. It asks nothing of Nova, which may be slow."""
+        seen = self._snapshots.take()
+        opened = False
+        for segment, hosts in seen.members():
+            hosts = [self._returns.note_presence(seen, host) for host in hosts]
+            hosts = self._returns.note_gap(seen, segment, hosts)
+            census = outages.take_census(
+                self._conf, hosts, seen.guards, seen.pulses, seen.recoveries.values(), seen.now
+            )
+            hosts = self._check_outage(seen, segment, hosts, census)
+            self._check_brake(seen, segment, hosts, census)
+            for host in hosts:
+                host = link_checks.check(seen, host, nova_answers=self._nova_answers)
+                calm = not (host.in_outage or (census.looks_like_outage and host.watched))
+                if guard := seen.guards.get(host.node_uuid):
+                    self._end_boot(seen, host, guard)
+                    self._end_dump(seen, host, guard)
+                    self._check_bmc(seen, host, guard, calm)
+                    opened |= self._check_health(seen, segment, host, guard, calm)
+                self._stranded.check(seen, segment, host, calm)
+        self._latest = seen
+        return opened
+
+    def _check_outage(
+        self, seen: Snapshot, segment: Segment, hosts: list[Host], census: outages.Census
+    ) -> list[Host]:
+        hosts = [seen.update(h, **outages.excuse(self._conf, h, census, seen.now)) for h in hosts]
+        if not (segment.enabled and any(host.in_outage for host in hosts)):
+            seen.clear(AlarmKind.OUTAGE, segment)
+        else:
+            seen.sound(AlarmKind.OUTAGE, segment, outages.alarm_text(segment, census))
+        return hosts
+
+    def _check_brake(
+        self, seen: Snapshot, segment: Segment, hosts: list[Host], census: outages.Census
+    ) -> None:
+        members = [
+            seen.pulses[host.name]
+            for host in hosts
+            if host.node_uuid and host.name in seen.pulses and not host.on_maintenance
+        ]
+        braked = any(
+            each.segment_uuid == segment.uuid and each.memory.get("braked")
+            for each in seen.recoveries.values()
+        )
+        if census.looks_like_outage or any(host.in_outage for host in hosts):
+            if not braked:
+                seen.clear(AlarmKind.BRAKE, segment)
+        elif segment.enabled and any(pulse.quiet and not pulse.others_report for pulse in members):
+            text = "No host reports to Nova, so Nova may be at fault. No running host is fenced."
+            seen.sound(AlarmKind.BRAKE, segment, text)
+        elif not braked and (not members or any(p.reporting for p in seen.pulses.values())):
+            seen.clear(AlarmKind.BRAKE, segment)
+
+    def _end_boot(self, seen: Snapshot, host: Host, guard: Guard) -> None:
+        pulse, since = seen.pulses.get(host.name), guard.commanded_at
+        if not (pulse and since) or presence.is_busy(seen.nodes[guard.node_uuid]):
+            return
+
+        def end(tx: Tx) -> None:
+            if stored := guards.GUARDS.find(tx, id=guard.id, commanded_at=since):
+                guards.GUARDS.update(tx, stored, commanded_at=None)
+
+        if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
+            self._db.write(end)
+
+    def _end_dump(self, seen: Snapshot, host: Host, guard: Guard) -> None:
+        """Here and not in the recovery, which may have ended long before the dump does."""
+
+        def power_off(tx: Tx, host: Host) -> Host:
+            guards.hold(tx, guard.node_uuid, str(host.dumping_for))
+            self._engine.wake_conductor(tx, guard.node_uuid)
+            tx.after_commit(lambda: LOG.info("The dump of host %s has ended", host.name))
+            return HOSTS.update(tx, host, dumping_for=None)
+
+        if host.dumping_for and not presence.is_dumping(self._conf, host, seen.now):
+            seen.change(host, power_off)
+
+    def _check_bmc(self, seen: Snapshot, host: Host, guard: Guard, calm: bool) -> None:
+        if not guard.bmc_error or host.in_outage:
+            self._bmc_failing_since.pop(host.uuid, None)
+            seen.clear(AlarmKind.BMC, host)
+            return
+        failing_for = seen.now - self._bmc_failing_since.setdefault(host.uuid, seen.now)
+        if calm and failing_for >= timedelta(seconds=self._conf.host_failure.fence_alarm_after):
+            text = f"Host {host.name} cannot be fenced through its BMC. {guard.bmc_error}"
+            seen.sound(AlarmKind.BMC, host, text)
+
+    def _check_health(
+        self, seen: Snapshot, segment: Segment, host: Host, guard: Guard, calm: bool
+    ) -> bool:
+        pulse = seen.pulses.get(host.name)
+        noticed = (host.noticed or "").partition(",")[0]
+        back = bool(pulse and pulse.reporting and host.down_since is None)
+        powered = guard.power is not Power.OFF and not guard.bmc_error
+        if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and powered):
+            host = seen.update(host, noticed=None)
+        if back or host.on_maintenance or host.in_outage:
+            seen.clear(AlarmKind.SILENT, host)
+        if pulse is None or guard.held_by or not (segment.enabled and host.watched):
+            return False
+        sign = self._sign(seen, host, guard, pulse)
+        if sign is Sign.SILENT:
+            if calm and not presence.disabled_by_a_person(self._conf, pulse.service):
+                text = (
+                    f"Host {host.name} has missed two heartbeats, while other hosts report. If it "
+                    f"is dead, run `baremetal-ha host recover {host.name}`."
+                )
+                seen.sound(AlarmKind.SILENT, host, text)
+            if not presence.may_fence_silent(self._conf, segment, host):
+                return False
+        return sign is not None and self._open(seen, host, segment, sign)
+
+    def _sign(self, seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Sign | None:
+        if presence.is_busy(seen.nodes[guard.node_uuid]) or host.down_since is None:
+            return None
+        if guard.power is Power.OFF and guard.off_on_request:
+            return None
+        if presence.reads_off(host, guard):
+            return Sign.OFF
+        if presence.is_dumping(self._conf, host, seen.now):
+            return Sign.DUMPING
+        if host.on_maintenance or presence.is_booting(self._conf, guard, seen.now):
+            return None
+        if guard.bmc_error and pulse.quiet:
+            return Sign.UNREACHABLE
+        if not pulse.silent:
+            return None
+        failed_to_boot = presence.has_failed_to_boot(self._conf, guard, seen.now)
+        return Sign.NO_BOOT if failed_to_boot else Sign.SILENT
+
+    def _open(self, seen: Snapshot, host: Host, segment: Segment, sign: Sign) -> bool:
+        # A segment that stops observing still has to act on what it has only observed.
+        noticed = f"{sign},observed" if segment.observe else str(sign)
+        if host.noticed in (noticed, intake.GIVEN_UP) or host.uuid in seen.recoveries:
+            return False
+
+        def open_recovery(tx: Tx, host: Host) -> Host:
+            intake.open_recovery(tx, self._conf, host, _EVIDENCE[sign], off=sign is Sign.OFF)
+            return HOSTS.update(tx, host, noticed=noticed)
+
+        # A conflict means that a monitor was first.
+        with suppress(Conflict):
+            seen.change(host, open_recovery)
+            return True
+        return False

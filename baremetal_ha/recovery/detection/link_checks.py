@@ -1,0 +1,86 @@
+"""Makes links by name, and suspends those that the evidence contradicts."""
+
+import logging
+from functools import partial
+
+from baremetal_ha.db import guards
+from baremetal_ha.db.database import Tx
+from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import Host
+from baremetal_ha.recovery.detection import presence
+from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
+from baremetal_ha.recovery.detection.snapshot import Snapshot
+from baremetal_ha.recovery.segments import links
+
+LOG = logging.getLogger(__name__)
+
+
+def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
+    guard, pulse = seen.guards.get(host.node_uuid), seen.pulses.get(host.name)
+    if guard is None:
+        return _link_by_name(seen, host, pulse) if pulse and nova_answers else host
+    if host.link_suspended:
+        mended = guard.power is Power.ON and not (guard.other_machine or guard.held_by)
+        if host.link_proof and mended and pulse and pulse.reporting:
+            return seen.change(host, links.lift_suspension)
+        return host
+    if guard.other_machine:
+        return seen.change(host, partial(links.suspend, reason=guard.other_machine))
+    if pulse is None:
+        return host
+    if reason := _contradiction(seen, guard, pulse):
+        return seen.change(host, partial(links.suspend, reason=reason, contradicted=True))
+    if other := _swapped_with(seen, host, guard, pulse):
+        why = (
+            f"the host fell silent just as the node of {other.name}, which still reports, went off"
+        )
+        return seen.change(
+            host, lambda tx, host: links.suspend_as_swapped(tx, host, other.name, why)
+        )
+    return host
+
+
+def _link_by_name(seen: Snapshot, host: Host, pulse: Pulse) -> Host:
+    node = seen.namesakes.get(host.name)
+    # Nova calls a dead host up for a minute, so this waits for a heartbeat of our own seeing.
+    up = pulse.service.up and pulse.reporting and not host.failed
+    if node is None or not links.may_link_by_name(host, node, up):
+        return host
+    LOG.info("Host %s is linked to node %s, which has its name", host.name, node.uuid)
+    return seen.change(host, partial(links.link_by_name, host_is_up=up))
+
+
+def _contradiction(seen: Snapshot, guard: Guard, pulse: Pulse) -> str | None:
+    if guard.power is Power.OFF and not guard.bmc_error:
+        since = presence.power_since(guard)
+        # Only heartbeats between two readings of off count: the last may be out of date.
+        if pulse.beats_since(since, guard.read_at) >= BEATS_AGAINST_OFF:
+            return links.FALSE_OFF
+        if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
+            _read_again(seen, guard)
+    elif guard.fenced_at and pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:
+        return f"the host reports to Nova although {guard.fenced_through} proves it off"
+    return None
+
+
+def _swapped_with(seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Host | None:
+    if host.link_proof or host.down_since is None or guard.power is not Power.ON:
+        return None
+    for other in seen.hosts:
+        theirs = seen.guards.get(other.node_uuid)
+        if other.link_contradicted and theirs and theirs.power is Power.OFF:
+            later = presence.power_since(theirs) - pulse.unchanged_since
+            # An engine that has never heard the host does not know how long ago it fell silent.
+            if (abs(later) if pulse.beats else later) <= pulse.rhythm.silence:
+                return other
+    return None
+
+
+def _read_again(seen: Snapshot, guard: Guard) -> None:
+    def ask(tx: Tx) -> None:
+        guards.request_reading(tx, guard.node_uuid)
+        seen.engine.wake_conductor(tx, guard.node_uuid)
+
+    if guard.readings_served >= guard.readings_wanted:
+        seen.engine.runtime.db.write(ask)

@@ -1,0 +1,115 @@
+"""When most of a segment is down at once, the cause is not in the hosts, and we stand back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Final
+
+from baremetal_ha.conf import Config
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.guards import GUARDS
+from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS
+from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, Segment
+from baremetal_ha.recovery.detection import presence
+from baremetal_ha.recovery.detection.heartbeats import Pulse
+from baremetal_ha.recovery.detection.verdicts import is_outage
+
+STANDING_BACK: Final = "Most of the segment's hosts are down, so nothing is fenced or moved."
+_EXCUSED: Final = "The host went down in an outage, and is given boot_wait to come back."
+
+
+@dataclass(frozen=True)
+class Census:
+    """Counts of a segment's hosts that are in service."""
+
+    hosts: int
+    down: int
+    doubted: int
+
+    @property
+    def outage(self) -> bool:
+        return is_outage(self.down, self.hosts)
+
+    @property
+    def looks_like_outage(self) -> bool:
+        """The first host of an outage is seen to be down some seconds before the last."""
+        return is_outage(self.doubted, self.hosts)
+
+
+def take_census(
+    conf: Config,
+    hosts: Iterable[Host],
+    guards: Mapping[str | None, Guard],
+    pulses: Mapping[str, Pulse],
+    recoveries: Iterable[Notification],
+    now: datetime,
+) -> Census:
+    # A host that was taken a moment before the others failed belongs to the same event.
+    being_emptied = {each.host_uuid for each in recoveries if "staying" not in each.memory}
+    in_service = down = doubted = 0
+    for host in hosts:
+        guard, pulse = guards.get(host.node_uuid), pulses.get(host.name)
+        taken = host.failed and host.uuid in being_emptied
+        if pulse is None or not (host.watched or taken):
+            continue
+        is_doubted = taken or presence.is_doubted(host, guard, pulse)
+        if is_doubted and not taken and _is_explained(conf, host, guard, pulse, now):
+            continue
+        in_service += 1
+        doubted += is_doubted
+        down += taken or presence.is_down(host, guard, pulse)
+    return Census(in_service, down, doubted)
+
+
+def _is_explained(
+    conf: Config, host: Host, guard: Guard | None, pulse: Pulse, now: datetime
+) -> bool:
+    if host.in_outage:
+        return False
+    if guard and (guard.off_on_request or presence.is_booting(conf, guard, now)):
+        return True
+    process_stopped = host.on_maintenance and not presence.reads_off(host, guard)
+    return process_stopped or presence.disabled_by_a_person(conf, pulse.service)
+
+
+def read_census(tx: Tx, conf: Config, segment_uuid: str, pulses: Mapping[str, Pulse]) -> Census:
+    hosts = HOSTS.select(tx, segment_uuid=segment_uuid)
+    guards = GUARDS.select(tx, node_uuid=[host.node_uuid for host in hosts if host.node_uuid])
+    recoveries = NOTIFICATIONS.select(tx, segment_uuid=segment_uuid, status=UNFINISHED)
+    return take_census(conf, hosts, {g.node_uuid: g for g in guards}, pulses, recoveries, tx.now)
+
+
+def reason_to_wait(tx: Tx, conf: Config, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
+    if read_census(tx, conf, host.segment_uuid, pulses).looks_like_outage:
+        return STANDING_BACK
+    return reason_for(host) if host.in_outage else None
+
+
+def reason_for(host: Host) -> str:
+    """For a host that went down in an outage."""
+    return _EXCUSED if host.excused_until else STANDING_BACK
+
+
+def excuse(conf: Config, host: Host, census: Census, now: datetime) -> JsonObject:
+    """A host's part in an outage, as changes to its record."""
+    over = {"in_outage": False, "excused_until": None}
+    if host.down_since is None or not host.watched:
+        return over
+    if census.outage:
+        return {"in_outage": True, "excused_until": None}
+    if not host.in_outage:
+        return over
+    until = host.excused_until or now + timedelta(seconds=conf.host_failure.boot_wait)
+    return {"in_outage": True, "excused_until": until} if now < until else over
+
+
+def alarm_text(segment: Segment, census: Census) -> str:
+    return (
+        f"Most hosts of segment {segment.name} went down together ({census.down} of "
+        f"{census.hosts} so far), as in a power cut or a fault of Nova's broker. Nothing is fenced "
+        "or moved, and servers are started again as their hosts return. To power on the hosts "
+        f"that stay off, run `baremetal-ha segment start {segment.name}`. For a host that will "
+        "not return, run `baremetal-ha host recover HOST`."
+    )

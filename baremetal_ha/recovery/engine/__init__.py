@@ -1,0 +1,1 @@
+"""Runs flows, whatever their kind."""

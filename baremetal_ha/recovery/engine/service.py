@@ -1,0 +1,138 @@
+"""The engine: one of any number of processes that detect failures and run recoveries."""
+
+import logging
+import threading
+from datetime import timedelta
+from functools import partial
+from typing import Final
+
+from baremetal_ha.cloud.clients import Cloud
+from baremetal_ha.cluster.conductors import ConductorClient
+from baremetal_ha.cluster.membership import Membership
+from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.cluster.webhook import AlarmWebhook
+from baremetal_ha.cluster.workers import Poller, WorkerPool
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.recovery import claimable
+from baremetal_ha.model.member import Role
+from baremetal_ha.model.recovery import Work
+from baremetal_ha.recovery.detection.detector import Detector
+from baremetal_ha.recovery.detection.dump_notices import DumpNotices
+from baremetal_ha.recovery.detection.heartbeats import Heartbeats
+from baremetal_ha.recovery.engine.plans import Plans
+from baremetal_ha.recovery.engine.wake import ENGINE_TOPIC
+from baremetal_ha.recovery.run import Engine
+
+LOG = logging.getLogger(__name__)
+
+# Short, since waiting recoveries move only afterwards, and one that is cut off resumes.
+STOP_PATIENCE: Final = 0.5
+
+
+class EngineService:
+    """Without a cloud in `[nova]` it has nothing to recover, and does not start."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._plans = Plans(runtime.conf)
+        self._cloud = Cloud(runtime.conf)
+        self._conductors = ConductorClient(runtime)
+        self._stopping = threading.Event()
+        self._dump_notices: DumpNotices | None = None
+        self._dispatcher = Poller("engine", self._dispatch, runtime.conf.cluster.poll_interval)
+        interval = runtime.conf.host_failure.detection_interval
+        self._detection = Poller("detection", self._detect, interval)
+        # Threads of their own, so that a Nova that hangs delays neither detection nor a stop.
+        self._listening = WorkerPool("questions to Nova", 2)
+        self._workers = WorkerPool("recovery", runtime.conf.engine_workers, self._dispatcher.wake)
+        self.membership = Membership(runtime, Role.ENGINE, on_change=self._dispatcher.wake)
+        self._webhook = AlarmWebhook(runtime, self.membership)
+
+    def start(self) -> None:
+        if not self._cloud.configured:
+            LOG.info("The engine is idle: [nova] names no cloud")
+            return
+        # Imported late: taskflow costs an idle engine a tenth of the service's start.
+        from baremetal_ha.recovery.engine.runner import Runner
+
+        runtime, compute = self._runtime, self._cloud.compute
+        engine = Engine(
+            runtime=runtime,
+            compute=compute,
+            placement=self._cloud.placement,
+            heartbeats=Heartbeats(runtime.conf, runtime.clock, compute),
+            check_lease=self.membership.check,
+            wake_conductor=self._wake_conductor,
+        )
+        self._runner = Runner(engine, self._plans, lambda pause: not self._stopping.wait(pause))
+        self._detector = Detector(engine, self.membership.owns)
+        self._dump_notices = DumpNotices(engine)
+        self._dump_notices.start()
+        self.membership.start()
+        self.membership.serve(ENGINE_TOPIC, {"wake": self._wake})
+        self._webhook.start()
+        self._dispatcher.start()
+        self._detection.start()
+
+    def stop(self) -> None:
+        """What is unfinished goes to another engine at once."""
+        self._halt(STOP_PATIENCE)
+        self.membership.stop()
+        self._webhook.stop()
+
+    def abandon(self) -> None:
+        """End as a killed process would: hand nothing over."""
+        self.membership.abandon()
+        self._halt(0)
+        self._webhook.stop()
+
+    def _halt(self, patience: float) -> None:
+        self._stopping.set()
+        self._dispatcher.stop()
+        self._detection.stop()
+        self._listening.stop(0)
+        if self._dump_notices:
+            self._dump_notices.stop()
+        self._workers.stop(patience)
+
+    def _wake(self) -> None:
+        self._dispatcher.wake()
+        self._detection.wake()
+
+    def _dispatch(self) -> float | None:
+        if not self.membership.valid:
+            return None
+        session, now = self.membership.session, self._runtime.clock.now()
+        horizon = now + timedelta(seconds=self._runtime.conf.cluster.poll_interval)
+        works = self._runtime.db.read(lambda tx: claimable(tx, session, horizon))
+        pauses = []
+        for work in sorted(works, key=lambda work: work.due_at or now):
+            if work.due_at and work.due_at > now:
+                pauses.append((work.due_at - now).total_seconds())
+            else:
+                self._workers.submit(work.uuid, partial(self._advance, work, session))
+        return min(pauses, default=None)
+
+    def _advance(self, work: Work, session: str) -> None:
+        try:
+            self._runner.advance(work, session)
+        except Exception:
+            # It is still due, and would be started again at once.
+            self._stopping.wait(self._runtime.conf.cluster.poll_interval)
+            raise
+
+    def _detect(self) -> None:
+        self._listening.submit("heartbeats", self._detector.listen)
+        if self._detector.look():
+            self._dispatcher.wake()
+        self._listening.submit("servers", self._survey)
+
+    def _survey(self) -> None:
+        if self._dump_notices:
+            self._dump_notices.learn_addresses()
+        if self._detector.survey():
+            self._dispatcher.wake()
+
+    def _wake_conductor(self, tx: Tx, node_uuid: str) -> None:
+        self._conductors.wake(tx, NODES.get(tx, node_uuid))

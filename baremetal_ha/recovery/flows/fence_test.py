@@ -1,0 +1,128 @@
+"""The tasks that prove a link: the empty host must fall silent when its node is fenced."""
+
+from typing import Final
+
+from baremetal_ha.db import guards
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.recovery import EntryKind, Job, Maintenance, Status
+from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF
+from baremetal_ha.recovery.flows.processes import SERVICE_UPDATE_TIMEOUT
+from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
+from baremetal_ha.recovery.segments import links
+
+DISABLE_REASON: Final = "baremetal-ha: fence test"
+# Seconds for which a node stays off in the hope that other hosts report again.
+WITNESS_WAIT: Final = 60.0
+
+
+def set_aside(run: Run[Job]) -> None:
+    """A host that does not report would pass any test."""
+    if "failure" in run.work.memory:
+        return
+    pulse = run.pulse()
+    if not (pulse.service.up and pulse.beats_since(run.task_started_at)):
+        if run.overdue(pulse.rhythm.silence.total_seconds()):
+            raise Stop(Status.FAILED, "The host does not report to Nova, so nothing can be proved.")
+        raise Wait("The host has to report to Nova first.")
+    if pulse.service.enabled:
+        if reason := _occupied(run):
+            raise Stop(Status.FAILED, reason)
+        run.nova.update_service(pulse.service.id, enabled=False, reason=DISABLE_REASON)
+    # A server may have been scheduled here until a moment ago.
+    failure = _occupied(run)
+    run.write(lambda tx: _hold(tx, run, failure))
+
+
+def await_silence(run: Run[Job]) -> None:
+    """Whatever it finds, the tasks after it bring the host back."""
+    if run.work.memory["failure"]:
+        return
+    guard = run.read(lambda tx: links.guard_of(tx, run.host(tx)))
+    if guard is None or guard.fenced_at is None:
+        limit = run.conf.host_failure.fence_alarm_after
+        if not run.overdue(limit):
+            raise Wait("There is no proof yet that the node is off.")
+        cause = (guard and (guard.fence_error or guard.bmc_error)) or ""
+        run.save(failure=f"The node was not proved off within {limit:g} s. {cause}".strip())
+        return
+    pulse = run.pulse()
+    if pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:
+        run.write(lambda tx: _wrong_machine(tx, run))
+    elif not (pulse.quiet and run.overdue(pulse.rhythm.silence.total_seconds(), guard.fenced_at)):
+        raise Wait("The node is off. The host has to miss two heartbeats.")
+    elif pulse.silent or len(run.engine.heartbeats.latest) == 1:
+        text = f"The host fell silent once the node was proved off through {guard.fenced_through}."
+        run.tell(text, EntryKind.EVIDENCE)
+    elif run.overdue(pulse.rhythm.silence.total_seconds() + WITNESS_WAIT, guard.fenced_at):
+        run.save(failure="No other host reports to Nova either, so the silence proves nothing.")
+    else:
+        raise Wait("The node is off. Other hosts have to report while this one does not.")
+
+
+def report(run: Run[Job]) -> None:
+    service = run.pulse(not_before=run.now).service
+    if service.disabled_reason == DISABLE_REASON:
+        run.nova.update_service(service.id, enabled=True)
+    failure = run.work.memory["failure"]
+
+    def put_back(tx: Tx) -> None:
+        host = run.host(tx)
+        if host.maintenance_cause is Maintenance.FENCE_TEST:
+            host = HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
+        if not failure:
+            HOSTS.update(tx, host, fence_tested_at=tx.now, link_proof="fence test")
+            alarms.clear(tx, host.uuid, [AlarmKind.JOB_FAILED])
+            run.update(tx, message="The fence works, and the host is back as it was.")
+
+    run.write(put_back)
+    if failure:
+        raise Stop(Status.FAILED, failure)
+
+
+def abandon(run: Run[Job]) -> None:
+    """For a test that is cancelled: put back what it has changed, and wait for nothing."""
+    service = run.pulse(not_before=run.now).service
+
+    def put_back(tx: Tx) -> None:
+        host = run.host(tx)
+        guard = links.guard_of(tx, host)
+        if guard and guard.held_by == run.work.uuid:
+            guards.release(tx, guard.node_uuid, power_on=True)
+            run.engine.wake_conductor(tx, guard.node_uuid)
+        if host.maintenance_cause is Maintenance.FENCE_TEST:
+            HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
+
+    run.write(put_back)
+    if service.disabled_reason == DISABLE_REASON:
+        run.nova.update_service(service.id, enabled=True, timeout=SERVICE_UPDATE_TIMEOUT)
+
+
+def _occupied(run: Run[Job]) -> str | None:
+    count = len(run.nova.servers_on(run.work.host_name))
+    return f"The host has {count} servers. Move them away first." if count else None
+
+
+def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
+    require_uncancelled(run.stored(tx))
+    host = run.host(tx)
+    guard = links.guard_of(tx, host)
+    if guard is None or guard.held_by or host.link_suspended or guard.other_machine:
+        failure = "The link has changed since the test was asked for."
+    elif doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
+        failure = doubt
+    elif not failure:
+        if not host.on_maintenance:
+            HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)
+        guards.hold(tx, guard.node_uuid, run.work.uuid)
+        run.engine.wake_conductor(tx, guard.node_uuid)
+        run.note(tx, EntryKind.ACTION, f"The host is empty. Node {guard.node_uuid} is fenced.")
+    run.remember(tx, failure=failure)
+
+
+def _wrong_machine(tx: Tx, run: Run[Job]) -> None:
+    reason = "the host kept reporting while a fence test held its node off"
+    links.suspend(tx, run.host(tx), reason, contradicted=True)
+    run.remember(tx, failure="The host kept reporting while the node was off: the link is wrong.")

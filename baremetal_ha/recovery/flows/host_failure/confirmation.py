@@ -1,0 +1,229 @@
+"""The first task of a host recovery: weigh the evidence, and take the host if it is dead."""
+
+from collections.abc import Mapping
+from typing import Final, NoReturn
+
+from baremetal_ha.db import guards
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.recovery import HOSTS, SEGMENTS, VMOVES
+from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import (
+    EntryKind,
+    Host,
+    Maintenance,
+    MoveStatus,
+    Notification,
+    Segment,
+    Status,
+)
+from baremetal_ha.recovery.detection import evidence, outages, presence
+from baremetal_ha.recovery.detection.heartbeats import Pulse
+from baremetal_ha.recovery.detection.verdicts import (
+    Action,
+    Verdict,
+    brake_reason,
+    judge_linked,
+    judge_unlinked,
+)
+from baremetal_ha.recovery.engine import jobs
+from baremetal_ha.recovery.flows import restarts
+from baremetal_ha.recovery.flows.host_failure import server_list, withdrawal
+from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
+from baremetal_ha.recovery.segments import links
+
+# In verify intervals.
+_OUTAGE_LOOK: Final = 5
+_MAY_RUN: Final = (Action.FENCE_RUNNING, Action.FENCE_FEEDS)
+
+
+def confirm_hint(host: Host) -> str:
+    return (
+        "Make sure that the host is off, then confirm the fence with "
+        f"`baremetal-ha recovery confirm-fence {host.name}`."
+    )
+
+
+def approve_hint(name: str) -> str:
+    return f"If it is really dead, run `baremetal-ha recovery approve-fence {name}`."
+
+
+def confirm_failure(run: Run[Notification]) -> None:
+    withdrawal.restore_service(run)
+    if "taken" in run.work.memory and not run.work.memory.get("judge_again"):
+        return
+    host, segment = run.read(lambda tx: (run.host(tx), run.segment(tx)))
+    if host.in_outage and not (run.work.approved_by or run.work.confirmed_by):
+        # Every host of the segment may be here, and detection tells when one is back.
+        _stop_asking(run)
+        raise Wait(outages.reason_for(host), seconds=_OUTAGE_LOOK * run.conf.verify_interval)
+    if host.node_uuid is None:
+        verdict = _judge_unlinked(run, host, segment)
+    else:
+        verdict = judge_linked(evidence.of_linked(run, host, segment, host.node_uuid))
+
+    if verdict.action is Action.IGNORE and "taken" in run.work.memory:
+        run.write(lambda tx: _restart_in_place(tx, run, verdict))
+        raise Wait("The host is back, so its servers are restarted there.")
+    if verdict.action is Action.IGNORE:
+        withdrawn = " The fence was withdrawn." if run.work.memory.get("withdrawn") else ""
+        raise Stop(Status.IGNORED, verdict.reason + withdrawn)
+    if verdict.action is Action.WATCH:
+        _stop_asking(run)
+        raise Wait(verdict.reason, seconds=_until_silent(run, host))
+    if verdict.action is Action.ASK_CONFIRMATION:
+        _ask(run, host, segment, AlarmKind.CONFIRMATION, f"{verdict.reason} {confirm_hint(host)}")
+    if verdict.action is Action.ASK_APPROVAL:
+        text = f"{verdict.reason} {approve_hint(host.name)}"
+        _ask(run, host, segment, AlarmKind.CONFIRMATION, text)
+    braked = verdict.reason if verdict.action is Action.BRAKE else None
+    if braked := braked or run.write(lambda tx: _take(tx, run, host, verdict)):
+        text = f"The brake holds the fence of a running host. {braked} {approve_hint('HOST')}"
+        _ask(run, segment, segment, AlarmKind.BRAKE, text)
+    if verdict.action is Action.FENCE_OFF:
+        server_list.list_early(run)
+
+
+def _restart_in_place(tx: Tx, run: Run[Notification], verdict: Verdict) -> None:
+    """The host was to be fenced a second time, and has come back first."""
+    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+        if move.on_source and move.status is not MoveStatus.IGNORED:
+            why = move.stays_because or "its host has come back"
+            VMOVES.update(tx, move, stays_because=why, rebuild=False, status=MoveStatus.ONGOING)
+    run.note(tx, EntryKind.DECISION, f"Nothing is moved or rebuilt. {verdict.reason}")
+    run.remember(tx, judge_again=None)
+    run.update(tx, cursor=len(run.work.plan) - 1, task_started_at=tx.now)
+
+
+def _until_silent(run: Run[Notification], host: Host) -> float | None:
+    """Seconds until the host's silence is long enough, if that is before the next look."""
+    if pulse := run.engine.heartbeats.latest.get(host.name):
+        left = (pulse.alone_since + pulse.rhythm.silence - run.now).total_seconds()
+        if -run.conf.verify_interval < left < run.conf.verify_interval:
+            # A reading is reused for a moment, and the deciding one must come after the limit.
+            return float(max(left, run.conf.verify_interval / 4))
+    return None
+
+
+def _judge_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Verdict:
+    work = run.work
+    if not (
+        work.monitor_fenced or work.confirmed_by or work.detected or "bmc_guard" in work.memory
+    ):
+        raise Stop(
+            Status.IGNORED, "The host has no link, and the report's host_status is not NORMAL."
+        )
+    seen = evidence.of_unlinked(run, host, segment)
+    verdict, limit = judge_unlinked(seen), run.conf.wait_period_after_service_update
+    if verdict.action is Action.WATCH and not seen.outage and run.overdue(limit):
+        raise Stop(Status.ERROR, f"Nova still sees the host as up after {limit:g} s.")
+    return verdict
+
+
+def _ask(
+    run: Run[Notification], subject: Host | Segment, segment: Segment, kind: AlarmKind, text: str
+) -> NoReturn:
+    if segment.observe:
+        run.require_leave(segment, f"have waited for an operator: {text.rstrip('.')}")
+
+    def ask(tx: Tx) -> None:
+        run.remember(tx, braked=kind is AlarmKind.BRAKE or None, asking=True)
+        alarms.sound(tx, kind, subject, text, run.work.uuid)
+
+    run.write(ask)
+    raise Wait(text)
+
+
+def _stop_asking(run: Run[Notification]) -> None:
+    def stop(tx: Tx) -> None:
+        run.remember(tx, braked=None, asking=None)
+        alarms.clear(tx, run.work.host_uuid, [AlarmKind.CONFIRMATION])
+
+    if run.work.memory.get("asking") or run.work.memory.get("braked"):
+        run.write(stop)
+
+
+def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str | None:
+    """Spend the budget, set maintenance and place the hold, all or none. Else say why not."""
+    work = run.stored(tx)
+    require_uncancelled(work)
+    host, segment, pulses = run.host(tx), run.segment(tx), run.engine.heartbeats.latest
+    if _standing(host) != _standing(judged):
+        raise Wait("The host's link or maintenance has just changed.", briefly=True)
+    ordered = work.approved_by or work.confirmed_by
+    if not (host.watched or ordered or "taken" in work.memory):
+        raise Stop(Status.IGNORED, "The host has been put on maintenance.")
+    if not ordered and (outage := outages.reason_to_wait(tx, run.conf, host, pulses)):
+        raise Wait(outage)
+    if verdict.action in _MAY_RUN and not work.approved_by:
+        members = HOSTS.select(tx, segment_uuid=segment.uuid)
+        percent = segment.max_down_percent
+        percent = run.conf.host_failure.max_down_percent if percent is None else percent
+        if braked := brake_reason(_others_down(tx, host, members, pulses), len(members), percent):
+            return braked
+
+    dumping = verdict.action is Action.SPARE_DUMP
+    held_node = None if dumping or verdict.action is Action.TRUST else host.node_uuid
+    deed = "fenced the host and moved" if held_node else "moved"
+    run.require_leave(segment, f"have {deed} its servers: {verdict.reason.rstrip('.')}")
+    # Two recoveries that counted the same hosts cannot both commit.
+    SEGMENTS.touch(tx, segment)
+    guard = links.guard_of(tx, host)
+    before = {
+        "reserved": host.reserved,
+        "cause": host.maintenance_cause,
+        "on_maintenance": host.on_maintenance,
+        "planned": not host.watched or bool(guard and guard.off_on_request),
+    }
+    may_run = verdict.action in _MAY_RUN
+    run.remember(
+        tx,
+        taken=work.memory.get("taken", before),
+        linked=host.node_uuid is not None,
+        was_running=may_run,
+        bystanders=links.bystanders(tx, host, pulses) if may_run else [],
+        **dict.fromkeys(("braked", "asking", "judge_again", "withdrawn", "proved_at")),
+    )
+    HOSTS.update(
+        tx,
+        host,
+        on_maintenance=True,
+        maintenance_cause=Maintenance.FAILURE,
+        reserved=False,
+        in_outage=False,
+        excused_until=None,
+        dumping_for=work.uuid if dumping else None,
+        **presence.going_down(host, guard, pulses.get(host.name), tx.now),
+    )
+    alarms.clear(tx, host.uuid, [AlarmKind.CONFIRMATION])
+    run.note(
+        tx, EntryKind.DECISION, f"The host has failed, and is on maintenance. {verdict.reason}"
+    )
+    # A job that went on would power the host on under the recovery.
+    jobs.supersede(tx, host.uuid, f"The host has failed, and recovery {work.uuid} has taken it.")
+    restarting = {*work.memory.get("restarting_servers", []), *restarts.supersede(tx, work)}
+    run.remember(tx, restarting_servers=sorted(restarting))
+    if held_node:
+        guards.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
+        run.engine.wake_conductor(tx, held_node)
+        label = NODES.get(tx, held_node).label
+        run.note(tx, EntryKind.ACTION, f"Node {label} is to be powered off and held off.")
+    return None
+
+
+def _standing(host: Host) -> tuple[object, ...]:
+    return host.node_uuid, host.link_suspended, host.on_maintenance
+
+
+def _others_down(tx: Tx, host: Host, members: list[Host], pulses: Mapping[str, Pulse]) -> int:
+    others = [other for other in members if other.uuid != host.uuid]
+    nodes = [other.node_uuid for other in others if other.node_uuid]
+    off = {guard.node_uuid for guard in guards.GUARDS.select(tx, node_uuid=nodes, power=Power.OFF)}
+    return sum(
+        other.failed
+        or other.node_uuid in off
+        or (other.name in pulses and not pulses[other.name].service.up)
+        for other in others
+    )

@@ -1,0 +1,1 @@
+"""Timelines, alarms and explanations."""

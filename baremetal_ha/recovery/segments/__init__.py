@@ -1,0 +1,1 @@
+"""Segments, their hosts, the links to nodes, and capacity."""

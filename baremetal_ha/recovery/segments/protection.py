@@ -1,0 +1,222 @@
+"""A host's link and fence as operators see them, and the jobs and alarms around those."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Final
+
+from baremetal_ha.db import tallies
+from baremetal_ha.db.alarms import dismiss
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.guards import GUARDS
+from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
+from baremetal_ha.db.recovery_lists import page
+from baremetal_ha.inventory.access import NodeAccess
+from baremetal_ha.model.alarm import Alarm
+from baremetal_ha.model.caller import Caller
+from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.recovery import (
+    Host,
+    Job,
+    JobKind,
+    Notification,
+    Segment,
+    Standing,
+    TimelineEntry,
+    Work,
+)
+from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.recovery.detection import presence
+from baremetal_ha.recovery.engine import orders
+from baremetal_ha.recovery.engine.notifications import operator
+from baremetal_ha.recovery.segments import links
+from baremetal_ha.recovery.segments.fenceability import reason_for, standing_of
+from baremetal_ha.recovery.segments.hosts import Member, require_idle
+from baremetal_ha.recovery.segments.use_case import UseCase
+
+_JOB_RULES: Final = {
+    JobKind.RELEASE: "os-hosts:release",
+    JobKind.FENCE_TEST: "os-hosts:fence_test",
+    JobKind.START: "os-hosts:power_on",
+    JobKind.RESTART_SERVERS: None,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProtectedHost(Member):
+    node_name: str | None
+    guard: Guard | None
+    standing: Standing
+    standing_reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentCover(Segment):
+    hosts: Counter[Standing]
+
+
+class Protection(UseCase):
+    def overview(self, caller: Caller) -> tuple[list[SegmentCover], list[Work]]:
+        """Each segment's hosts, counted by standing, and all the work that is unfinished."""
+        for rule in ("segments:index", "segments:detail", "os-hosts:index", "notifications:index"):
+            self._require(caller, rule)
+
+        def work(tx: Tx) -> tuple[list[SegmentCover], list[Work]]:
+            hosts = tallies.standings(tx)
+            segments = sorted(SEGMENTS.select(tx), key=lambda segment: segment.name)
+            return [SegmentCover(**vars(s), hosts=hosts[s.uuid]) for s in segments], unfinished(tx)
+
+        return self._db.read(work)
+
+    def hosts(
+        self, caller: Caller, segment: str | None, query: ListQuery
+    ) -> Sequence[ProtectedHost]:
+        self._require(caller, "os-hosts:index")
+
+        def work(tx: Tx) -> Sequence[ProtectedHost]:
+            within = {"segment_uuid": SEGMENTS.get(tx, segment).uuid} if segment else {}
+            return _protected(tx, *page(tx, HOSTS, query, **within))
+
+        return self._db.read(work)
+
+    def host(self, caller: Caller, ident: str) -> ProtectedHost:
+        self._require(caller, "os-hosts:detail")
+        return self._db.read(lambda tx: _protected(tx, HOSTS.get(tx, ident))[0])
+
+    def link(self, caller: Caller, ident: str, node_ident: str) -> ProtectedHost:
+        self._require(caller, "os-hosts:link")
+        name = self._db.read(lambda tx: HOSTS.get(tx, ident)).name
+        up = any(service.up for service in self._cloud.compute.services(name))
+
+        def work(tx: Tx) -> ProtectedHost:
+            host = HOSTS.get(tx, ident, name=name)
+            node = NODES.find(tx, uuid=host.node_uuid) if host.node_uuid else None
+            if node is None or node_ident not in (node.uuid, node.name):
+                # A new link lets this API power the node off, so the caller must have that right.
+                access = NodeAccess(self._runtime, self._policy)
+                node = access.find(tx, caller, node_ident, "baremetal:node:set_power_state")
+            return _protected(tx, links.link(tx, host, node, host_is_up=up))[0]
+
+        return self._write_and_wake(work)
+
+    def unlink(self, caller: Caller, ident: str) -> None:
+        self._require(caller, "os-hosts:link")
+
+        def work(tx: Tx) -> None:
+            host = HOSTS.get(tx, ident)
+            require_link_unused(tx, host)
+            links.unlink(tx, host)
+
+        self._write_and_wake(work)
+
+    def swap_links(self, caller: Caller, ident: str, other_ident: str) -> ProtectedHost:
+        self._require(caller, "os-hosts:link")
+
+        def work(tx: Tx) -> ProtectedHost:
+            first, second = HOSTS.get(tx, ident), HOSTS.get(tx, other_ident)
+            for host in (first, second):
+                require_link_unused(tx, host)
+            return _protected(tx, links.swap(tx, first, second))[0]
+
+        return self._write_and_wake(work)
+
+    def configure(self, caller: Caller, ident: str, settings: JsonObject) -> ProtectedHost:
+        """This works during a recovery too, which may be waiting for it."""
+        self._require(caller, "os-hosts:update")
+        return self._write_and_wake(
+            lambda tx: _protected(tx, HOSTS.update(tx, HOSTS.get(tx, ident), **settings))[0]
+        )
+
+    def recover(self, caller: Caller, ident: str) -> Notification:
+        self._require(caller, "os-hosts:recover")
+        by = operator(caller)
+        return self._write_and_wake(
+            lambda tx: orders.recover(tx, self._conf, HOSTS.get(tx, ident), by)
+        )
+
+    def release(self, caller: Caller, ident: str, *, force: bool) -> Job:
+        self._require(caller, "os-hosts:release")
+        by = operator(caller)
+        return self._write_and_wake(
+            lambda tx: orders.release(tx, HOSTS.get(tx, ident), by, force=force)
+        )
+
+    def start(self, caller: Caller, ident: str, *, force: bool) -> Job:
+        self._require(caller, "os-hosts:power_on")
+        by = operator(caller)
+        return self._write_and_wake(
+            lambda tx: orders.start(tx, HOSTS.get(tx, ident), by, force=force)
+        )
+
+    def cancel_job(self, caller: Caller, uuid: str) -> Job:
+        self._require(caller, "notifications:cancel")
+        by = operator(caller)
+        return self._write_and_wake(lambda tx: orders.cancel_job(tx, JOBS.get(tx, uuid), by))
+
+    def retry_job(self, caller: Caller, uuid: str) -> Job:
+        self._require(caller, "notifications:retry")
+        # A retry must not let a caller do what the job's own rule forbids.
+        if rule := _JOB_RULES[self._db.read(lambda tx: JOBS.get(tx, uuid)).kind]:
+            self._require(caller, rule)
+        by = operator(caller)
+        return self._write_and_wake(lambda tx: orders.retry_job(tx, JOBS.get(tx, uuid), by))
+
+    def test_fence(self, caller: Caller, ident: str) -> Job:
+        self._require(caller, "os-hosts:fence_test")
+        by = operator(caller)
+        return self._write_and_wake(lambda tx: orders.test_fence(tx, HOSTS.get(tx, ident), by))
+
+    def jobs(self, caller: Caller, query: ListQuery) -> Sequence[Job]:
+        self._require(caller, "notifications:index")
+        return self._db.read(lambda tx: page(tx, JOBS, query))
+
+    def job(self, caller: Caller, uuid: str) -> Job:
+        self._require(caller, "notifications:detail")
+        return self._db.read(lambda tx: JOBS.get(tx, uuid))
+
+    def job_timeline(self, caller: Caller, uuid: str) -> Sequence[TimelineEntry]:
+        job = self.job(caller, uuid)
+        return self._db.read(lambda tx: TIMELINE.select(tx, work_uuid=job.uuid))
+
+    def alarms(self, caller: Caller, query: ListQuery, *, cleared_too: bool) -> Sequence[Alarm]:
+        self._require(caller, "alarms:index")
+        raised = {} if cleared_too else {"cleared_at": None}
+        return self._db.read(lambda tx: page(tx, ALARMS, query, **raised))
+
+    def dismiss_alarm(self, caller: Caller, uuid: str) -> None:
+        self._require(caller, "alarms:delete")
+        self._db.write(lambda tx: dismiss(tx, ALARMS.get(tx, uuid)))
+
+
+def require_link_unused(tx: Tx, host: Host) -> None:
+    """A recovery that has yet to fence the host, or cannot, may be waiting for a better link."""
+    works = unfinished(tx, host_uuid=host.uuid)
+    distrusted = presence.distrust(host, links.guard_of(tx, host))
+    for work in works:
+        # One that has not seen the link yet would take the monitor's word for the fence.
+        if "bmc_guard" not in work.memory or ("taken" in work.memory and not distrusted):
+            require_idle(tx, host)
+
+
+def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
+    linked = [host.node_uuid for host in hosts if host.node_uuid]
+    unlinked = [host.name for host in hosts if not host.node_uuid]
+    segments = {s.uuid: s for s in SEGMENTS.select(tx, uuid={h.segment_uuid for h in hosts})}
+    guards = {guard.node_uuid: guard for guard in GUARDS.select(tx, node_uuid=linked)}
+    names = {node.uuid: node.name for node in NODES.select(tx, uuid=linked)}
+    namesakes = {node.name: node for node in NODES.select(tx, name=unlinked)}
+
+    def describe(host: Host) -> ProtectedHost:
+        guard = guards.get(host.node_uuid or "")
+        return ProtectedHost(
+            **vars(host),
+            segment=segments[host.segment_uuid],
+            node_name=names.get(host.node_uuid or ""),
+            guard=guard,
+            standing=standing_of(host, guard),
+            standing_reason=reason_for(host, guard, namesakes.get(host.name)),
+        )
+
+    return list(map(describe, hosts))
