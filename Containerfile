@@ -1,4 +1,4 @@
-# The service, with boot loaders and the tools of `ramdisk build`. See doc/cluster.md.
+# The service, with boot loaders and the tools of `ramdisk build`. See doc/how-to/cluster.md.
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install --yes --no-install-recommends python3-venv
 COPY pyproject.toml README.md /src/

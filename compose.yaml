@@ -1,4 +1,4 @@
-# A cluster on one machine. doc/cluster.md says what to put into .env, and what to run next.
+# A cluster on one machine. doc/how-to/cluster.md says what to put into .env, and what to run next.
 name: baremetal-ha
 
 x-member: &member

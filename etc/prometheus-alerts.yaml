@@ -1,4 +1,4 @@
-# Alert rules for Prometheus. doc/monitoring.md shows how to scrape, under the job "baremetal-ha".
+# Alert rules for Prometheus. doc/how-to/monitoring.md shows how to scrape, under the job "baremetal-ha".
 # Each API process reports the whole cluster, so rules take the `max` and never the `sum` of them.
 groups:
   - name: baremetal-ha-hosts
@@ -11,7 +11,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: 'Servers of segment {{ $labels.segment }} may be down until you act: {{ $labels.kind }}.'
-          runbook: 'doc/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
+          runbook: 'doc/how-to/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
 
       - alert: BaremetalHaAlarm
         expr: |
@@ -22,14 +22,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ with $labels.segment }}Segment {{ . }}{{ else }}The site{{ end }} has an alarm: {{ $labels.kind }}.'
-          runbook: 'doc/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
+          runbook: 'doc/how-to/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
 
       - alert: BaremetalHaRecoverySlow
         expr: max without (instance) (baremetal_ha_recovery_age_seconds{kind="COMPUTE_HOST"}) > 900
         labels: {severity: critical}
         annotations:
           summary: 'A host has been in recovery for {{ humanizeDuration $value }}.'
-          runbook: doc/runbooks.md#baremetalharecoveryslow
+          runbook: doc/how-to/runbooks.md#baremetalharecoveryslow
 
       - alert: BaremetalHaSegmentPaused
         expr: max without (instance) (baremetal_ha_segment_paused) == 1
@@ -37,7 +37,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Segment {{ $labels.segment }} has been paused for an hour, and recovers nothing.'
-          runbook: doc/runbooks.md#baremetalhasegmentpaused
+          runbook: doc/how-to/runbooks.md#baremetalhasegmentpaused
 
       - alert: BaremetalHaHostsNotLinked
         expr: max without (instance) (baremetal_ha_hosts{standing="not linked"}) > 0
@@ -45,7 +45,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Hosts of segment {{ $labels.segment }} that have no node to fence them: {{ $value }}.'
-          runbook: doc/runbooks.md#baremetalhahostsnotlinked
+          runbook: doc/how-to/runbooks.md#baremetalhahostsnotlinked
 
   - name: baremetal-ha-services
     rules:
@@ -55,7 +55,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No API process can be scraped, so the other alerts are blind.
-          runbook: doc/runbooks.md#baremetalhanometrics
+          runbook: doc/how-to/runbooks.md#baremetalhanometrics
 
       - alert: BaremetalHaProcessDown
         expr: up{job="baremetal-ha"} == 0
@@ -63,7 +63,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: '{{ $labels.instance }} cannot be scraped.'
-          runbook: doc/runbooks.md#baremetalhaprocessdown
+          runbook: doc/how-to/runbooks.md#baremetalhaprocessdown
 
       - alert: BaremetalHaDatabaseDown
         expr: baremetal_ha_database_up == 0
@@ -71,7 +71,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: '{{ $labels.instance }} cannot read the database.'
-          runbook: doc/runbooks.md#baremetalhadatabasedown
+          runbook: doc/how-to/runbooks.md#baremetalhadatabasedown
 
       - alert: BaremetalHaNoConductor
         expr: max without (instance) (baremetal_ha_members{role="conductor"}) == 0
@@ -79,7 +79,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No conductor is running, so no node can be controlled or fenced.
-          runbook: doc/runbooks.md#baremetalhanoconductor
+          runbook: doc/how-to/runbooks.md#baremetalhanoconductor
 
       - alert: BaremetalHaNoEngine
         expr: |
@@ -89,7 +89,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No engine is running, so no failed host is recovered.
-          runbook: doc/runbooks.md#baremetalhanoengine
+          runbook: doc/how-to/runbooks.md#baremetalhanoengine
 
       # Nothing tells a crash from a planned stop, so an absence is news only for an hour.
       - alert: BaremetalHaMemberDown
@@ -100,7 +100,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The {{ $labels.role }} {{ $labels.name }} has stopped or died.'
-          runbook: doc/runbooks.md#baremetalhamemberdown
+          runbook: doc/how-to/runbooks.md#baremetalhamemberdown
 
       - alert: BaremetalHaApiErrors
         expr: |
@@ -110,14 +110,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'The {{ $labels.api }} API on {{ $labels.instance }} fails {{ humanizePercentage $value }} of its requests.'
-          runbook: doc/runbooks.md#baremetalhaapierrors
+          runbook: doc/how-to/runbooks.md#baremetalhaapierrors
 
       - alert: BaremetalHaWebhookStuck
         expr: max without (instance) (baremetal_ha_webhook_delay_seconds) > 300
         labels: {severity: warning}
         annotations:
           summary: 'An alarm has been waiting for the webhook for {{ humanizeDuration $value }}.'
-          runbook: doc/runbooks.md#baremetalhawebhookstuck
+          runbook: doc/how-to/runbooks.md#baremetalhawebhookstuck
 
   - name: baremetal-ha-nodes
     rules:
@@ -129,7 +129,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Nodes whose driver and group no running conductor supports: {{ $value }}.'
-          runbook: doc/runbooks.md#baremetalhanodesunserved
+          runbook: doc/how-to/runbooks.md#baremetalhanodesunserved
 
       - alert: BaremetalHaOperationsDelayed
         expr: max without (instance) (baremetal_ha_operation_delay_seconds) > 300
@@ -137,7 +137,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'An operation has been waiting for a conductor for {{ humanizeDuration $value }}.'
-          runbook: doc/runbooks.md#baremetalhaoperationsdelayed
+          runbook: doc/how-to/runbooks.md#baremetalhaoperationsdelayed
 
       - alert: BaremetalHaOperationsFailing
         expr: |
@@ -146,7 +146,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Most operations of the kind {{ $labels.kind }} have failed in the last half hour.'
-          runbook: doc/runbooks.md#baremetalhaoperationsfailing
+          runbook: doc/how-to/runbooks.md#baremetalhaoperationsfailing
 
       - alert: BaremetalHaNodesFaulty
         expr: max without (instance) (baremetal_ha_nodes_of_concern{concern="fault"}) > 0
@@ -154,4 +154,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Nodes that the service has put in maintenance: {{ $value }}.'
-          runbook: doc/runbooks.md#baremetalhanodesfaulty
+          runbook: doc/how-to/runbooks.md#baremetalhanodesfaulty

@@ -15,7 +15,7 @@ from baremetal_ha import conf
 from baremetal_ha.cli.main import main
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/**/*.md"))]
 
 
 def found(pattern):

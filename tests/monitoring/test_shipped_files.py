@@ -157,14 +157,14 @@ def test_each_panel_has_data_and_the_labels_of_its_legend(series, tmp_path):
 
 
 def test_the_manual_has_each_metric_and_a_runbook_for_each_alarm_and_alert(series):
-    headings = re.findall(r"^### (.+)", (ROOT / "doc/runbooks.md").read_text(), re.MULTILINE)
+    headings = re.findall(r"^### (.+)", (ROOT / "doc/how-to/runbooks.md").read_text(), re.MULTILINE)
     own = [rule for rule in ALERTS if "$labels.kind" not in rule["annotations"]["runbook"]]
     assert sorted(headings) == sorted([*AlarmKind, *(rule["alert"] for rule in own)])
     for rule in own:
-        assert rule["annotations"]["runbook"] == f"doc/runbooks.md#{rule['alert'].lower()}"
+        assert rule["annotations"]["runbook"] == f"doc/how-to/runbooks.md#{rule['alert'].lower()}"
     for rule in (each for each in ALERTS if each not in own):
         assert set(re.search(r'~"(.+)"', rule["expr"])[1].split("|")) < set(AlarmKind)
 
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "doc/monitoring.md").read_text()))
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "doc/how-to/monitoring.md").read_text()))
     ours = (re.fullmatch(r"baremetal_ha_(.+?)(_bucket|_sum|_count)?", each[0]) for each in series)
     assert {match[1] for match in ours if match} <= listed

@@ -1,4 +1,4 @@
-"""Where we differ from Ironic on purpose. Each key is a row of doc/api-differences.md.
+"""Where we differ from Ironic on purpose. Each key is a row of doc/reference/api-differences.md.
 
 The patterns match lines of the form `TEST: METHOD PATH @MINOR BODY => MISMATCH`.
 """

@@ -22,5 +22,5 @@ def test_each_deliberate_difference_still_occurs(pair):
 
 
 def test_the_manual_lists_each_deliberate_difference():
-    manual = (HERE.parents[2] / "doc/api-differences.md").read_text()
+    manual = (HERE.parents[2] / "doc/reference/api-differences.md").read_text()
     assert [title for title in deliberate.DIFFERENCES if f"| {title} |" not in manual] == []

@@ -1,6 +1,6 @@
 """The plugin's phases under DevStack's own functions, against mini-cloud's real services.
 
-DEVSTACK names a checkout of DevStack. doc/devstack.md says what stands in for what.
+DEVSTACK names a checkout of DevStack. doc/contributing/devstack.md says what stands in for what.
 """
 
 import configparser

@@ -1,4 +1,4 @@
-"""The commands of doc/tutorial.md."""
+"""The commands of doc/get-started/tutorial.md."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ PROJECT = Path(__file__).parents[3]
 
 def blocks(heading):
     """Each block of commands between this heading and the next."""
-    text = (PROJECT / "doc/tutorial.md").read_text().replace("\\\n", "")
+    text = (PROJECT / "doc/get-started/tutorial.md").read_text().replace("\\\n", "")
     [section] = re.findall(rf"^#+ (?:\d\. )?{heading}\n(.*?)^#+ ", text, re.M | re.S)
     return [block.splitlines() for block in re.findall(r"```sh\n(.*?)```", section, re.S)]
 
