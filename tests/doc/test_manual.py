@@ -38,6 +38,16 @@ def test_the_manual_builds_with_no_warning(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_the_generated_reference_is_current(tmp_path):
+    # Elsewhere than the one who last ran it, so that no default of one machine slips in.
+    elsewhere = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    subprocess.run([sys.executable, ROOT / "doc/generate.py", tmp_path], check=True, env=elsewhere)
+    made = {page.name: page.read_text() for page in tmp_path.glob("*.md")}
+    assert "### host release" in made["commands.md"]
+    stale = [name for name in made if made[name] != (ROOT / "doc/reference" / name).read_text()]
+    assert stale == [], "Run: python doc/generate.py"
+
+
 def test_every_command_parses(monkeypatch):
     def parse_and_stop(parse, parser, words):
         parse(parser, words)
