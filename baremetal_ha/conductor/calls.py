@@ -144,7 +144,7 @@ def passthru(task: NodeTask, name: str, http_method: str, arguments: JsonObject)
 
 def _management(task: NodeTask) -> ManagementInterface:
     _prepare(task, "management")
-    return task.driver.management
+    return ManagementInterface.of(task)
 
 
 def _prepare(task: NodeTask, kind: str) -> None:

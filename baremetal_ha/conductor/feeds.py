@@ -5,8 +5,7 @@ import logging
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.guards import GUARDS
 from baremetal_ha.drivers.fence import FenceMethod
-from baremetal_ha.drivers.registry import Drivers
-from baremetal_ha.drivers.task import NodeTask
+from baremetal_ha.drivers.task import NodeTask, Registry
 from baremetal_ha.model.errors import BmcError, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -18,7 +17,7 @@ LOG = logging.getLogger(__name__)
 Feed = tuple[str, FenceMethod, JsonObject]
 
 
-def feeds_of(drivers: Drivers, node: Node) -> list[Feed]:
+def feeds_of(drivers: Registry, node: Node) -> list[Feed]:
     return [
         (name, method, device)
         for name, method in drivers.fence_methods().items()

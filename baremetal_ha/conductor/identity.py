@@ -20,6 +20,7 @@ from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.operations import nodes_without_operation
 from baremetal_ha.drivers.bmc.fields import plain_host
 from baremetal_ha.drivers.interfaces.inspect import PROCESS_REPORT
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.places import enter_machine, is_anonymous, place_of
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.steps import StepRun
@@ -128,7 +129,7 @@ def check(task: NodeTask, *, any_machine: bool = False) -> str | None:
 
 
 def _ask(task: NodeTask, place: Place) -> Identity:
-    found = task.driver.power.identify(task)
+    found = PowerInterface.of(task).identify(task)
     if place.anonymous:
         found = found.anonymous()
     # A bridged controller may answer with the GUID of the BMC in front of it.

@@ -48,7 +48,7 @@ def find_step(driver: Driver, call: StepCall) -> Step | None:
         return RESERVED_STEPS[call.step]
     if call.interface not in INTERFACE_KINDS:
         return None
-    offered = driver.interface(call.interface).steps()
+    offered = driver.steps(call.interface)
     return next((step for step in offered if step.name == call.step), None)
 
 

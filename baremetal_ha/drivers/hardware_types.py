@@ -47,6 +47,24 @@ MANUAL_MANAGEMENT: Final[HardwareType] = {
     "power": ("fake",),
 }
 
+HARDWARE_TYPE: Final = "hardware type"
+
+_IDRAC: Final = {"idrac-redfish": "redfish"}
+
+# What serves for each of Ironic's names that we do not have. None: nothing does the same job.
+STAND_INS: Final[dict[str, dict[str, str | None]]] = {
+    HARDWARE_TYPE: {"idrac": "redfish", "intel-ipmi": "ipmi"},
+    "bios": {**_IDRAC},
+    "boot": {"idrac-redfish-virtual-media": "redfish-virtual-media"},
+    "console": {"fake-graphical": None, "ipmitool-shellinabox": None, "redfish-graphical": None},
+    "deploy": {"anaconda": None, "ansible": None, "noop": None},
+    "inspect": {**_IDRAC, "inspector": "agent"},
+    "management": {**_IDRAC, "intel-ipmitool": "ipmitool"},
+    "power": {**_IDRAC, "agent": None},
+    "raid": {**_IDRAC},
+    "vendor": {**_IDRAC},
+}
+
 
 def _fake_first(kind: str) -> tuple[str, ...]:
     real = (*REDFISH[kind], *IPMI[kind], *MANUAL_MANAGEMENT[kind])
@@ -55,3 +73,8 @@ def _fake_first(kind: str) -> tuple[str, ...]:
 
 
 FAKE: Final[HardwareType] = {kind: _fake_first(kind) for kind in REDFISH}
+
+
+def stand_in(kind: str, name: str) -> str | None:
+    """The name itself, unless it is in the table."""
+    return STAND_INS.get(kind, {}).get(name, name)

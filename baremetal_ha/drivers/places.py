@@ -7,7 +7,7 @@ from oslo_utils import strutils
 
 from baremetal_ha.db import duplicates
 from baremetal_ha.db.database import Tx
-from baremetal_ha.drivers.registry import Drivers
+from baremetal_ha.drivers.task import Registry
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.machine import SHARED_IDENTITY, Place
 from baremetal_ha.model.node import Node
@@ -17,21 +17,21 @@ def is_anonymous(node: Node) -> bool:
     return bool(strutils.bool_from_string(node.driver_info.get(SHARED_IDENTITY)))
 
 
-def place_of(drivers: Drivers, node: Node) -> Place | None:
+def place_of(drivers: Registry, node: Node) -> Place | None:
     """None if the node has no BMC, or a record by which nothing can reach it."""
     try:
-        place = drivers.bind(node).power.place(node)
+        place: Place | None = drivers.bind(node).power.place(node)
     except Invalid:
         return None
     return place and replace(place, anonymous=is_anonymous(node))
 
 
-def enter_machine(tx: Tx, drivers: Drivers, node: Node) -> bool:
+def enter_machine(tx: Tx, drivers: Registry, node: Node) -> bool:
     return duplicates.enter(tx, node, place_of(drivers, node))
 
 
 def claim_machine(
-    tx: Tx, drivers: Drivers, before: Node | None, node: Node, may_see: Callable[[Node], bool]
+    tx: Tx, drivers: Registry, before: Node | None, node: Node, may_see: Callable[[Node], bool]
 ) -> Node:
     """Due after each write that creates a node, or lets a user change it. Raises `Conflict`."""
     place = place_of(drivers, node)

@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from typing import Any, Generic, TypeVar
 
 from baremetal_ha.cloud.neutron import Neutron
+from baremetal_ha.cluster import plugins
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.drivers.boot.steps import BOOT_STEPS
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.fence import FENCE_METHODS, FenceMethod
-from baremetal_ha.drivers.hardware_types import FAKE, HardwareType
+from baremetal_ha.drivers.hardware_types import FAKE, HARDWARE_TYPE, HardwareType, stand_in
 from baremetal_ha.drivers.interfaces.base import Interface, unsupported
 from baremetal_ha.drivers.interfaces.boot import BootInterface
 from baremetal_ha.drivers.interfaces.console import ConsoleInterface
@@ -21,7 +22,7 @@ from baremetal_ha.drivers.interfaces.network import NetworkInterface
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.interfaces.storage import StorageInterface
 from baremetal_ha.drivers.interfaces.vendor import VendorInterface
-from baremetal_ha.drivers.stand_ins import HARDWARE_TYPE, stand_in
+from baremetal_ha.drivers.steps import Step
 from baremetal_ha.model.errors import ConfigurationError, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import INTERFACE_KINDS, Node
@@ -30,17 +31,6 @@ from baremetal_ha.model.steps import Kind
 
 LOG = logging.getLogger(__name__)
 BoundInterface = TypeVar("BoundInterface", bound=Interface)
-
-_all_entry_points = cache(entry_points)
-
-
-@cache
-def _installed(group: str) -> dict[str, EntryPoint]:
-    return {point.name: point for point in _all_entry_points().select(group=group)}
-
-
-def _interfaces(kind: str) -> dict[str, EntryPoint]:
-    return _installed(f"baremetal_ha.interfaces.{kind}")
 
 
 class _Bound(Generic[BoundInterface]):
@@ -73,6 +63,10 @@ class Driver:
         found = self.drivers.interface(kind, getattr(self.node, f"{kind}_interface"))
         return found.steps_for(self.node) if isinstance(found, DeployInterface) else found
 
+    def steps(self, kind: str) -> Sequence[Step]:
+        """Every boot interface is driven by the same steps, which follow its own."""
+        return (*self.interface(kind).steps(), *(BOOT_STEPS if kind == "boot" else ()))
+
     def validate(self, interface_kinds: Sequence[str], ports: Sequence[Port], kind: Kind) -> None:
         for name in interface_kinds:
             interface = self.interface(name)
@@ -92,15 +86,15 @@ class Drivers:
         return Driver(self, node)
 
     def interface(self, kind: str, name: str | None) -> Interface:
-        return self._load(f"{kind} interface", _interfaces(kind), name)  # type: ignore[no-any-return]
+        return self._load(f"{kind} interface", plugins.interfaces(kind), name)  # type: ignore[no-any-return]
 
     def fence_methods(self) -> dict[str, FenceMethod]:
-        installed = _installed(FENCE_METHODS)
+        installed = plugins.installed(FENCE_METHODS)
         return {name: self._load("fence method", installed, name) for name in installed}
 
     def offer(self) -> JsonObject:
         """What this conductor serves, in the shape of `Member.hardware_types`."""
-        installed = _installed("baremetal_ha.hardware_types")
+        installed = plugins.installed("baremetal_ha.hardware_types")
         chosen = self._chosen("enabled_hardware_types", HARDWARE_TYPE, installed)
         offers = {name: self._offer(installed[name].load()) for name in chosen}
         for name, offer in list(offers.items()):
@@ -122,7 +116,11 @@ class Drivers:
         )
 
     def power_interfaces_with_hardware(self) -> list[str]:
-        return [name for name, point in _interfaces("power").items() if point.load().reads_hardware]
+        return [
+            name
+            for name, point in plugins.interfaces("power").items()
+            if point.load().reads_hardware
+        ]
 
     def close(self) -> None:
         self.context.close()
@@ -130,7 +128,7 @@ class Drivers:
     def _offer(self, hardware: HardwareType) -> JsonObject:
         offer = {}
         for kind in INTERFACE_KINDS:
-            allowed = self._chosen(f"enabled_{kind}_interfaces", kind, _interfaces(kind))
+            allowed = self._chosen(f"enabled_{kind}_interfaces", kind, plugins.interfaces(kind))
             enabled = [name for name in hardware[kind] if name in allowed]
             default = self._conf[f"default_{kind}_interface"]
             if default and default not in allowed:

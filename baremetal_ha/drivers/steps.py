@@ -1,22 +1,17 @@
 """The contract between the step loop and whatever offers a step."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import TYPE_CHECKING, ClassVar, Final
+from typing import ClassVar, Final
 
-from baremetal_ha.drivers.task import Authority, NodeTask
+from baremetal_ha.drivers.task import Authority, NodeTask, Registry
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.power import PowerAction
 from baremetal_ha.model.steps import Failed, Kind, Resume, StepCall, StepResult
-
-if TYPE_CHECKING:
-    from baremetal_ha.drivers.registry import Drivers
 
 # Stands for the interface of the steps that the conductor itself offers.
 CORE: Final = "core"
@@ -31,11 +26,11 @@ class Argument:
 
 
 class StepRun(NodeTask):
-    """One turn of one step."""
+    """One call of one step."""
 
     def __init__(
         self,
-        drivers: Drivers,
+        drivers: Registry,
         node: Node,
         authority: Authority,
         operation: Operation,

@@ -1,15 +1,15 @@
 """A conductor's hold on one node, through which drivers read it and act on it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.nodes import NODES
 from baremetal_ha.db.ports import PORTS
 from baremetal_ha.db.shared_power import note_command
+from baremetal_ha.drivers.context import DriverContext
+from baremetal_ha.drivers.fence import FenceMethod
 from baremetal_ha.model.agent import after_power_cut
 from baremetal_ha.model.errors import NodeHeld, Unsupported
 from baremetal_ha.model.json import JsonObject
@@ -17,10 +17,17 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.power import Power, PowerAction, PowerReading
 
-if TYPE_CHECKING:
-    from baremetal_ha.drivers.registry import Driver, Drivers
-
 T = TypeVar("T")
+
+
+class Registry(Protocol):
+    """What a task needs of `Drivers`, which loads the interfaces that act on tasks."""
+
+    context: DriverContext
+
+    def bind(self, node: Node) -> Any: ...
+
+    def fence_methods(self) -> dict[str, FenceMethod]: ...
 
 
 class Authority(Protocol):
@@ -41,7 +48,7 @@ def refuse_if_held(node: Node) -> None:
 
 class NodeTask:
     def __init__(
-        self, drivers: Drivers, node: Node, authority: Authority, *, urgent: bool = False
+        self, drivers: Registry, node: Node, authority: Authority, *, urgent: bool = False
     ) -> None:
         self.drivers = drivers
         self.runtime = drivers.context.runtime
@@ -54,7 +61,8 @@ class NodeTask:
         self._powering_on: PowerAction | None = None
 
     @property
-    def driver(self) -> Driver:
+    def driver(self) -> Any:
+        """The node's interfaces, by kind. `PowerInterface.of(task)` gives one with its type."""
         return self.drivers.bind(self.node)
 
     def ports(self) -> list[Port]:
@@ -99,7 +107,8 @@ class NodeTask:
         self.edit_node(merged)
 
     def read_power(self) -> PowerReading:
-        return self.driver.power.read(self)
+        reading: PowerReading = self.driver.power.read(self)
+        return reading
 
     def send_power(self, action: PowerAction) -> None:
         """Send one power command, unless a hold forbids it. It does not wait for the effect.
@@ -134,3 +143,10 @@ class NodeTask:
                 changes["powering_on_until"] = tx.now + doubt
         note_command(tx, node, goes_off=action is not PowerAction.ON)
         return NODES.update(tx, node, **changes)
+
+
+def check_may_command(task: NodeTask, *, may_power_on: bool) -> None:
+    """Call before each try. A command can wait for its BMC until after a fence is proved."""
+    if may_power_on:
+        refuse_if_held(task.runtime.db.read(lambda tx: NODES.get(tx, task.node.uuid)))
+    task.check_lease()

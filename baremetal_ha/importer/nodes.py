@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Final, cast
 
 from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
+from baremetal_ha.drivers.hardware_types import HARDWARE_TYPE, stand_in
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.registry import Drivers
-from baremetal_ha.drivers.stand_ins import HARDWARE_TYPE, stand_in
 from baremetal_ha.images.catalog import named_image
 from baremetal_ha.importer.records import CannotCarry
 from baremetal_ha.model.agent import without_agent

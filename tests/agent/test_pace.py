@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from baremetal_ha.drivers.agent.pace import Pace
+from baremetal_ha.drivers.agent.commands import Pace
 
 
 def test_looks_take_turns_in_a_wave_and_are_prompt_again_after_it():

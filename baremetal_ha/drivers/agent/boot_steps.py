@@ -11,6 +11,7 @@ from baremetal_ha.drivers.agent.in_band import fetch_steps
 from baremetal_ha.drivers.agent.logs import collect_logs
 from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.plan import stored_plan
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.power import Power
@@ -71,7 +72,9 @@ class EndAgent(AgentStep):
                 elif not abrupt:
                     client.send("standby.power_off", {})
         waited = (now - datetime.fromisoformat(run.checkpoint["flushed_at"])).total_seconds()
-        shuts_down = not (abrupt or run.node.disable_power_off) and run.driver.power.reads_hardware
+        shuts_down = (
+            not (abrupt or run.node.disable_power_off) and PowerInterface.of(run).reads_hardware
+        )
         if shuts_down and waited < options.soft_power_off_timeout and not self._is_off(run):
             poll_after = run.conf.conductor.power_poll_interval
             return Waiting(poll_after=poll_after, awaited="the agent to shut down", reserved=True)

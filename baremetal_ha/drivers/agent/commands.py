@@ -1,5 +1,6 @@
 """Steps that talk to the agent, and that a new conductor can pick up at any point."""
 
+import threading
 from abc import abstractmethod
 from dataclasses import replace
 from datetime import datetime
@@ -12,8 +13,8 @@ from baremetal_ha.drivers.agent.client import (
     Status,
     UnknownCommand,
 )
-from baremetal_ha.drivers.agent.pace import Pace
 from baremetal_ha.drivers.boot.steps import start_agent, stopped_by_maintenance
+from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.agent import AWAITS_AGENT, agent_contact
@@ -22,6 +23,8 @@ from baremetal_ha.model.steps import Done, Failed, Resume, StepCall, StepResult,
 
 _RETRY_SLOWER_BY: Final = 3
 _RESTARTED: Final = Failed("the agent restarted, so what became of its command is not known.")
+LOOKS_AN_INTERVAL: Final = 20
+MOST_INTERVALS: Final = 60
 
 
 def connect(task: NodeTask) -> AgentClient | None:
@@ -125,3 +128,25 @@ class CommandStep(AgentStep):
         checkpoint = {key: value for key, value in run.checkpoint.items() if key != "silent_since"}
         poll_after = run.drivers.context.shared(Pace).book()
         return Waiting(checkpoint | learnt | {AWAITS_AGENT: True}, poll_after, awaited=awaited)
+
+
+class Pace:
+    """Spaces the polls of running commands, so that they cannot crowd out other work.
+
+    A late poll delays little: an agent also sends a heartbeat when its command ends.
+    """
+
+    def __init__(self, context: DriverContext) -> None:
+        self._clock = context.runtime.clock
+        self._interval: float = context.conf.agent.command_poll_interval
+        self._last_booked = 0.0
+        self._lock = threading.Lock()
+
+    def book(self) -> float:
+        """The seconds until the next free turn, at least one interval from now."""
+        now, interval = self._clock.now().timestamp(), self._interval
+        with self._lock:
+            free_in = self._last_booked + interval / LOOKS_AN_INTERVAL - now
+            pause = min(max(free_in, interval), interval * MOST_INTERVALS)
+            self._last_booked = now + pause
+        return pause

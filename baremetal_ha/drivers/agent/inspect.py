@@ -12,10 +12,11 @@ from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.addresses import api_url
 from baremetal_ha.drivers.boot.firmware import boot_from
 from baremetal_ha.drivers.boot.parameters import split_parameters
-from baremetal_ha.drivers.boot.ports import create_ports
+from baremetal_ha.drivers.boot.steps import create_ports
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.interfaces.inspect import process_report
 from baremetal_ha.drivers.interfaces.management import BootDevice
+from baremetal_ha.drivers.interfaces.network import NetworkInterface
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.node import Node
@@ -49,7 +50,7 @@ class Begin(Step):
                 raise
             return [
                 *boot.power_down(node),
-                *run.driver.network.to_ramdisk_network(node),
+                *NetworkInterface.of(run).to_ramdisk_network(node),
                 StepCall("inspect", BootFromNetwork.name),
                 boot.power_up(node),
             ]

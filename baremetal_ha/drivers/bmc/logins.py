@@ -11,7 +11,7 @@ LOG = logging.getLogger(__name__)
 REFUSALS_BEFORE_PAUSE: Final = 2
 
 
-class LoginGuard:
+class LoginThrottle:
     """Keeps one set of credentials from locking their account, or from keeping it locked."""
 
     def __init__(self, bmc: str, pause: float) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.interfaces.base import NodePeriodic
+from baremetal_ha.drivers.interfaces.management import ManagementInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.metrics import send_readings
 from baremetal_ha.model.states import State
@@ -23,7 +24,7 @@ def _send(task: NodeTask) -> None:
         send_readings(
             task.runtime,
             f"hardware.{node.driver}.metrics",
-            task.driver.management.sensors(task),
+            ManagementInterface.of(task).sensors(task),
             instance_uuid=node.instance_uuid,
             node_uuid=node.uuid,
             node_name=node.name,

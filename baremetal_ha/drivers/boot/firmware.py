@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from baremetal_ha.drivers.interfaces.management import BootDevice
+from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.capabilities import requested_boot_mode, wants_secure_boot
 from baremetal_ha.model.errors import Unsupported
@@ -19,7 +19,7 @@ def apply_boot_mode(task: NodeTask, mode: str) -> None:
     if reported == mode:
         return
     try:
-        task.driver.management.set_boot_mode(task, mode)
+        ManagementInterface.of(task).set_boot_mode(task, mode)
     except Unsupported:
         # IPMI passes the mode along with the boot device. Only a known mismatch is fatal.
         if reported:
@@ -31,7 +31,7 @@ def apply_boot_mode(task: NodeTask, mode: str) -> None:
 def boot_from(task: NodeTask, device: BootDevice, *, persistent: bool) -> None:
     forced = str(task.node.driver_info.get("force_persistent_boot_device")).lower()
     persistent = {"always": True, "true": True, "never": False}.get(forced, persistent)
-    task.driver.management.set_boot_device(task, device, persistent=persistent)
+    ManagementInterface.of(task).set_boot_device(task, device, persistent=persistent)
 
 
 def apply_secure_boot(task: NodeTask, *, enabled: bool) -> None:
@@ -39,12 +39,12 @@ def apply_secure_boot(task: NodeTask, *, enabled: bool) -> None:
     if not wants_secure_boot(task.node):
         return
     with suppress(*(() if enabled else (Unsupported,))):
-        task.driver.management.set_secure_boot(task, enabled=enabled)
+        ManagementInterface.of(task).set_secure_boot(task, enabled=enabled)
         task.update_node(secure_boot=enabled)
 
 
 def _reported_mode(task: NodeTask) -> str | None:
     try:
-        return task.driver.management.boot_mode(task)
+        return ManagementInterface.of(task).boot_mode(task)
     except Unsupported:
         return None

@@ -11,7 +11,7 @@ from baremetal_ha.drivers.boot.media import open_file
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, CONFIG_DRIVE, ISO, KERNEL, Plan
 from baremetal_ha.drivers.boot.settings import bootloader_source
 from baremetal_ha.drivers.boot.staged import StagedBoot
-from baremetal_ha.drivers.interfaces.management import BootDevice
+from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.images.store import ImageStore
 from baremetal_ha.model import agent
@@ -74,11 +74,11 @@ class VirtualMedia(IsoBoot):
         self._eject(task, [media_type])
         with open_file(task.conf, task.node, plan, name):
             url = plan.url(task.conf, task.node, name, for_bmc=True)
-            task.driver.management.insert_media(task, media_type, url)
+            ManagementInterface.of(task).insert_media(task, media_type, url)
 
     def _eject(self, task: NodeTask, media_types: Sequence[str]) -> None:
         with suppress(Unsupported):
-            task.driver.management.eject_media(task, media_types)
+            ManagementInterface.of(task).eject_media(task, media_types)
 
 
 class RedfishHttps(IsoBoot):
@@ -86,8 +86,10 @@ class RedfishHttps(IsoBoot):
 
     def _offer(self, task: NodeTask, plan: Plan) -> None:
         if plan.files:
-            task.driver.management.set_http_boot_url(task, plan.url(task.conf, task.node, ISO))
+            ManagementInterface.of(task).set_http_boot_url(
+                task, plan.url(task.conf, task.node, ISO)
+            )
         boot_from(task, BootDevice.UEFI_HTTP, persistent=plan.for_instance)
 
     def _withdraw(self, task: NodeTask, plan: Plan) -> None:
-        task.driver.management.set_http_boot_url(task, None)
+        ManagementInterface.of(task).set_http_boot_url(task, None)

@@ -1,18 +1,21 @@
 """Opens the files of a plan, and builds those that are made for one node."""
 
 import hashlib
+import hmac
 import json
+import os
 import shutil
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Final
 
 from baremetal_ha.conf import Config
+from baremetal_ha.db.keys import Key
 from baremetal_ha.drivers.boot import scripts
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, CONFIG_DRIVE, ISO, KERNEL, RAMDISK, Plan
-from baremetal_ha.drivers.boot.sealed import open_sealed
-from baremetal_ha.images.cache import Cached
+from baremetal_ha.images.cache import Cached, FileCache
 from baremetal_ha.images.config_drive import config_drive_image
 from baremetal_ha.images.cpio import append_archive
 from baremetal_ha.images.iso import CONFIG_DRIVE_LABEL, write_iso
@@ -42,7 +45,7 @@ def open_file(conf: Config, node: Node, plan: Plan, name: str) -> Cached:
         # An older release cached it as plain text.
         store.cache.discard(_key(plan, name))
         make = partial(config_drive_image, store.sources, node)
-        return open_sealed(store.cache, _key(plan, _SEALED_DRIVE), plan.secret, make)
+        return _open_sealed(store.cache, _key(plan, _SEALED_DRIVE), plan.secret, make)
     raise NotFound(f"Node {node.uuid} has no file {name}.")
 
 
@@ -112,3 +115,19 @@ def _configured_file(path: str, option: str) -> bytes:
         return Path(path).read_bytes()
     except OSError as error:
         raise Invalid(f"Cannot read {path}, which {option} names: {error.strerror}.") from error
+
+
+def _open_sealed(cache: FileCache, name: str, secret: str, make: Callable[[], bytes]) -> Cached:
+    """Encrypted on disk by a key from `secret`, so each copy is useless once that is forgotten."""
+    key = Key(hmac.digest(secret.encode(), b"at rest/", "sha256"))
+
+    def produce(path: Path) -> JsonObject:
+        path.write_bytes(key.seal(make()))
+        return {}
+
+    with cache.open(name, produce) as stored:
+        content = key.unseal(stored.file.read())
+    in_memory = os.fdopen(os.memfd_create("unsealed"), "w+b")
+    in_memory.write(content)
+    in_memory.seek(0)
+    return Cached(in_memory, {})

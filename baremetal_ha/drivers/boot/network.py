@@ -15,6 +15,7 @@ from baremetal_ha.drivers.boot.plan import BOOT_PLAN, Plan, stored_plan
 from baremetal_ha.drivers.boot.staged import StagedBoot
 from baremetal_ha.drivers.boot.steps import boots_by_iscsi
 from baremetal_ha.drivers.interfaces.management import BootDevice
+from baremetal_ha.drivers.interfaces.network import NetworkInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.capabilities import expected_boot_mode
 from baremetal_ha.model.errors import Invalid
@@ -70,7 +71,7 @@ class NetworkBoot(StagedBoot):
         macs = [port.address for port in task.ports()]
         dnsmasq.offer_boot(task.conf, macs, {})
         tftp.withdraw_node(task.conf, task.node, macs)
-        task.driver.network.offer_boot(task, {})
+        NetworkInterface.of(task).offer_boot(task, {})
 
     def _publish(self, task: NodeTask, plan: Plan) -> None:
         if not plan.offers_something:
@@ -82,7 +83,7 @@ class NetworkBoot(StagedBoot):
                 tftp.publish_node(task.conf, task.node, macs, plan)
         options = self._dhcp_options(task, plan)
         dnsmasq.offer_boot(task.conf, macs, options)
-        task.driver.network.offer_boot(task, options)
+        NetworkInterface.of(task).offer_boot(task, options)
 
     def _dhcp_options(self, task: NodeTask, plan: Plan) -> dict[str, str]:
         base = files_url(task.conf)

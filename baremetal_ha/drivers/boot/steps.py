@@ -3,28 +3,35 @@
 Other interfaces use them through `start_agent`, `stop_agent` and `start_instance`.
 """
 
+import logging
 from collections.abc import Mapping
 from datetime import datetime
 from functools import partial
 from typing import Final
 
-from oslo_utils import strutils
+from oslo_utils import netutils, strutils
 
 from baremetal_ha.conf import Config
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.ports import PORTS
 from baremetal_ha.db.volumes import VOLUME_TARGETS
 from baremetal_ha.drivers.boot import iscsi
 from baremetal_ha.drivers.boot.firmware import apply_secure_boot, boot_from
 from baremetal_ha.drivers.boot.plan import stored_plan
-from baremetal_ha.drivers.boot.ports import require_port
 from baremetal_ha.drivers.boot.settings import boots_from_volume, runs_from_ramdisk
-from baremetal_ha.drivers.interfaces.management import BootDevice
+from baremetal_ha.drivers.interfaces.boot import BootInterface
+from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
+from baremetal_ha.drivers.interfaces.network import NetworkInterface
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model import agent
+from baremetal_ha.model.errors import BmcError, Invalid, Unsupported
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.port import NEUTRON_INTERFACES
+from baremetal_ha.model.port import NEUTRON_INTERFACES, Port
 from baremetal_ha.model.power import Power, PowerAction
-from baremetal_ha.model.steps import Done, Failed, Resume, StepCall, StepResult, Waiting
+from baremetal_ha.model.steps import Done, Failed, Kind, Resume, StepCall, StepResult, Waiting
+
+LOG = logging.getLogger(__name__)
 
 
 def start_agent(
@@ -111,14 +118,14 @@ class StartAgent(_Plumbing):
     name = "start_agent"
 
     def start(self, run: StepRun) -> StepResult:
-        network = run.driver.network.to_ramdisk_network(run.node)
+        network = NetworkInterface.of(run).to_ramdisk_network(run.node)
         if run.args["reuse"] and self._is_running(run):
             return Done(then=network)
         require_port(run)
         run.driver.validate(["boot"], run.ports(), run.kind)
         forget_agent(run)
         # A missing ramdisk must show before a running instance loses its power.
-        run.driver.boot.stage_agent(run, run.kind, run.args["parameters"])
+        BootInterface.of(run).stage_agent(run, run.kind, run.args["parameters"])
         prepare = StepCall("boot", PrepareBoot.name, abortable=True)
         wait = [StepCall("boot", AwaitAgent.name, abortable=True)] if run.args["wait"] else []
         return Done(then=[*power_down(run.node), *network, prepare, power_up(run.node), *wait])
@@ -135,8 +142,8 @@ class PrepareBoot(_Plumbing):
     name = "prepare_boot"
 
     def start(self, run: StepRun) -> StepResult:
-        run.driver.boot.boot_staged(run)
-        return Done(then=run.driver.network.after_boot_offer(run.node))
+        BootInterface.of(run).boot_staged(run)
+        return Done(then=NetworkInterface.of(run).after_boot_offer(run.node))
 
 
 class AwaitAgent(_Plumbing):
@@ -154,8 +161,8 @@ class AwaitAgent(_Plumbing):
         if patience and left <= 0:
             booted, left = now, patience
             run.save_checkpoint({"booted": now.isoformat()})
-            if run.driver.boot.retries_boot and not run.node.maintenance:
-                run.driver.boot.boot_staged(run)
+            if BootInterface.of(run).retries_boot and not run.node.maintenance:
+                BootInterface.of(run).boot_staged(run)
                 run.send_power(PowerAction.REBOOT)
         return Waiting({"booted": booted.isoformat()}, left, awaited="the agent's first heartbeat")
 
@@ -169,7 +176,7 @@ class StopAgent(_Plumbing):
         forget_agent(run)
         plan = stored_plan(run.node)
         if not (plan and plan.for_instance):
-            run.driver.boot.release(run)
+            BootInterface.of(run).release(run)
         if not run.args["power_off"]:
             return Done()
         return Done(then=power_down(run.node) or [power_step(PowerAction.REBOOT)])
@@ -179,7 +186,7 @@ class JoinTenantNetwork(_Plumbing):
     name = "join_tenant_network"
 
     def start(self, run: StepRun) -> StepResult:
-        return Done(then=run.driver.network.to_tenant_network(run.node))
+        return Done(then=NetworkInterface.of(run).to_tenant_network(run.node))
 
 
 class PrepareInstance(_Plumbing):
@@ -188,13 +195,13 @@ class PrepareInstance(_Plumbing):
     def start(self, run: StepRun) -> StepResult:
         by_network = runs_from_ramdisk(run.conf, run.node) or boots_by_iscsi(run)
         if by_network:
-            run.driver.boot.stage_instance(run)
-            run.driver.boot.boot_staged(run)
+            BootInterface.of(run).stage_instance(run)
+            BootInterface.of(run).boot_staged(run)
         else:
-            run.driver.boot.release(run)
+            BootInterface.of(run).release(run)
             boot_from(run, BootDevice.DISK, persistent=True)
         apply_secure_boot(run, enabled=True)
-        return Done(then=run.driver.network.after_boot_offer(run.node) if by_network else ())
+        return Done(then=NetworkInterface.of(run).after_boot_offer(run.node) if by_network else ())
 
 
 class ReleaseInstance(_Plumbing):
@@ -202,7 +209,7 @@ class ReleaseInstance(_Plumbing):
 
     def start(self, run: StepRun) -> StepResult:
         forget_agent(run)
-        run.driver.boot.release(run)
+        BootInterface.of(run).release(run)
         apply_secure_boot(run, enabled=False)
         return Done()
 
@@ -216,3 +223,32 @@ BOOT_STEPS: Final = (
     PrepareInstance(),
     ReleaseInstance(),
 )
+
+
+def create_ports(run: StepRun) -> None:
+    """One for each address that the BMC lists."""
+    try:
+        listed = [mac.lower() for mac in ManagementInterface.of(run).mac_addresses(run)]
+    except (BmcError, Unsupported) as error:
+        LOG.warning("Node %s: cannot list its MAC addresses: %s", run.node.label, error)
+        return
+
+    def create(tx: Tx) -> None:
+        known = {port.address for port in PORTS.select(tx, address=listed)}
+        for address in sorted(filter(netutils.is_valid_mac, set(listed) - known)):
+            PORTS.insert(tx, Port(node_uuid=run.node.uuid, address=address))
+
+    run.write(create)
+
+
+def require_port(run: StepRun) -> None:
+    """Without one the agent would be turned away until the operation timed out."""
+    if run.kind is Kind.INSPECT or run.ports():
+        return
+    if run.conf.inspector.pre_create_ports:
+        create_ports(run)
+    if not run.ports():
+        raise Invalid(
+            f"Node {run.node.label} has no port, so its agent could not be recognised. Inspect it "
+            "with the inspect interface agent, or create a port with its MAC address."
+        )

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.steps import Step
@@ -31,6 +31,8 @@ class Interface:
     `before`, `after` and `on_failure` name unlisted steps, and do no I/O either.
     """
 
+    # Set by each kind's base class.
+    kind: ClassVar[str]
     # The driver_info keys that it reads, with their descriptions.
     properties: ClassVar[Mapping[str, str]] = MappingProxyType({})
     # False for those, such as no-raid, that stand for the lack of a feature.
@@ -38,6 +40,12 @@ class Interface:
 
     def __init__(self, context: DriverContext) -> None:
         self.context = context
+
+    @classmethod
+    def of(cls, task: NodeTask) -> Self:
+        """The interface of this kind that the task's node has."""
+        interface: Self = task.driver.interface(cls.kind)
+        return interface
 
     def validate(self, node: Node, ports: Sequence[Port], kind: Kind) -> None:
         """Raise `Invalid` if the node's record cannot serve for that kind of work. No I/O.

@@ -1,9 +1,7 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import ClassVar
 
-from baremetal_ha.drivers.boot.steps import BOOT_STEPS
 from baremetal_ha.drivers.interfaces.base import Interface
-from baremetal_ha.drivers.steps import Step
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.steps import Kind
 
@@ -14,11 +12,9 @@ class BootInterface(Interface):
     None of these methods changes power, and each is safe to repeat.
     """
 
+    kind = "boot"
     # Whether [pxe] boot_retry_timeout applies.
     retries_boot: ClassVar[bool] = False
-
-    def steps(self) -> Sequence[Step]:
-        return BOOT_STEPS
 
     def stage_agent(self, task: NodeTask, kind: Kind, parameters: Mapping[str, str | None]) -> None:
         """Fetch the agent's ramdisk and record how to boot it. The machine is left as it is."""

@@ -4,6 +4,8 @@ from baremetal_ha.model.json import JsonObject
 
 
 class ConsoleInterface(Interface):
+    kind = "console"
+
     def start(self, task: NodeTask) -> None:
         """Safe to repeat: a conductor calls it for each enabled console that it comes to own."""
         raise unsupported(task.node, "a console")

@@ -10,6 +10,7 @@ from baremetal_ha.model.steps import Kind, StepCall
 
 
 class DeployInterface(Interface):
+    kind = "deploy"
     # False if there is no machine behind it, so that nothing can be lost.
     has_disks: ClassVar[bool] = True
 

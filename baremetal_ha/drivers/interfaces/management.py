@@ -34,6 +34,8 @@ class Indicator:
 class ManagementInterface(Interface):
     """Boot modes are "bios" and "uefi". Media types are "cdrom", "disk" and "floppy"."""
 
+    kind = "management"
+
     def supported_boot_devices(self, task: NodeTask) -> Sequence[BootDevice]:
         raise unsupported(task.node, "boot devices")
 

@@ -18,6 +18,8 @@ PURPOSE_OF_KIND: Final = {
 class NetworkInterface(Interface):
     """Moves a node's ports between networks. This base, which is `noop`, leaves them alone."""
 
+    kind = "network"
+
     def to_ramdisk_network(self, node: Node) -> Sequence[StepCall]:
         """Join the network for the operation's kind of work, once no instance is running."""
         return ()

@@ -14,6 +14,7 @@ Glimpse = Callable[[float | None], Awaitable[PowerReading | None]]
 
 
 class PowerInterface(Interface, ABC):
+    kind = "power"
     actions: ClassVar[frozenset[PowerAction]] = frozenset(PowerAction)
     # False if `read` only repeats the node's record, so that polling it tells nothing.
     reads_hardware: ClassVar[bool] = True

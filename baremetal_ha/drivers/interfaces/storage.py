@@ -9,6 +9,8 @@ from baremetal_ha.model.volume import VolumeConnector, VolumeTarget
 class StorageInterface(Interface):
     """Connects a node to its volumes. This base, which is `noop`, ignores them."""
 
+    kind = "storage"
+
     def validate_volumes(
         self, node: Node, connectors: Sequence[VolumeConnector], targets: Sequence[VolumeTarget]
     ) -> None:

@@ -22,5 +22,7 @@ class Passthru:
 
 
 class VendorInterface(Interface):
+    kind = "vendor"
+
     def methods(self) -> Mapping[str, Passthru]:
         return {}

@@ -6,10 +6,9 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Final
 
 from baremetal_ha.drivers.bmc.errors import NoAnswer
-from baremetal_ha.drivers.bmc.holds import check_may_command
 from baremetal_ha.drivers.ipmi.access import node_access
 from baremetal_ha.drivers.ipmi.sessions import Busy, Session, Sessions
-from baremetal_ha.drivers.task import NodeTask
+from baremetal_ha.drivers.task import NodeTask, check_may_command
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.json import JsonObject
 
@@ -41,11 +40,11 @@ class Bmc:
         self._proven = False
 
     @contextmanager
-    def turn(self, *, paced: bool = True) -> Iterator["Bmc"]:
+    def locked(self, *, paced: bool = True) -> Iterator["Bmc"]:
         if paced and not self._task.urgent:
             self._sessions.pace(self._access)
         patience = self._options.command_retry_timeout + self._options.command_timeout
-        with self._sessions.turns.take(self.name, patience, urgent=self._task.urgent):
+        with self._sessions.locks.take(self.name, patience, urgent=self._task.urgent):
             self._session = self._sessions.take_idle(self._access)
             try:
                 yield self
@@ -122,4 +121,4 @@ class Bmc:
 
 
 def connect(task: NodeTask, *, may_power_on: bool = False) -> AbstractContextManager[Bmc]:
-    return Bmc(task, may_power_on=may_power_on).turn()
+    return Bmc(task, may_power_on=may_power_on).locked()

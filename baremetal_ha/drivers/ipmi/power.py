@@ -34,7 +34,7 @@ class IpmiPower(IpmiInterface, PowerInterface):
 
     def identify(self, task: NodeTask) -> Identity:
         # It opens the conversation that follows, and must not delay that by a whole interval.
-        with Bmc(task, may_power_on=False).turn(paced=False) as bmc:
+        with Bmc(task, may_power_on=False).locked(paced=False) as bmc:
             # A BMC need not have a GUID, so only this shows that it answers at all.
             bmc.ask(DEVICE_ID)
             guid = _identity(bmc) or bmc.known.get("identity")

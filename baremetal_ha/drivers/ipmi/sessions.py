@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Final
 
 from baremetal_ha.drivers.bmc.errors import NotSent
-from baremetal_ha.drivers.bmc.logins import LoginGuard
-from baremetal_ha.drivers.bmc.turns import Turns
+from baremetal_ha.drivers.bmc.locks import CommandLocks
+from baremetal_ha.drivers.bmc.logins import LoginThrottle
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.ipmi.access import Access
 from baremetal_ha.drivers.ipmi.processes import Forker, Process
@@ -34,13 +34,13 @@ class Session:
 
 class Sessions:
     def __init__(self, context: DriverContext) -> None:
-        self.turns = Turns()
+        self.locks = CommandLocks()
         self._options = context.conf.ipmi
         self._address_guard = AddressGuard(context.conf)
         self._forker = Forker()
         self._lock = threading.Lock()
         self._idle: dict[Access, Session] = {}
-        self._guards: dict[Access, LoginGuard] = {}
+        self._throttles: dict[Access, LoginThrottle] = {}
         self._working_suites: dict[str, int] = {}
         self._free_at: dict[str, float] = {}
 
@@ -75,20 +75,20 @@ class Sessions:
 
     def log_in(self, access: Access) -> Session:
         pause = self._options.refused_login_interval
-        guard = self._guards.setdefault(access, LoginGuard(access.name, pause))
-        guard.check()
+        throttle = self._throttles.setdefault(access, LoginThrottle(access.name, pause))
+        throttle.check()
         problems, login = [], asdict(access) | {"host": self._host(access)}
         for suite in self._suites(access):
             process, timeout = self._forker.fork(), self._options.command_timeout
             reply = process.call("login", timeout, access=login, suite=suite)
             if "error" not in reply:
-                guard.accepted()
+                throttle.accepted()
                 self._working_suites[access.name] = suite
                 return Session(process)
             process.close()
             problem = reply["error"]
             if any(text in problem.lower() for text in BAD_CREDENTIALS):
-                raise guard.refused()
+                raise throttle.refused()
             if "insufficient resources" in problem.lower() or "busy" in problem.lower():
                 raise Busy(f"BMC {access.name} is busy: {problem}.")
             if not reply.get("offered_suite"):

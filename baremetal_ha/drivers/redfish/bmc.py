@@ -13,13 +13,12 @@ from sushy import exceptions
 from sushy.resources.system.system import System
 
 from baremetal_ha.drivers.bmc.errors import Unwell
-from baremetal_ha.drivers.bmc.holds import check_may_command
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.client import Clients
 from baremetal_ha.drivers.redfish.documents import dig, is_password, link, links, reason
 from baremetal_ha.drivers.redfish.transport import Call
-from baremetal_ha.drivers.task import NodeTask
+from baremetal_ha.drivers.task import NodeTask, check_may_command
 from baremetal_ha.model.errors import BmcError, Unsupported
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK
@@ -214,7 +213,7 @@ class Bmc:
         while True:
             last = next(retries)
             try:
-                with self._clients.turns.take(self.name, self.timeout, urgent=self.urgent):
+                with self._clients.locks.take(self.name, self.timeout, urgent=self.urgent):
                     return self._request(call)
             except exceptions.HTTPError as refusal:
                 if last or not any(code in str(refusal) for code in NOT_READY):

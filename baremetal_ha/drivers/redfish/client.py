@@ -19,8 +19,8 @@ from sushy.exceptions import AccessError, HTTPError, SushyError
 
 from baremetal_ha.conf import Config
 from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent
-from baremetal_ha.drivers.bmc.logins import LoginGuard
-from baremetal_ha.drivers.bmc.turns import URGENT_PATIENCE, Turns
+from baremetal_ha.drivers.bmc.locks import URGENT_PATIENCE, CommandLocks
+from baremetal_ha.drivers.bmc.logins import LoginThrottle
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish import plain_get
 from baremetal_ha.drivers.redfish.access import Service
@@ -39,8 +39,8 @@ from baremetal_ha.outbound.guard import AddressGuard
 LOGOUT_TIMEOUT: Final = 2.0
 IDLE_SECONDS: Final = 1800
 # For a service with many systems, such as a blade enclosure's.
-GLIMPSES_AT_ONCE: Final = 8
-MOST_GLIMPSES_SKIPPED: Final = 63
+POLLS_AT_ONCE: Final = 8
+MOST_POLLS_SKIPPED: Final = 63
 # iLO refuses a password with this message and status 400.
 BAD_LOGIN: Final = "UnauthorizedLoginAttempt"
 
@@ -60,18 +60,18 @@ class Client:
         self.only_system: str | None = None
         address_guard = AddressGuard(conf) if service.guarded else None
         self._transport = Transport(service, conf.redfish.connect_timeout, address_guard)
-        self._guard = LoginGuard(service.name, conf.redfish.refused_login_interval)
+        self._throttle = LoginThrottle(service.name, conf.redfish.refused_login_interval)
         self._login: _Login | None = None
         self._logging_in = threading.Lock()
         # A fence does not wait for a login that hangs, so there can be two at once, but no more.
         self._logging_in_urgently = threading.Lock()
         self._choosing = threading.Lock()
         self._power_read_timeout: float = conf.redfish.power_read_timeout
-        self._glimpses: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
-        self._misses = self._glimpses_to_skip = 0
+        self._polls: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
+        self._misses = self._polls_to_skip = 0
 
     def request(self, call: Call, check_lease: Callable[[], None]) -> requests.Response:
-        self._guard.check()
+        self._throttle.check()
         login = self._log_in(call)
         try:
             return self._exchange(call, login, check_lease)
@@ -82,19 +82,19 @@ class Client:
             self._forget(login, log_out=refusal.status_code == 403)
         return self._exchange(call, self._log_in(call), check_lease)
 
-    async def glimpse(self, path: str | None, patience: float | None) -> JsonObject | None:
+    async def poll(self, path: str | None, patience: float | None) -> JsonObject | None:
         """A system, if one plain GET with the present login gives it. Else use `request`."""
         if self.service.guarded:
             return None  # Only the transport has the address guard.
         loop = asyncio.get_running_loop()
-        if loop not in self._glimpses:
-            self._glimpses[loop] = asyncio.Semaphore(GLIMPSES_AT_ONCE)
-        async with self._glimpses[loop]:
+        if loop not in self._polls:
+            self._polls[loop] = asyncio.Semaphore(POLLS_AT_ONCE)
+        async with self._polls[loop]:
             path, login = path or self.only_system, self._login or self._login_without_session()
-            if not (path and login) or self._guard.paused:
+            if not (path and login) or self._throttle.paused:
                 return None
-            if self._glimpses_to_skip:
-                self._glimpses_to_skip -= 1
+            if self._polls_to_skip:
+                self._polls_to_skip -= 1
                 return None
             system = None
             try:
@@ -104,8 +104,8 @@ class Client:
                 raise NoAnswer(f"BMC {self.service.name} gave no answer.") from error
             finally:
                 # A BMC that always needs more than this must not be asked twice each time.
-                self._misses = 0 if system else min(2 * self._misses + 1, MOST_GLIMPSES_SKIPPED)
-                self._glimpses_to_skip = self._misses
+                self._misses = 0 if system else min(2 * self._misses + 1, MOST_POLLS_SKIPPED)
+                self._polls_to_skip = self._misses
             return system
 
     async def _get_plainly(self, path: str, login: _Login) -> JsonObject | None:
@@ -114,10 +114,10 @@ class Client:
         if status == 401:
             self._forget(login, log_out=False)
             if not login.is_session:
-                self._guard.refused()
+                self._throttle.refused()
         if status != 200:
             return None
-        self._guard.accepted()
+        self._throttle.accepted()
         try:
             document = json.loads(body)
         except (ValueError, RecursionError):
@@ -139,9 +139,9 @@ class Client:
             if refusal.status_code == 401 and not login.is_session:
                 # Next time, look for a session service again.
                 self._forget(login, log_out=False)
-                raise self._guard.refused() from None
+                raise self._throttle.refused() from None
             raise
-        self._guard.accepted()
+        self._throttle.accepted()
         return response
 
     def _send(self, call: Call, credential: Credential) -> requests.Response:
@@ -157,7 +157,7 @@ class Client:
             return login
         lock = self._take_login_lock(call)
         try:
-            self._guard.check()
+            self._throttle.check()
             new = self._login or self._choose_login(call.timeout)
             with self._choosing:
                 self._login = login = self._login or new
@@ -200,10 +200,10 @@ class Client:
                 return None
             response = self._send(Call("POST", sessions, timeout, body), Credential())
         except AccessError:
-            raise self._guard.refused() from None
+            raise self._throttle.refused() from None
         except HTTPError as refusal:
             if BAD_LOGIN in f"{refusal} {refusal.body}":
-                raise self._guard.refused() from None
+                raise self._throttle.refused() from None
             # Such as 503 from a BMC whose sessions other programs have used up.
             if service.auth_type == "session":
                 raise
@@ -243,7 +243,7 @@ class Clients:
     """A client is logged out when nobody uses it any more, and when the service stops."""
 
     def __init__(self, context: DriverContext) -> None:
-        self.turns = Turns()
+        self.locks = CommandLocks()
         self._conf = context.conf
         self._clients: dict[Service, Client] = {}
         self._users: dict[str, Service] = {}

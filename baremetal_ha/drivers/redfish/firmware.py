@@ -9,8 +9,8 @@ from baremetal_ha.db.hardware import replace_firmware
 from baremetal_ha.drivers.bmc.fields import Fields, is_url, objects
 from baremetal_ha.drivers.redfish.bmc import Bmc
 from baremetal_ha.drivers.redfish.documents import dig, link
+from baremetal_ha.drivers.redfish.interface import ReadBack, ReadsBack
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
-from baremetal_ha.drivers.redfish.read_back import ReadBack, ReadsBack
 from baremetal_ha.drivers.steps import CORE, ON_REQUEST, Argument, Step, StepRun
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.hardware import FirmwareComponent

@@ -8,6 +8,7 @@ import requests
 from sushy.exceptions import HTTPError
 
 from baremetal_ha.drivers.bmc.errors import CredentialsRefused, NoAnswer, NotSent, Unwell
+from baremetal_ha.drivers.interfaces.deploy import DeployInterface
 from baremetal_ha.drivers.redfish import tasks
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.tasks import Progress
@@ -68,13 +69,13 @@ class BmcJob(Step):
     def record(self, run: StepRun, bmc: Bmc, change: Change | None) -> None: ...
 
     def start(self, run: StepRun) -> StepResult:
-        return _Turn(self, run).take()
+        return _Follower(self, run).advance()
 
     def reattach(self, run: StepRun) -> StepResult:
-        return _Turn(self, run).take()
+        return _Follower(self, run).advance()
 
 
-class _Turn:
+class _Follower:
     def __init__(self, step: BmcJob, run: StepRun) -> None:
         self._step, self._run, self._options = step, run, run.conf.redfish
         # Only our own unlisted call, after a reboot, carries a job in its arguments.
@@ -82,7 +83,7 @@ class _Turn:
         self._job = _Job(**(run.checkpoint or carried))
         self._job.since = dict(self._job.since)
 
-    def take(self) -> StepResult:
+    def advance(self) -> StepResult:
         job, options = self._job, self._options
         try:
             with connect(self._run) as bmc:
@@ -182,7 +183,7 @@ class _Turn:
         bmc.system()
         call, self._job.rebooted = self._run.call, True
         again = StepCall(call.interface, call.step, call.args | {"job": asdict(self._job)})
-        reboot = self._run.driver.deploy.reboot_steps(self._run.node, self._run.operation)
+        reboot = DeployInterface.of(self._run).reboot_steps(self._run.node, self._run.operation)
         return Done(then=[*reboot, again])
 
     def _wait(self, awaited: str) -> StepResult:

@@ -66,8 +66,8 @@ def _reading(system: JsonObject) -> PowerReading:
     return PowerReading(power_of(system), _identity(system), health if known else None)
 
 
-async def _glimpse(clients: Clients, access: Access, patience: float | None) -> PowerReading | None:
-    system = await clients.get(access.service).glimpse(access.path, patience)
+async def _poll(clients: Clients, access: Access, patience: float | None) -> PowerReading | None:
+    system = await clients.get(access.service).poll(access.path, patience)
     return _reading(system) if system and "PowerState" in system else None
 
 
@@ -108,7 +108,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
 
     def glimpse(self, node: Node) -> Glimpse | None:
         access, clients = node_access(node, self.context.conf), self.context.shared(Clients)
-        return None if clients.proxied(access.service) else partial(_glimpse, clients, access)
+        return None if clients.proxied(access.service) else partial(_poll, clients, access)
 
     def send(self, task: NodeTask, action: PowerAction) -> None:
         with connect(task, may_power_on=action.ends is Power.ON) as bmc:

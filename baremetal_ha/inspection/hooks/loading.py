@@ -2,10 +2,9 @@
 
 import logging
 from abc import ABC, abstractmethod
-from functools import cache
-from importlib.metadata import EntryPoint, entry_points
 from typing import ClassVar
 
+from baremetal_ha.cluster import plugins
 from baremetal_ha.conf import Config
 from baremetal_ha.inspection.findings import Findings, InspectionFailed
 from baremetal_ha.model.errors import ConfigurationError
@@ -29,24 +28,20 @@ class Hook(ABC):
         """Edit the findings, or raise `InspectionFailed`."""
 
 
-@cache
-def _installed() -> dict[str, EntryPoint]:
-    return {point.name: point for point in entry_points(group="baremetal_ha.inspection.hooks")}
-
-
 def load_hooks(conf: Config, names: str) -> dict[str, Hook]:
     listed = [name.strip() for name in names.split(",") if name.strip()]
+    installed = plugins.installed("baremetal_ha.inspection.hooks")
     hooks: dict[str, Hook] = {}
 
     def load(name: str, waiting: tuple[str, ...]) -> None:
         if name in hooks:
             return
-        if name not in _installed():
-            known = ", ".join(sorted(_installed()))
+        if name not in installed:
+            known = ", ".join(sorted(installed))
             raise ConfigurationError(f"There is no inspection hook {name}. Installed are: {known}.")
         if name in waiting:
             raise ConfigurationError(f"Inspection hooks {', '.join(waiting)} need each other.")
-        hook: Hook = _installed()[name].load()(conf)
+        hook: Hook = installed[name].load()(conf)
         # What a ramdisk says went wrong explains more than the gaps in its inventory do.
         optional = () if name == "ramdisk-error" else ("ramdisk-error", *hook.follows)
         for earlier in (*(each for each in optional if each in listed), *hook.dependencies):

@@ -8,7 +8,7 @@ from baremetal_ha.drivers.bmc.errors import NotSent
 URGENT_PATIENCE: Final = 1.0
 
 
-class Turns:
+class CommandLocks:
     """One command at a time to each BMC, except that a fence does not wait for a hung one."""
 
     def __init__(self) -> None:
