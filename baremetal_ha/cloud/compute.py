@@ -20,6 +20,7 @@ class ComputeService:
     disabled_reason: str | None = None
     # Moves with each heartbeat, and with each change to the three fields above.
     updated_at: datetime | None = None
+    zone: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,7 @@ class Server:
     name: str
     host: str | None
     vm_state: str
+    project_id: str | None = None
     task_state: str | None = None
     # The hypervisor's last word on it.
     shut_down: bool = False
@@ -87,6 +89,8 @@ class ServerGroup:
     id: str
     policy: str
     members: tuple[str, ...]
+    # How many members of an anti-affinity group may share a host.
+    most_per_host: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +98,7 @@ class Aggregate:
     id: int
     name: str
     hosts: tuple[str, ...]
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
 
 class Compute(Protocol):
@@ -118,6 +123,12 @@ class Compute(Protocol):
 
     def host_addresses(self) -> dict[str, str]:
         """The address of each compute host, by its name."""
+
+    def server_counts(self) -> dict[str, int]:
+        """As each hypervisor host last reported. Hosts of Nova's bare metal driver are left out."""
+
+    def pinned_zones(self, host: str) -> dict[str, str | None]:
+        """The zone that each of its servers may not leave, if any. Empty if Nova cannot tell."""
 
     def servers_on(self, host: str) -> list[Server]:
         """Of all projects."""

@@ -26,13 +26,15 @@ from baremetal_ha.model.json import JsonObject
 MICROVERSION: Final = "2.73"
 # The last at which the destination can be made to check that it sees the server's disk.
 DISK_CHECK_MICROVERSION: Final = "2.13"
+# The first that shows whether a server is tied to its availability zone.
+PINNED_ZONE_MICROVERSION: Final = "2.96"
 _POWER_STATE_SHUTDOWN: Final = 4
 
 
 class Nova:
     def __init__(self, conf: Config, session: Session) -> None:
         options = conf.nova
-        self._nova, self._checking_nova = (
+        self._nova, self._checking_nova, self._recent_nova = (
             client.Client(
                 microversion,
                 session=session,
@@ -42,7 +44,7 @@ class Nova:
                 region_name=options.region_name,
                 endpoint_override=options.endpoint_override,
             )
-            for microversion in (MICROVERSION, DISK_CHECK_MICROVERSION)
+            for microversion in (MICROVERSION, DISK_CHECK_MICROVERSION, PINNED_ZONE_MICROVERSION)
         )
         self._list_timeout: float = max(options.timeout or 0, options.list_timeout)
         self._token = LastingToken(session, 2 * conf.wait_period_after_evacuation)
@@ -82,6 +84,24 @@ class Nova:
     def host_addresses(self) -> dict[str, str]:
         with translated("Nova", "list the hypervisors"):
             return {found["service"]["host"]: found["host_ip"] for found in self._hypervisors()}
+
+    def server_counts(self) -> dict[str, int]:
+        with translated("Nova", "list the hypervisors"):
+            return {
+                found["service"]["host"]: found["running_vms"] or 0
+                for found in self._hypervisors()
+                if found["hypervisor_type"] != "ironic"
+            }
+
+    def pinned_zones(self, host: str) -> dict[str, str | None]:
+        query = {"all_tenants": "1", "host": host}
+        with translated("Nova", f"list the servers of {host}"):
+            try:
+                listed = list(self._pages("/servers/detail", "servers", query, recent=True))
+            except exceptions.NotAcceptable:
+                return {}
+            key = "pinned_availability_zone"
+            return {found["id"]: found[key] for found in listed if key in found}
 
     def servers_on(self, host: str) -> list[Server]:
         found = self._servers(f"list the servers of {host}", {"host": host})
@@ -140,7 +160,10 @@ class Nova:
                 known = len(groups)
                 for found in self._nova.server_groups.list(all_projects=True, offset=known):
                     groups[found.id] = ServerGroup(
-                        id=found.id, policy=found.policy, members=tuple(found.members)
+                        id=found.id,
+                        policy=found.policy,
+                        members=tuple(found.members),
+                        most_per_host=int(found.rules.get("max_server_per_host", 1)),
                     )
                 if len(groups) == known:
                     return list(groups.values())
@@ -148,7 +171,9 @@ class Nova:
     def aggregates(self) -> list[Aggregate]:
         with translated("Nova", "list the aggregates"):
             return [
-                Aggregate(id=found.id, name=found.name, hosts=tuple(found.hosts))
+                Aggregate(
+                    id=found.id, name=found.name, hosts=tuple(found.hosts), metadata=found.metadata
+                )
                 for found in self._nova.aggregates.list()
             ]
 
@@ -222,10 +247,12 @@ class Nova:
             listed = self._pages("/servers/detail", "servers", {"all_tenants": "1"} | query)
             return [_server(found) for found in listed if found["status"] != "UNKNOWN"]
 
-    def _pages(self, path: str, key: str, query: dict[str, str]) -> Iterator[JsonObject]:
+    def _pages(
+        self, path: str, key: str, query: dict[str, str], *, recent: bool = False
+    ) -> Iterator[JsonObject]:
         """The library drops the links, and so cannot tell a last page without asking again."""
         while True:
-            page = self._get(path, query)
+            page = self._get(path, query, recent=recent)
             yield from page[key]
             links = [link["href"] for link in page.get(f"{key}_links", []) if link["rel"] == "next"]
             if not links:
@@ -233,9 +260,10 @@ class Nova:
             # Behind a proxy, the link's own address may be one that cannot be reached.
             query = query | {"marker": parse_qs(urlsplit(links[0]).query)["marker"][0]}
 
-    def _get(self, path: str, query: dict[str, str]) -> JsonObject:
+    def _get(self, path: str, query: dict[str, str], *, recent: bool = False) -> JsonObject:
         url = f"{path}?{urlencode(query)}"
-        body: JsonObject = self._nova.client.get(url, timeout=self._list_timeout)[1]
+        nova = self._recent_nova if recent else self._nova
+        body: JsonObject = nova.client.get(url, timeout=self._list_timeout)[1]
         return body
 
 
@@ -256,6 +284,7 @@ def _service(found: JsonObject) -> ComputeService:
         forced_down=found["forced_down"],
         disabled_reason=found["disabled_reason"],
         updated_at=_time(found["updated_at"]),
+        zone=found.get("zone"),
     )
 
 
@@ -265,6 +294,7 @@ def _server(found: JsonObject) -> Server:
         name=found["name"],
         host=found["OS-EXT-SRV-ATTR:host"],
         vm_state=found["OS-EXT-STS:vm_state"],
+        project_id=found["tenant_id"],
         task_state=found["OS-EXT-STS:task_state"],
         shut_down=found["OS-EXT-STS:power_state"] == _POWER_STATE_SHUTDOWN,
         locked=found["locked"],

@@ -40,6 +40,8 @@ class Resources(Protocol):
     def allocations(self, provider_uuid: str) -> Mapping[str, Mapping[str, int]]:
         """By consumer, then by resource class."""
 
+    def traits(self, provider_uuid: str) -> list[str]: ...
+
     def providers_of(self, consumer_uuid: str) -> list[str]:
         """The UUIDs of those on which it has an allocation."""
 
@@ -76,6 +78,10 @@ class Placement:
         with translated("Placement", f"show the allocations of {provider_uuid}"):
             found = self._get(f"/{provider_uuid}/allocations")["allocations"]
             return {consumer: held["resources"] for consumer, held in found.items()}
+
+    def traits(self, provider_uuid: str) -> list[str]:
+        with translated("Placement", f"show the traits of {provider_uuid}"):
+            return list(self._get(f"/{provider_uuid}/traits")["traits"])
 
     def providers_of(self, consumer_uuid: str) -> list[str]:
         with translated("Placement", f"show the allocations of {consumer_uuid}"):

@@ -29,14 +29,18 @@ class CapacityController:
 
     @route("GET", "/v1/segments/{segment_id}/capacity", returns=CAPACITY)
     def show(self, call: ApiCall, segment: str) -> Response:
+        _, forecast = self._capacity.forecast(call.caller, segment)
         hosts = [
             {
                 "host": name,
                 "servers": len(fit.moves) + len(fit.stranded),
                 "fits": not fit.stranded,
                 "destinations": Counter(sorted(fit.moves.values())),
-                "stranded": [vars(server) for server in fit.stranded],
+                "stranded": [
+                    {"id": s.id, "name": s.name, "reason": s.reason} for s in fit.stranded
+                ],
             }
-            for name, fit in self._capacity.forecast(call.caller, segment).items()
+            for name in forecast.watched
+            for fit in [forecast.failure(name)]
         ]
         return ok({"capacity": {"fits": all(host["fits"] for host in hosts), "hosts": hosts}})

@@ -64,7 +64,8 @@ def hypervisor(compute: Compute, host: Host, minor: int) -> JsonObject:
     return {
         "id": host.provider_id if minor >= 53 else state["id"],
         "hypervisor_hostname": host.name,
-        "hypervisor_type": "QEMU",
+        "hypervisor_type": host.hypervisor_type,
+        "running_vms": sum(each.host == host.name for each in compute.servers.values()),
         "host_ip": host.ip,
         "state": state["state"],
         "status": state["status"],
@@ -109,6 +110,8 @@ def server(compute: Compute, server: Server, minor: int) -> JsonObject:
         }
     if minor >= 73:
         body["locked_reason"] = server.locked_reason
+    if minor >= 96:
+        body["pinned_availability_zone"] = server.zone
     return body
 
 
@@ -160,12 +163,12 @@ def aggregate(aggregate: Aggregate) -> JsonObject:
         "name": aggregate.name,
         "hosts": list(aggregate.hosts),
         "availability_zone": zone,
-        "metadata": {"availability_zone": zone} if zone else {},
+        "metadata": aggregate.metadata | ({"availability_zone": zone} if zone else {}),
     }
 
 
 def server_group(group: ServerGroup, minor: int) -> JsonObject:
     body: JsonObject = {"id": group.id, "name": group.name, "members": list(group.members)}
     if minor >= 64:
-        return {**body, "policy": group.policy, "rules": {}}
+        return {**body, "policy": group.policy, "rules": dict(group.rules)}
     return {**body, "policies": [group.policy], "metadata": {}}

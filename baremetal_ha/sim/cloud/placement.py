@@ -80,8 +80,8 @@ class Placement:
         return Reply({"allocations": found})
 
     def _traits(self, request: Request, provider_id: str) -> Reply:
-        disabled = self._host(provider_id).disabled_trait
-        return _about("traits", ["COMPUTE_STATUS_DISABLED"] if disabled else [])
+        host = self._host(provider_id)
+        return _about("traits", [*host.traits, *["COMPUTE_STATUS_DISABLED"] * host.disabled_trait])
 
 
 def _about(name: str, value: object) -> Reply:

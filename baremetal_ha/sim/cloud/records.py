@@ -56,6 +56,8 @@ class Host:
     disabled_reason: str | None = None
     forced_down: bool = False
     disabled_trait: bool = False
+    traits: set[str] = field(default_factory=set)
+    hypervisor_type: str = "QEMU"
     plugged: bool = True
     hung: bool = False
     muted: bool = False
@@ -208,6 +210,7 @@ class Aggregate:
     name: str
     hosts: list[str]
     availability_zone: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
     uuid: str = field(default_factory=new_id)
 
 
@@ -216,4 +219,5 @@ class ServerGroup:
     name: str
     policy: str
     members: list[str]
+    rules: dict[str, int] = field(default_factory=dict)
     id: str = field(default_factory=new_id)

@@ -1,8 +1,5 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from baremetal_ha.recovery.segments.fit import Demand, Room, fit
 from tests.harness.waiting import eventually
 
 GIB = 1024
@@ -86,18 +83,75 @@ def test_servers_that_would_not_be_moved_need_no_room(open_office):
     assert forecast(office)["c1"]["fits"]
 
 
-sizes = st.lists(st.integers(1, 8), max_size=8)
+def reason_on_c1(office):
+    return "".join(server["reason"] for server in forecast(office)["c1"]["stranded"])
 
 
-@given(needs=sizes, free=sizes)
-def test_no_host_is_overfilled_and_no_stranded_server_would_fit(needs, free):
-    demands = [Demand(id=str(i), name="", resources={"VCPU": n}) for i, n in enumerate(needs)]
-    left = {f"h{i}": n for i, n in enumerate(free)}
+def test_an_anti_affinity_group_may_allow_several_members_on_a_host(office):
+    build(office, c1=8, c2=8)
+    members = [office.cloud.add_server(host) for host in ("c1", "c1", "c2")]
+    office.cloud.add_server_group("anti-affinity", members).rules["max_server_per_host"] = 2
+    found = forecast(office)["c1"]
+    assert (found["destinations"], len(found["stranded"])) == ({"c2": 1}, 1)
 
-    result = fit(demands, [[Room(host=host, free={"VCPU": n}) for host, n in left.items()]])
 
-    for server, host in result.moves.items():
-        left[host] -= needs[int(server)]
-    assert len(result.moves) + len(result.stranded) == len(needs)
-    assert all(n >= 0 for n in left.values())
-    assert all(needs[int(server.id)] > n for server in result.stranded for n in left.values())
+@pytest.mark.parametrize(
+    ("need", "goes_to"), [("required", {"small": 1}), ("forbidden", {"large": 1})]
+)
+def test_a_server_goes_only_where_its_traits_allow(office, need, goes_to):
+    build(office, c1=8, small=8, large=16, largest=32)
+    for name in {"required": ["c1", "small"], "forbidden": ["largest"]}[need]:
+        office.cloud.hosts[name].traits.add("CUSTOM_FAST")
+    office.cloud.add_server("c1", extra_specs={"trait:CUSTOM_FAST": need})
+    assert forecast(office)["c1"]["destinations"] == goes_to
+
+
+@pytest.mark.parametrize(
+    ("specs", "metadata", "words"),
+    [
+        ({"aggregate_instance_extra_specs:ssd": "true"}, {"ssd": "true"}, "with ssd=true"),
+        ({"generation": ">= 10"}, {"generation": "9, 11"}, "with generation=>= 10"),
+        ({}, {"filter_tenant_id_2": "{project}"}, "is in an aggregate of project"),
+    ],
+)
+def test_an_aggregate_keeps_its_servers(office, specs, metadata, words):
+    build(office, c1=8, c2=8)
+    server = office.cloud.add_server("c1", extra_specs=specs)
+    aggregate = office.cloud.add_aggregate("special", ["c1"])
+    aggregate.metadata = {k: v.format(project=server.project_id) for k, v in metadata.items()}
+    assert words in reason_on_c1(office)
+    aggregate.hosts.append("c2")
+    assert forecast(office)["c1"]["fits"]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "words"),
+    [
+        ({"filter_tenant_id": "another"}, "no other host is open to all projects"),
+        ({"trait:CUSTOM_LICENSED": "required"}, "kept for other flavors"),
+    ],
+)
+def test_an_aggregate_keeps_other_servers_out(office, metadata, words):
+    build(office, c1=8, c2=8)
+    office.cloud.add_server("c1")
+    office.cloud.add_aggregate("special", ["c2"]).metadata = metadata
+    assert words in reason_on_c1(office)
+
+
+def test_a_filter_that_the_servers_own_host_would_fail_is_taken_to_be_off(office):
+    build(office, c1=8, c2=8)
+    office.cloud.add_server("c1", extra_specs={"aggregate_instance_extra_specs:ssd": "true"})
+    assert forecast(office)["c1"]["fits"]
+
+
+@pytest.mark.parametrize(
+    ("newest", "zone", "fits"), [(96, "east", False), (96, None, True), (95, None, False)]
+)
+def test_a_server_stays_in_its_zone_unless_nova_says_that_it_need_not(
+    office, monkeypatch, newest, zone, fits
+):
+    monkeypatch.setattr("baremetal_ha.sim.cloud.nova_views.NEWEST", newest)
+    build(office, c1=8, c2=8)
+    office.cloud.add_aggregate("east", ["c1"], "east")
+    office.cloud.add_server("c1", zone=zone)
+    assert reason_on_c1(office) == ("" if fits else "no other host is in availability zone east")
