@@ -1,4 +1,4 @@
-"""Runs the migrations on the connection that baremetal_ha.db.schema hands over."""
+"""Runs the migrations on the connection that baremetal_ha.db.admin.schema hands over."""
 
 from alembic import context
 

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from functools import partial
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.db import machines as known_machines
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import machines as known_machines
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.redfish import access as redfish
 from baremetal_ha.model.machine import Machine
 from baremetal_ha.model.record import new_uuid

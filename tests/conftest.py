@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from baremetal_ha.cli import installation
-from baremetal_ha.db import schema
+from baremetal_ha.db.admin import schema
 from baremetal_ha.sim.rack import Rack
 from tests.harness.deployment import Deployment
 from tests.harness.provisioning import ImageServer, Site

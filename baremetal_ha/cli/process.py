@@ -23,8 +23,9 @@ from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conf import stand_ins
-from baremetal_ha.db import members, schema
-from baremetal_ha.db.disks import require_room
+from baremetal_ha.db.admin import schema
+from baremetal_ha.db.admin.disks import require_room
+from baremetal_ha.db.queries import members
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
 

@@ -5,8 +5,8 @@ from typing import Any, Final
 from baremetal_ha.cluster.bus import Topic
 from baremetal_ha.cluster.ring import Roster
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.admin.disks import require_room
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.disks import require_room
 from baremetal_ha.model.errors import Invalid, Unavailable
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node

@@ -6,8 +6,8 @@ from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller
-from baremetal_ha.db import alarms
-from baremetal_ha.db.disks import state_disks
+from baremetal_ha.db.admin.disks import state_disks
+from baremetal_ha.db.queries import alarms
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 
 # The alarm clears only with this much more room, so that it does not come and go.

@@ -9,7 +9,7 @@ from typing import Final
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller
 from baremetal_ha.conf import Config
-from baremetal_ha.db import encryption, key_choice
+from baremetal_ha.db.admin import encryption, key_choice
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.keys import NO_KEY, Key, KeyFile
 

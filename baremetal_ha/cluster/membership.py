@@ -13,7 +13,7 @@ from baremetal_ha.cluster.leases import LeaseWatch
 from baremetal_ha.cluster.ring import Ring
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
-from baremetal_ha.db.members import MEMBERS
+from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import ConfigurationError, OwnershipLost
 from baremetal_ha.model.json import JsonObject

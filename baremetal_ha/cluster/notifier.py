@@ -9,7 +9,7 @@ from enum import Enum, auto
 from typing import Any, Final
 
 from baremetal_ha.conf import Config, written_values
-from baremetal_ha.conf.notifications import LEVELS
+from baremetal_ha.conf.service import LEVELS
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.model.json import JsonObject
 

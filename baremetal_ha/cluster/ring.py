@@ -10,7 +10,7 @@ from tooz.hashring import HashRing
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.members import MEMBERS
+from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.model.member import Member, Role
 
 PARTITIONS: Final = 128

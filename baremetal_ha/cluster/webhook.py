@@ -17,11 +17,11 @@ from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.conf import Config
-from baremetal_ha.db import announcements
-from baremetal_ha.db.announcements import WEBHOOKS
 from baremetal_ha.db.database import Stale, Tx
-from baremetal_ha.db.members import is_online
-from baremetal_ha.db.recovery import ALARMS, SEGMENTS
+from baremetal_ha.db.queries import announcements
+from baremetal_ha.db.queries.announcements import WEBHOOKS
+from baremetal_ha.db.queries.members import is_online
+from baremetal_ha.db.queries.recovery import ALARMS, SEGMENTS
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.alarm import Alarm, AlarmEvent, Webhook

@@ -11,10 +11,10 @@ from datetime import timedelta
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller
-from baremetal_ha.db import allocations
-from baremetal_ha.db.allocations import ALLOCATIONS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import allocations
+from baremetal_ha.db.queries.allocations import ALLOCATIONS
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.allocation import Allocation, AllocationState
 

@@ -10,14 +10,14 @@ from typing import Final
 from baremetal_ha.cloud.neutron import Neutron
 from baremetal_ha.cluster.workers import Periodics, survive
 from baremetal_ha.conductor import identity, unknown_machines
-from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
-from baremetal_ha.conductor.ledger import Ledger
+from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
+from baremetal_ha.conductor.operations.store import Ledger
 from baremetal_ha.conductor.tasks import NodeTasks
-from baremetal_ha.db import history
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import nodes_that_look_busy, nodes_without_operation
+from baremetal_ha.db.queries import history
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import nodes_that_look_busy, nodes_without_operation
 from baremetal_ha.drivers.network import ramdisk_ports
 from baremetal_ha.events.metrics import send_own_metrics
 from baremetal_ha.images.store import ImageStore

@@ -13,11 +13,11 @@ from typing import Final
 
 from baremetal_ha.conductor.sweep import Sweep
 from baremetal_ha.conductor.tasks import NodeTasks
-from baremetal_ha.db import duplicates, machines
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.machines import MACHINES
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import nodes_without_operation
+from baremetal_ha.db.queries import duplicates, machines
+from baremetal_ha.db.queries.machines import MACHINES
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import nodes_without_operation
 from baremetal_ha.drivers.bmc.fields import plain_host
 from baremetal_ha.drivers.interfaces.inspect import PROCESS_REPORT
 from baremetal_ha.drivers.interfaces.power import PowerInterface

@@ -6,8 +6,8 @@ from functools import partial
 
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.nodes import NODES, not_set_up_by
-from baremetal_ha.db.operations import nodes_without_operation
+from baremetal_ha.db.queries.nodes import NODES, not_set_up_by
+from baremetal_ha.db.queries.operations import nodes_without_operation
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import console_change
 from baremetal_ha.model.errors import Error

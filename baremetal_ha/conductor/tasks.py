@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from baremetal_ha.cluster.membership import Membership
-from baremetal_ha.db import members
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import members
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import OwnershipLost

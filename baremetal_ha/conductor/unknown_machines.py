@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Final
 
-from baremetal_ha.db import alarms
 from baremetal_ha.db.database import Database, Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.ports import PORTS
-from baremetal_ha.db.recovery import ALARMS
+from baremetal_ha.db.queries import alarms
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.ports import PORTS
+from baremetal_ha.db.queries.recovery import ALARMS
 from baremetal_ha.drivers.agent.inspect import AwaitReport
 from baremetal_ha.drivers.boot.plan import stored_plan
 from baremetal_ha.drivers.boot.steps import AwaitAgent

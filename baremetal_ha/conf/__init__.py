@@ -1,4 +1,4 @@
-"""Options. Each module here has GROUP and OPTIONS, and several may share a group."""
+"""Options. Each module here is one area, and its OPTIONS lists them by group."""
 
 import importlib
 import os
@@ -41,8 +41,8 @@ cfg.ConfigParser.parse = _parse_as_utf8  # type: ignore[method-assign,assignment
 def list_options() -> list[tuple[str, list[cfg.Opt]]]:
     groups: defaultdict[str, list[cfg.Opt]] = defaultdict(list)
     for found in pkgutil.iter_modules(__path__, f"{__name__}."):
-        module = importlib.import_module(found.name)
-        groups[module.GROUP].extend(module.OPTIONS)
+        for group, options in importlib.import_module(found.name).OPTIONS.items():
+            groups[group].extend(options)
     return sorted(groups.items())
 
 

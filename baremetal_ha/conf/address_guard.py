@@ -1,3 +1,5 @@
+"""The addresses that a project may make this service connect to."""
+
 import ipaddress
 import re
 from dataclasses import dataclass
@@ -27,8 +29,7 @@ class _Destination(types.String):
         return text
 
 
-GROUP = "address_guard"
-OPTIONS = [
+_ADDRESS_GUARD = [
     cfg.ListOpt(
         "allowed_networks",
         item_type=_Destination(),
@@ -44,3 +45,5 @@ OPTIONS = [
         "and those in this configuration by itself. Name the rest of the control plane here.",
     ),
 ]
+
+OPTIONS = {"address_guard": _ADDRESS_GUARD}

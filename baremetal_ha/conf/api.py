@@ -1,7 +1,43 @@
+"""The APIs, how callers log in, and the dashboard."""
+
 from oslo_config import cfg, types
 
-GROUP = "api"
-OPTIONS = [
+_DEFAULT = [
+    cfg.StrOpt(
+        "auth_strategy",
+        choices=["noauth", "http_basic", "keystone"],
+        help="How both APIs authenticate. Unset, keystone if [keystone_authtoken] has options; "
+        "else noauth, on loopback addresses only.",
+    ),
+    cfg.StrOpt(
+        "http_basic_auth_user_file",
+        default="/etc/baremetal-ha/htpasswd",
+        help="Users for http_basic, as `htpasswd -B` writes them.",
+    ),
+    cfg.StrOpt(
+        "http_basic_auth_group_file",
+        help="Their roles, as lines such as `reader: ann bob`. A user who is not in it may do "
+        "nothing. Without it, every user may do everything.",
+    ),
+    cfg.BoolOpt(
+        "rbac_service_role_elevated_access",
+        default=False,
+        help="Give the service role in rbac_service_project_name a system member's rights.",
+    ),
+    cfg.StrOpt("rbac_service_project_name", default="service", help="The services' project."),
+    cfg.HostAddressOpt(
+        "masakari_api_listen",
+        default="127.0.0.1",
+        help="Address of the Instance HA API. Any but loopback needs auth_strategy.",
+    ),
+    cfg.PortOpt(
+        "masakari_api_listen_port",
+        default=15868,
+        help="Port of the Instance HA API; 0 picks a free one.",
+    ),
+]
+
+_API = [
     cfg.HostAddressOpt(
         "host_ip",
         default="127.0.0.1",
@@ -76,4 +112,52 @@ OPTIONS = [
         )
         for kind in ("clean", "deploy", "service")
     ),
+    cfg.BoolOpt(
+        "enable_ramdisk_endpoints", default=True, help="Answer agents' lookups and heartbeats."
+    ),
+    cfg.BoolOpt(
+        "restrict_lookup", default=True, help="Answer a lookup only when an agent is expected."
+    ),
+    cfg.FloatOpt(
+        "ramdisk_heartbeat_timeout",
+        default=300,
+        min=0.1,
+        help="Agents send a heartbeat after 0.3 to 0.6 times this many seconds.",
+    ),
+    cfg.BoolOpt(
+        "enable_rpc",
+        default=True,
+        help="With [DEFAULT] transport_url, serve the RPC topics for other services. Whoever can "
+        "publish on the broker's virtual host then has an administrator's rights.",
+    ),
 ]
+
+_DASHBOARD = [
+    cfg.BoolOpt(
+        "enabled",
+        default=True,
+        help="Serve the dashboard, and through it the Instance HA API, at /dashboard/ on the "
+        "Bare Metal API's port.",
+    ),
+    cfg.URIOpt(
+        "demo_controls_url",
+        schemes=["http"],
+        secret=True,
+        help="Set by `baremetal-ha demo`, which serves the controls of its simulated rack there.",
+    ),
+]
+
+_OSLO_MIDDLEWARE = [
+    cfg.BoolOpt(
+        "enable_proxy_headers_parsing",
+        default=False,
+        help="Build links from a proxy's Forwarded or X-Forwarded-* headers.",
+    ),
+]
+
+OPTIONS = {
+    "DEFAULT": _DEFAULT,
+    "api": _API,
+    "dashboard": _DASHBOARD,
+    "oslo_middleware": _OSLO_MIDDLEWARE,
+}

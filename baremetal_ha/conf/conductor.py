@@ -1,3 +1,5 @@
+"""The conductor: operations, cleaning, power sync and the brake on destruction."""
+
 from oslo_config import cfg, types
 
 
@@ -5,8 +7,23 @@ def _seconds(name: str, default: float, help: str, least: float = 0) -> cfg.Opt:
     return cfg.FloatOpt(name, default=default, min=least, help=help)
 
 
-GROUP = "conductor"
-OPTIONS = [
+_DEFAULT = [
+    cfg.StrOpt("default_resource_class", max_length=80, help="For a new node that names none."),
+    cfg.StrOpt(
+        "default_conductor_group",
+        default="",
+        max_length=255,
+        help="For a new node that names none.",
+    ),
+    cfg.StrOpt(
+        "default_portgroup_mode",
+        default="active-backup",
+        max_length=255,
+        help="Bonding mode of a port group that is created without one.",
+    ),
+]
+
+_CONDUCTOR = [
     cfg.StrOpt("conductor_group", default="", help="Serve only the nodes of this group."),
     cfg.IntOpt("workers_pool_size", default=300, min=3, help="Steps that run at one time."),
     cfg.IntOpt(
@@ -192,4 +209,52 @@ OPTIONS = [
         min=0,
         help="Seconds between sweeps of the image cache; 0 turns them off.",
     ),
+    cfg.IntOpt(
+        "destruction_limit",
+        default=10,
+        min=0,
+        help="Deployed nodes whose tear-down, rebuild or erasure may begin within "
+        "destruction_period. One more applies the brake on destruction, until an operator "
+        "releases it. 0 turns the brake off. The API reads this.",
+    ),
+    cfg.IntOpt(
+        "destruction_period",
+        default=900,
+        min=1,
+        max=366 * 86400,
+        help="Seconds for which a node counts towards destruction_limit.",
+    ),
+    cfg.IntOpt(
+        "max_concurrent_deploy",
+        default=250,
+        min=1,
+        help="With this many nodes being deployed, a deployment or rebuild gets 503.",
+    ),
+    cfg.IntOpt(
+        "max_concurrent_clean",
+        default=50,
+        min=1,
+        help="With this many nodes being torn down or cleaned, a tear-down or a manual cleaning "
+        "gets 503.",
+    ),
+    cfg.BoolOpt(
+        "max_concurrent_per_conductor_group",
+        default=False,
+        help="Apply those two limits to each conductor group, instead of the whole site.",
+    ),
 ]
+
+_SENSOR_DATA = [
+    cfg.BoolOpt("send_sensor_data", default=False, help="Send BMCs' sensors as notifications."),
+    cfg.FloatOpt("interval", default=600, min=0.05, help="Seconds between readings of a node."),
+    cfg.ListOpt("data_types", default=["ALL"], help="Kinds to send, such as Fan,Temperature."),
+    cfg.BoolOpt("enable_for_nodes", default=True, help="Send nodes' sensors."),
+    cfg.BoolOpt("enable_for_conductor", default=True, help="Send the conductor's own counters."),
+    cfg.BoolOpt(
+        "enable_for_undeployed_nodes",
+        default=False,
+        help="Also read nodes that are not active.",
+    ),
+]
+
+OPTIONS = {"DEFAULT": _DEFAULT, "conductor": _CONDUCTOR, "sensor_data": _SENSOR_DATA}

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from oslo_utils import strutils
 
-from baremetal_ha.db import duplicates
 from baremetal_ha.db.database import Tx
 from baremetal_ha.drivers.task import Registry
 from baremetal_ha.model.errors import Invalid

@@ -1,7 +1,7 @@
 """Masakari's tables, as our records."""
 
-from baremetal_ha.db.foreign import Row, Snapshot
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, VMOVES
+from baremetal_ha.db.admin.foreign import Row, Snapshot
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, VMOVES
 from baremetal_ha.importer.records import Batch, CannotCarry, collect
 from baremetal_ha.importer.report import Report
 from baremetal_ha.model.recovery import UNFINISHED

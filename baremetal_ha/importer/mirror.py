@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final
 
-from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE
+from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.imports import IMPORTED, restore
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries.imports import IMPORTED, restore
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.importer.records import Batch, CannotCarry, label_of
 from baremetal_ha.importer.report import Outcome, Progress, Report

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final
 
+from baremetal_ha.db.admin.foreign import Row, Snapshot
 from baremetal_ha.db.database import Database, Tx
-from baremetal_ha.db.foreign import Row, Snapshot
-from baremetal_ha.db.hardware import BIOS_SETTINGS, FIRMWARE, INVENTORIES
-from baremetal_ha.db.history import HISTORY
-from baremetal_ha.db.imports import restore_many
+from baremetal_ha.db.queries.hardware import BIOS_SETTINGS, FIRMWARE, INVENTORIES
+from baremetal_ha.db.queries.history import HISTORY
+from baremetal_ha.db.queries.imports import restore_many
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.importer.records import CannotCarry, values_of
 from baremetal_ha.importer.report import Outcome, Progress, Report

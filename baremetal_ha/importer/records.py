@@ -9,8 +9,8 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Final, get_args, get_origin, get_type_hints
 
-from baremetal_ha.db.foreign import Row
-from baremetal_ha.db.imports import longest_texts
+from baremetal_ha.db.admin.foreign import Row
+from baremetal_ha.db.queries.imports import longest_texts
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.importer.report import Report
 from baremetal_ha.model.json import JsonObject

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import duplicates, encryption, foreign, machines, schema
+from baremetal_ha.db.admin import encryption, foreign, schema
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS
+from baremetal_ha.db.queries import duplicates, machines
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS
 from baremetal_ha.drivers.places import enter_machine
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.importer import ironic, masakari

@@ -1,8 +1,8 @@
 """Fails an inspection that has found another node's machine."""
 
-from baremetal_ha.db import duplicates, machines
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import duplicates, machines
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.places import is_anonymous
 from baremetal_ha.inspection.findings import InspectionFailed
 from baremetal_ha.inspection.hooks.interfaces import mac_address, mac_addresses

@@ -7,11 +7,11 @@ from functools import partial
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.duplicates import readers_may_see
-from baremetal_ha.db.hardware import INVENTORIES, replace_inventory
-from baremetal_ha.db.inspection import INSPECTION_RULES, REPORTS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries.duplicates import readers_may_see
+from baremetal_ha.db.queries.hardware import INVENTORIES, replace_inventory
+from baremetal_ha.db.queries.inspection import INSPECTION_RULES, REPORTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.agent.logs import store_logs
 from baremetal_ha.drivers.interfaces.inspect import PROCESS_REPORT
 from baremetal_ha.drivers.places import claim_machine

@@ -6,7 +6,7 @@ from typing import TypeVar
 from baremetal_ha.cluster.reservation import patiently, refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.node import Node

@@ -6,10 +6,10 @@ from typing import Any, Final
 
 from baremetal_ha.cluster.conductors import CONDUCTOR_TOPIC, ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import allocations
-from baremetal_ha.db.allocations import ALLOCATIONS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import allocations
+from baremetal_ha.db.queries.allocations import ALLOCATIONS
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.inventory.access import refuse_if_reserved
 from baremetal_ha.inventory.node_parts import named_in_request

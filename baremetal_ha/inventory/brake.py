@@ -8,13 +8,13 @@ from typing import Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor import braking, progress
-from baremetal_ha.conductor.ledger import Ledger
-from baremetal_ha.db import alarms, operations
-from baremetal_ha.db.brake import HELD_ERASURES, site_brake, store
+from baremetal_ha.conductor.operations import braking, progress
+from baremetal_ha.conductor.operations.store import Ledger
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import OPERATIONS
+from baremetal_ha.db.queries import alarms, operations
+from baremetal_ha.db.queries.brake import HELD_ERASURES, site_brake, store
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inventory.access import NodeAccess, refuse_if_reserved
 from baremetal_ha.model.alarm import AlarmKind

@@ -6,15 +6,15 @@ from typing import Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor import braking, progress
-from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
-from baremetal_ha.conductor.transitions import TRANSITIONS
+from baremetal_ha.conductor.operations import braking, progress
+from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.recovery import JOBS
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.recovery import JOBS
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.missing_agent import with_missing_agent
+from baremetal_ha.inventory.transitions import TRANSITIONS
 from baremetal_ha.model.agent import LAST_HEARTBEAT
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.explanation import (
@@ -25,7 +25,7 @@ from baremetal_ha.model.explanation import (
     sentence,
     shown_steps,
 )
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation, Phase
 from baremetal_ha.model.recovery import UNFINISHED

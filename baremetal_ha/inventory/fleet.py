@@ -6,7 +6,7 @@ from datetime import datetime
 from baremetal_ha.cluster.ring import is_alive
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.members import MEMBERS
+from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.caller import Caller

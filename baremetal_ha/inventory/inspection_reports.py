@@ -9,18 +9,18 @@ from typing import Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.heartbeats import AgentRequests
-from baremetal_ha.conductor.ledger import Ledger
-from baremetal_ha.db import operations
+from baremetal_ha.conductor.operations.store import Ledger
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.inspection import REPORTS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries import operations
+from baremetal_ha.db.queries.inspection import REPORTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.agent.inspect import awaited_report
 from baremetal_ha.drivers.interfaces.inspect import process_report
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inspection.hooks.interfaces import mac_addresses
+from baremetal_ha.inventory.heartbeats import AgentRequests
 from baremetal_ha.model.errors import Invalid, NotFound, Unavailable
 from baremetal_ha.model.inspection import InspectionReport
 from baremetal_ha.model.interface_choice import choose_interfaces

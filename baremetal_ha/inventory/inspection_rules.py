@@ -1,5 +1,5 @@
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.inspection import INSPECTION_RULES
+from baremetal_ha.db.queries.inspection import INSPECTION_RULES
 from baremetal_ha.inventory.records import Records
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid

@@ -5,7 +5,7 @@ from typing import Final
 
 from baremetal_ha.conductor import unknown_machines
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.boot.plan import stored_plan
 from baremetal_ha.inventory.cloud_access import is_confined
 from baremetal_ha.model.caller import Caller

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.node_parts import in_project, on_nodes
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.node_parts import in_project, on_nodes
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.inventory.access import node_target, refuse_if_reserved
 from baremetal_ha.inventory.records import ProjectRecords

@@ -5,11 +5,11 @@ from typing import Final, TypeVar
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.ring import Ring
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db.chassis import CHASSIS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.hardware import BIOS_SETTINGS, FIRMWARE, INVENTORIES
-from baremetal_ha.db.history import HISTORY
-from baremetal_ha.db.nodes import NODES, of_project, passing, shard_sizes
+from baremetal_ha.db.queries.chassis import CHASSIS
+from baremetal_ha.db.queries.hardware import BIOS_SETTINGS, FIRMWARE, INVENTORIES
+from baremetal_ha.db.queries.history import HISTORY
+from baremetal_ha.db.queries.nodes import NODES, of_project, passing, shard_sizes
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.caller import Caller

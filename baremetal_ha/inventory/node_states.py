@@ -8,21 +8,21 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.admission import check_instance_traits, check_power, check_verb
-from baremetal_ha.conductor.braking import applied_on_refusal
-from baremetal_ha.conductor.kinds import KINDS
-from baremetal_ha.conductor.planning import Planner
-from baremetal_ha.conductor.requests import NodeRequests, ProvisionRequest
-from baremetal_ha.conductor.transitions import move_for
+from baremetal_ha.conductor.operations.braking import applied_on_refusal
+from baremetal_ha.conductor.operations.kinds import KINDS
+from baremetal_ha.conductor.operations.planning import Planner
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
+from baremetal_ha.inventory.admission import check_instance_traits, check_power, check_verb
+from baremetal_ha.inventory.node_requests import NodeRequests, ProvisionRequest
 from baremetal_ha.inventory.node_rules import AUTOMATIC_LESSEE
 from baremetal_ha.inventory.project_addresses import is_guarded
 from baremetal_ha.inventory.running_servers import FORCE, RunningServers, how_to_force
 from baremetal_ha.inventory.templates import Runbooks
+from baremetal_ha.inventory.transitions import move_for
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid, NotFound
 from baremetal_ha.model.json import JsonObject

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import allocations, duplicates
-from baremetal_ha.db.chassis import CHASSIS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import allocations, duplicates
+from baremetal_ha.db.queries.chassis import CHASSIS
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.places import claim_machine
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.events.records import Change, announced

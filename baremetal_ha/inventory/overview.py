@@ -9,11 +9,11 @@ from typing import Final
 
 from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import overview
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES, of_project
-from baremetal_ha.db.overview import Census
+from baremetal_ha.db.queries import overview
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES, of_project
+from baremetal_ha.db.queries.overview import Census
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.concern import Concern

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Final, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.ports import PORTGROUPS, PORTS, description_contains
+from baremetal_ha.db.queries.ports import PORTGROUPS, PORTS, description_contains
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.inventory.node_parts import NodeParts, named_in_request
 from baremetal_ha.inventory.vifs import Vifs

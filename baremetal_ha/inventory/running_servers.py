@@ -9,10 +9,10 @@ from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import shared_power
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import shared_power
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError, Conflict
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.recovery import Maintenance

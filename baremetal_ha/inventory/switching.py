@@ -2,10 +2,10 @@
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.switches import SwitchClient
-from baremetal_ha.db import operations
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries import operations
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.network.plan import IDLE, far_end, named_network
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject

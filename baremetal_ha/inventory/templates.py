@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.templates import DEPLOY_TEMPLATES, RUNBOOKS, runbooks_visible_to
 from baremetal_ha.db.rows import Condition
-from baremetal_ha.db.templates import DEPLOY_TEMPLATES, RUNBOOKS, runbooks_visible_to
 from baremetal_ha.events.records import announced
 from baremetal_ha.inventory.records import ProjectRecords, Records
 from baremetal_ha.model.caller import Caller

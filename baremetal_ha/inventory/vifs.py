@@ -9,8 +9,8 @@ from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.cloud.neutron import HOST, Neutron
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTGROUPS, PORTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTGROUPS, PORTS
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.drivers.network.bindings import is_cabled, members
 from baremetal_ha.drivers.network.neutron_steps import must_bind, refuse_failed_binding

@@ -3,7 +3,7 @@
 from typing import Final, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
+from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.inventory import cloud_access
 from baremetal_ha.inventory.node_parts import NodeParts
 from baremetal_ha.model.caller import Caller

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
-from baremetal_ha.db import operations
 from baremetal_ha.db.database import Database, Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.switches import SWITCH_LINKS
+from baremetal_ha.db.queries import operations
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.switches import SWITCH_LINKS
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.wiring import SwitchLink, Vlans, Wiring, moment_of

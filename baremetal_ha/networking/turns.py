@@ -8,10 +8,10 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.membership import Membership
-from baremetal_ha.db import members
 from baremetal_ha.db.database import Database, Tx
+from baremetal_ha.db.queries import members
+from baremetal_ha.db.queries.switches import SWITCH_TURNS
 from baremetal_ha.db.rows import Duplicate
-from baremetal_ha.db.switches import SWITCH_TURNS
 from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.model.wiring import SwitchTurn
 

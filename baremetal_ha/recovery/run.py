@@ -9,7 +9,7 @@ from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.cloud.placement import Resources
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, rows_of, still_owned
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work

@@ -5,8 +5,8 @@ import time
 
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from benchmarks.row import Figure, Row

@@ -1,7 +1,7 @@
 """What a first deployment trips over: the config drive, and a machine that no port matches."""
 
 from baremetal_ha.conductor.unknown_machines import MOST_ALARMS
-from baremetal_ha.db.recovery import ALARMS
+from baremetal_ha.db.queries.recovery import ALARMS
 from baremetal_ha.sim.agent import SimulatedServer
 from tests.harness.commands import run  # noqa: F401
 from tests.harness.config_drives import config_drive_of

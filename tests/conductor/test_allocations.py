@@ -4,8 +4,8 @@ from uuid import uuid4
 
 import pytest
 
-from baremetal_ha.db.allocations import ALLOCATIONS
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.allocations import ALLOCATIONS
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.states import State
 from tests.harness.clients import BareMetalClient

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import pytest
 
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.states import State
 from tests.harness.clients import BareMetalClient
 from tests.harness.commands import run  # noqa: F401

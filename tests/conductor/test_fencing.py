@@ -4,8 +4,8 @@ import math
 
 import pytest
 
-from baremetal_ha.db import guards
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.sim.rack import Quirks
 from tests.harness.waiting import eventually
 
@@ -17,16 +17,18 @@ class Protected:
         self.cluster, self.api, self.machine = cluster, cluster.api, machine
         self.node = self.api.enroll(driver, driver_info=machine.driver_info(driver))
         self.api.move(self.node, "manage")
-        cluster.db.write(lambda tx: guards.protect(tx, NODES.get(tx, self.node), machine.name))
+        cluster.db.write(
+            lambda tx: fence_states.protect(tx, NODES.get(tx, self.node), machine.name)
+        )
         self.after_readings(1)
 
     @property
     def guard(self):
-        return self.cluster.db.read(lambda tx: guards.of_node(tx, self.node))
+        return self.cluster.db.read(lambda tx: fence_states.of_node(tx, self.node))
 
     def hold(self, **flags):
         def hold(tx):
-            guards.GUARDS.update(tx, guards.hold(tx, self.node, RECOVERY), **flags)
+            fence_states.GUARDS.update(tx, fence_states.hold(tx, self.node, RECOVERY), **flags)
 
         self.cluster.db.write(hold)
 
@@ -35,15 +37,15 @@ class Protected:
 
     def mark(self, **flags):
         self.cluster.db.write(
-            lambda tx: guards.GUARDS.update(tx, guards.of_node(tx, self.node), **flags)
+            lambda tx: fence_states.GUARDS.update(tx, fence_states.of_node(tx, self.node), **flags)
         )
 
     def release(self):
-        self.cluster.db.write(lambda tx: guards.release(tx, self.node, power_on=True))
+        self.cluster.db.write(lambda tx: fence_states.release(tx, self.node, power_on=True))
 
     def after_readings(self, count):
         for _ in range(count):
-            ticket = self.cluster.db.write(lambda tx: guards.request_reading(tx, self.node))
+            ticket = self.cluster.db.write(lambda tx: fence_states.request_reading(tx, self.node))
             eventually(lambda ticket=ticket: self.guard.readings_served >= ticket)
         return self.guard
 
@@ -282,7 +284,7 @@ def test_an_accepted_power_off_counts_after_a_takeover_but_not_for_the_next_hold
     host.cluster.start("conductor")
     assert host.proof() == "bmc"
 
-    host.cluster.db.write(lambda tx: guards.release(tx, host.node, power_on=False))
+    host.cluster.db.write(lambda tx: fence_states.release(tx, host.node, power_on=False))
     host.hold()
     host.obstacle("has not accepted a power-off")
 

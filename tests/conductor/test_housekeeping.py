@@ -3,8 +3,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.states import State
 from tests.harness.servers import free_port

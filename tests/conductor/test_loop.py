@@ -1,8 +1,8 @@
 """Whatever breaks in the step loop, the operation comes to an end."""
 
-from baremetal_ha.conductor.planning import Planner
+from baremetal_ha.conductor.operations.planning import Planner
 from baremetal_ha.db.database import DatabaseUnavailable
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.fake.provisioning import Deploy
 from baremetal_ha.model.steps import Done, Waiting
 

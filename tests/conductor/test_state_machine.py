@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.conductor.transitions import TRANSITIONS
+from baremetal_ha.inventory.transitions import TRANSITIONS
 from baremetal_ha.model.states import State, Verb
 
 STEPS = st.lists(

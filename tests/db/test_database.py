@@ -5,8 +5,8 @@ import pytest
 import sqlalchemy as sa
 
 from baremetal_ha.db.database import Database, DatabaseUnavailable
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
 from tests.harness.waiting import eventually
 
 

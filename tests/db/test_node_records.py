@@ -2,8 +2,8 @@
 
 import pytest
 
-from baremetal_ha.db import hardware, history
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import hardware, history
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent
 from baremetal_ha.model.node import Node
 

@@ -2,7 +2,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
-from baremetal_ha.db import schema
+from baremetal_ha.db.admin import schema
 from baremetal_ha.model.errors import ConfigurationError
 from tests.harness.deployment import Deployment
 

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
 
-from baremetal_ha.db import schema
+from baremetal_ha.db.admin import schema
 from tests.harness.deployment import Deployment
 
 EXPANSION = """

@@ -4,7 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 from baremetal_ha.cli.wiring import load_config
-from baremetal_ha.db import schema
+from baremetal_ha.db.admin import schema
 from baremetal_ha.db.database import Database
 from tests.faults import databases
 from tests.faults.clocks import faketime

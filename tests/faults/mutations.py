@@ -4,7 +4,7 @@ import sys
 from dataclasses import replace
 
 from baremetal_ha.cluster.membership import Membership
-from baremetal_ha.conductor import loop
+from baremetal_ha.conductor.operations import loop
 from baremetal_ha.drivers import task
 
 

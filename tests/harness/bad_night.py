@@ -2,16 +2,24 @@
 
 from datetime import timedelta
 
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.hardware import INVENTORIES
-from baremetal_ha.db.history import HISTORY
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.ports import PORTS
-from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, TIMELINE, VMOVES
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.hardware import INVENTORIES
+from baremetal_ha.db.queries.history import HISTORY
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.ports import PORTS
+from baremetal_ha.db.queries.recovery import (
+    ALARMS,
+    HOSTS,
+    JOBS,
+    NOTIFICATIONS,
+    SEGMENTS,
+    TIMELINE,
+    VMOVES,
+)
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.hardware import Inventory
 from baremetal_ha.model.history import HistoryEvent
 from baremetal_ha.model.member import Member

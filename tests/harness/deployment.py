@@ -9,7 +9,7 @@ from baremetal_ha.cluster.bus import DirectBus
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.clock import DatabaseClock
 from baremetal_ha.db.database import Database, DatabaseUnavailable
-from baremetal_ha.db.members import MEMBERS
+from baremetal_ha.db.queries.members import MEMBERS
 from tests.harness.clients import BareMetalClient, InstanceHaClient
 from tests.harness.waiting import eventually
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from baremetal_ha.db import schema
+from baremetal_ha.db.admin import schema
 
 
 @dataclass(frozen=True)

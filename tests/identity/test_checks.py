@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from baremetal_ha.db import guards
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.states import State
@@ -156,10 +156,10 @@ def test_duplicates_that_were_stored_stop_both_nodes_until_one_is_gone(open_lab,
         ):
             fields = {"name": name, "driver_info": info, "power_state": power} | usual
             NODES.insert(tx, Node(driver="redfish", provision_state=State.MANAGEABLE, **fields))
-        return guards.protect(tx, NODES.get(tx, "first"), "compute-1").node_uuid
+        return fence_states.protect(tx, NODES.get(tx, "first"), "compute-1").node_uuid
 
     def guard():
-        return cluster.db.read(lambda tx: guards.of_node(tx, first))
+        return cluster.db.read(lambda tx: fence_states.of_node(tx, first))
 
     first = cluster.db.write(store)
     cluster.start("conductor")
@@ -170,7 +170,7 @@ def test_duplicates_that_were_stored_stop_both_nodes_until_one_is_gone(open_lab,
     provide = lab.api.send("PUT", "/v1/nodes/second/states/provision", {"target": "provide"})
     assert "node first has the same" in fault(provide, 409)
     lab.api.edit("second", **{"driver_info/note": "edits that move nothing still work"})
-    cluster.db.write(lambda tx: guards.hold(tx, first, RECOVERY))
+    cluster.db.write(lambda tx: fence_states.hold(tx, first, RECOVERY))
     eventually(lambda: "node second has the same" in (guard().fence_error or ""))
     assert machine.commands == []
 

@@ -12,8 +12,8 @@ from uuid import UUID
 import pytest
 
 from baremetal_ha.cli.main import main
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import SEGMENTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import SEGMENTS
 from tests.harness.deployment import write_config
 
 THEN = "2024-02-29 12:00:00.000000"

@@ -5,10 +5,10 @@ from itertools import product
 import sqlalchemy as sa
 
 from baremetal_ha.api.monitoring.port import MonitoringPort
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.recovery import Host, Standing
 from tests.harness.clients import Client

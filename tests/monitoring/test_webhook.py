@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.recovery.reporting import alarms

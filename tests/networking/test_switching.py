@@ -3,8 +3,8 @@ import time
 import pytest
 
 from baremetal_ha.cluster.switches import SwitchClient
-from baremetal_ha.db.operations import OPERATIONS
-from baremetal_ha.db.switches import SWITCH_TURNS
+from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.switches import SWITCH_TURNS
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.wiring import SwitchTurn, Vlans, Wiring
 from baremetal_ha.networking.ovs import OpenVSwitch

@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from baremetal_ha import conf as options
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.boot.plan import CONFIG_DRIVE, stored_plan
 from baremetal_ha.drivers.redfish.outlet import RedfishOutlet
 from baremetal_ha.images.store import ImageRef, ImageStore

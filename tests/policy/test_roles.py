@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.cloud.keystone import id_of
 from tests.harness import roles

@@ -2,8 +2,8 @@
 
 import pytest
 
-from baremetal_ha.db import guards
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.recovery import NotificationType
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.segments import links
@@ -38,7 +38,7 @@ def use_local_disks(world):
 def test_a_host_that_was_switched_off_on_request_may_be_switched_on_by_its_button(world, story):
     def ask_for_power_off(tx):
         guard = links.guard_of(tx, HOSTS.get(tx, "a"))
-        guards.GUARDS.update(tx, guard, off_on_request=True, commanded_at=tx.now)
+        fence_states.GUARDS.update(tx, guard, off_on_request=True, commanded_at=tx.now)
 
     world.rack["a"].power_off()
     world.db.write(ask_for_power_off)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import NotificationType
 from baremetal_ha.recovery.engine import intake, orders

@@ -7,7 +7,7 @@ import os
 
 import pytest
 
-from baremetal_ha.db.recovery import NOTIFICATIONS
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.recovery.run import Run
 from tests.recovery.trial import Layout, Trial

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import pytest
 
-from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.recovery import UNFINISHED
 from baremetal_ha.recovery.segments import links

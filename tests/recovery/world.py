@@ -7,16 +7,16 @@ from types import SimpleNamespace
 
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.feeds import learn_supplies
-from baremetal_ha.conductor.fencing import Fence
-from baremetal_ha.conductor.guard_readings import take_reading
+from baremetal_ha.conductor.fencing.feeds import learn_supplies
+from baremetal_ha.conductor.fencing.fence import Fence
+from baremetal_ha.conductor.fencing.readings import take_reading
 from baremetal_ha.conductor.tasks import NodeTasks
-from baremetal_ha.db import guards
 from baremetal_ha.db.clock import DatabaseClock
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, claimable
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, claimable
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Conflict, OwnershipLost
 from baremetal_ha.model.member import Member, Role
@@ -123,7 +123,7 @@ class World:
             self.db.write(admit)
 
     def guarded(self):
-        return self.db.read(guards.GuardedNodes().select)
+        return self.db.read(fence_states.GuardedNodes().select)
 
     def conduct(self):
         for node, guard in self.guarded():

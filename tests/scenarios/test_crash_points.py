@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.operations import OPERATIONS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.sim.agent import Behaviour
 from tests.harness.provisioning import IMAGE_SHA256

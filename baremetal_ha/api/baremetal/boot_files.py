@@ -14,8 +14,8 @@ from webob.static import FileIter
 
 from baremetal_ha.api.routing import Mount
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.boot_files import BootFiles
 from baremetal_ha.drivers.boot.scripts import IPXE_START
+from baremetal_ha.inventory.boot_files import BootFiles
 from baremetal_ha.model.errors import Error, NotFound
 from baremetal_ha.policy.enforcer import Policy
 

@@ -22,7 +22,7 @@ from baremetal_ha.api.types import (
     Uuid,
 )
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db.disks import low_disk
+from baremetal_ha.db.admin.disks import low_disk
 from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
 from baremetal_ha.model.concern import NEEDS_ATTENTION, Concern
 from baremetal_ha.model.errors import Invalid

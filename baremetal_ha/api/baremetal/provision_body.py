@@ -17,7 +17,7 @@ from baremetal_ha.api.types import (
     Uuid,
 )
 from baremetal_ha.api.versions import ALWAYS, Version, needs
-from baremetal_ha.conductor.requests import ProvisionRequest
+from baremetal_ha.inventory.node_requests import ProvisionRequest
 from baremetal_ha.inventory.node_states import RunbookChoice
 from baremetal_ha.model import json
 from baremetal_ha.model.errors import Invalid, NotAcceptable

@@ -10,7 +10,7 @@ from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.heartbeats import AgentRequests, Heartbeat
+from baremetal_ha.inventory.heartbeats import AgentRequests, Heartbeat
 from baremetal_ha.model.errors import Forbidden, Invalid
 from baremetal_ha.policy.enforcer import Policy
 

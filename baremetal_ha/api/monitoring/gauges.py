@@ -14,10 +14,10 @@ from prometheus_client.registry import Collector
 from baremetal_ha.cluster.meters import PREFIX
 from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db import announcements, overview, tallies
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.members import MEMBERS, is_online
-from baremetal_ha.db.recovery import SEGMENTS
+from baremetal_ha.db.queries import announcements, overview, tallies
+from baremetal_ha.db.queries.members import MEMBERS, is_online
+from baremetal_ha.db.queries.recovery import SEGMENTS
 from baremetal_ha.model.concern import Concern
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase

@@ -6,9 +6,9 @@ from baremetal_ha.api.call import ApiCall, Response, json_response
 from baremetal_ha.api.routing import route
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.admin.disks import low_disk
 from baremetal_ha.db.database import DatabaseUnavailable
-from baremetal_ha.db.disks import low_disk
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.model.json import JsonObject
 

@@ -10,8 +10,8 @@ from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import Bool, Integer, ListOf, Text
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.requests import NodeRequests
 from baremetal_ha.drivers.registry import Drivers
+from baremetal_ha.inventory.node_requests import NodeRequests
 from baremetal_ha.inventory.nodes import Nodes
 from baremetal_ha.inventory.switching import Switching
 from baremetal_ha.model.steps import Kind

@@ -8,12 +8,12 @@ from typing import Final
 
 from baremetal_ha.cli.database import backup_keys
 from baremetal_ha.cli.wiring import load_config
-from baremetal_ha.db import backup, encryption, schema
-from baremetal_ha.db import purge as old_records
+from baremetal_ha.db.admin import backup, encryption, schema
+from baremetal_ha.db.admin import purge as old_records
+from baremetal_ha.db.admin.outdated import Disarmed, disarm
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.members import MEMBERS
-from baremetal_ha.db.outdated import Disarmed, disarm
-from baremetal_ha.db.switches import SWITCH_TURNS
+from baremetal_ha.db.queries.members import MEMBERS
+from baremetal_ha.db.queries.switches import SWITCH_TURNS
 from baremetal_ha.model.errors import Invalid
 
 # The services' limits would cut short a statement that alters a large table.

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from baremetal_ha.cli.output import complain
-from baremetal_ha.db import encryption
+from baremetal_ha.db.admin import encryption
 from baremetal_ha.db.database import Database
 from baremetal_ha.db.keys import KeyFile, Keyring, Undecryptable
 from baremetal_ha.model.errors import Conflict, Invalid

@@ -10,7 +10,7 @@ from baremetal_ha.cli.database import backup_keys
 from baremetal_ha.cli.database.actions import open_database
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.cluster.encryption import look_interval
-from baremetal_ha.db import encryption, key_choice, schema
+from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.database import Database, DatabaseUnavailable, missing_file
 from baremetal_ha.db.keys import NO_KEY, Key, KeyFile, open_keyring
 from baremetal_ha.model.errors import Conflict, Invalid, NotFound

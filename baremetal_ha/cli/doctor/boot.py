@@ -13,7 +13,7 @@ from baremetal_ha.api.server import is_loopback
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
 from baremetal_ha.cli.doctor.services import is_writable
 from baremetal_ha.conf import Config
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.boot import settings
 from baremetal_ha.drivers.boot.addresses import api_url, files_url
 from baremetal_ha.drivers.boot.iso import IsoBoot

@@ -10,8 +10,8 @@ from typing import Final
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor import access, boot, broker, cloud, fences, services
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
+from baremetal_ha.db.admin.disks import state_disks
 from baremetal_ha.db.database import missing_file
-from baremetal_ha.db.disks import state_disks
 from baremetal_ha.model.errors import Error
 
 CHECKS: Final[dict[str, Callable[[Examination], Iterator[Finding]]]] = {

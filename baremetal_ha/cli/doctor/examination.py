@@ -5,7 +5,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.db.disks import Disk
+from baremetal_ha.db.admin.disks import Disk
 
 
 class Result(StrEnum):

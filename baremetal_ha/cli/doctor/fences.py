@@ -11,15 +11,15 @@ from typing import Final
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cli.progress import ProgressLines
 from baremetal_ha.cluster.ring import Roster
-from baremetal_ha.conductor.feeds import too_few_feeds
-from baremetal_ha.db import guards
+from baremetal_ha.conductor.fencing.feeds import too_few_feeds
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import sentence
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
@@ -67,11 +67,11 @@ def _have_read(exam: Examination, node_uuids: list[str]) -> set[str]:
         return set(node_uuids)
     # A transaction each: a long one would hold up a real fence.
     tickets = {
-        uuid: db.write(partial(guards.request_reading, node_uuid=uuid)) for uuid in node_uuids
+        uuid: db.write(partial(fence_states.request_reading, node_uuid=uuid)) for uuid in node_uuids
     }
     deadline, progress = time.monotonic() + exam.timeout, ProgressLines()
     while True:
-        stored = db.read(guards.GUARDS.select)
+        stored = db.read(fence_states.GUARDS.select)
         unread = {g.node_uuid for g in stored if g.readings_served < tickets.get(g.node_uuid, 0)}
         if not unread or time.monotonic() >= deadline:
             return unread

@@ -10,11 +10,12 @@ from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
 from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.ring import Roster
-from baremetal_ha.db import announcements, encryption, key_choice, schema, tallies
-from baremetal_ha.db.alarms import SITE, key
+from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
 from baremetal_ha.db.keys import NO_KEY
-from baremetal_ha.db.recovery import ALARMS, HOSTS
+from baremetal_ha.db.queries import announcements, tallies
+from baremetal_ha.db.queries.alarms import SITE, key
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.member import Role

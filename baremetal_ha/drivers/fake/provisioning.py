@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.hardware import BIOS_SETTINGS, replace_bios_settings
+from baremetal_ha.db.queries.hardware import BIOS_SETTINGS, replace_bios_settings
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.interfaces.deploy import DeployInterface
 from baremetal_ha.drivers.steps import ON_REQUEST, Argument, Step, StepRun

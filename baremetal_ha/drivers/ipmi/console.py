@@ -11,7 +11,7 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.workers import Poller
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.bmc.fields import authority, driver_info
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.interfaces.console import ConsoleInterface

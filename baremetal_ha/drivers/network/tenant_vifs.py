@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from baremetal_ha.cloud.neutron import HOST, PROFILE, VNIC_TYPE, Neutron, Vif
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.ports import PORTGROUPS, PORTS
+from baremetal_ha.db.queries.ports import PORTGROUPS, PORTS
 from baremetal_ha.drivers.network.bindings import CLIENT_ID_OPTION, binding, client_id
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject

@@ -4,7 +4,7 @@ from typing import Any, Final
 import requests
 from sushy.exceptions import HTTPError
 
-from baremetal_ha.db.hardware import replace_bios_settings
+from baremetal_ha.db.queries.hardware import replace_bios_settings
 from baremetal_ha.drivers.bmc.fields import Fields, objects
 from baremetal_ha.drivers.redfish.bmc import Bmc
 from baremetal_ha.drivers.redfish.documents import dig, is_password, link, messages

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import requests
 from sushy.exceptions import HTTPError
 
-from baremetal_ha.db.hardware import replace_firmware
+from baremetal_ha.db.queries.hardware import replace_firmware
 from baremetal_ha.drivers.bmc.fields import Fields, is_url, objects
 from baremetal_ha.drivers.redfish.bmc import Bmc
 from baremetal_ha.drivers.redfish.documents import dig, link

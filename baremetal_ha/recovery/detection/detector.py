@@ -8,12 +8,12 @@ from enum import StrEnum
 from typing import Final
 
 from baremetal_ha.cloud.errors import CloudError
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment
 from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
@@ -146,8 +146,8 @@ class Detector:
             return
 
         def end(tx: Tx) -> None:
-            if stored := guards.GUARDS.find(tx, id=guard.id, commanded_at=since):
-                guards.GUARDS.update(tx, stored, commanded_at=None)
+            if stored := fence_states.GUARDS.find(tx, id=guard.id, commanded_at=since):
+                fence_states.GUARDS.update(tx, stored, commanded_at=None)
 
         if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
             self._db.write(end)
@@ -156,7 +156,7 @@ class Detector:
         """Here and not in the recovery, which may have ended long before the dump does."""
 
         def power_off(tx: Tx, host: Host) -> Host:
-            guards.hold(tx, guard.node_uuid, str(host.dumping_for))
+            fence_states.hold(tx, guard.node_uuid, str(host.dumping_for))
             self._engine.wake_conductor(tx, guard.node_uuid)
             tx.after_commit(lambda: LOG.info("The dump of host %s has ended", host.name))
             return HOSTS.update(tx, host, dumping_for=None)

@@ -9,8 +9,8 @@ from typing import Final
 
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Notification
 from baremetal_ha.recovery.detection import presence

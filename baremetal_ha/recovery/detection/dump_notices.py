@@ -12,7 +12,7 @@ from typing import Final
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.cluster.workers import survive
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.recovery.run import Engine
 

@@ -3,12 +3,12 @@
 from datetime import datetime, timedelta
 from typing import Final
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -127,7 +127,7 @@ def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node,
     def read(tx: Tx) -> tuple[Node, Guard, bool]:
         others = run.work.memory.get("bmcs_asked", [])
         awaited = any(g.readings_served < g.readings_wanted for g in GUARDS.select(tx, id=others))
-        return NODES.get(tx, node_uuid), guards.of_node(tx, node_uuid), awaited
+        return NODES.get(tx, node_uuid), fence_states.of_node(tx, node_uuid), awaited
 
     node, guard, others_awaited = run.read(read)
     if run.work.memory.get("bmc_guard") != guard.id:
@@ -150,7 +150,7 @@ def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node,
 
 def _ask_for_readings(tx: Tx, run: Run[Notification], host: Host, node_uuid: str) -> None:
     """The other hosts' BMCs are read too, or the first host of a power cut would seem alone."""
-    ticket, own = guards.request_reading(tx, node_uuid), guards.of_node(tx, node_uuid)
+    ticket, own = fence_states.request_reading(tx, node_uuid), fence_states.of_node(tx, node_uuid)
     run.engine.wake_conductor(tx, node_uuid)
     others = []
     if run.work.memory.get("bmc_guard") != own.id:

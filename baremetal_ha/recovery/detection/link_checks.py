@@ -3,9 +3,9 @@
 import logging
 from functools import partial
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host
 from baremetal_ha.recovery.detection import presence
@@ -79,7 +79,7 @@ def _swapped_with(seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Hos
 
 def _read_again(seen: Snapshot, guard: Guard) -> None:
     def ask(tx: Tx) -> None:
-        guards.request_reading(tx, guard.node_uuid)
+        fence_states.request_reading(tx, guard.node_uuid)
         seen.engine.wake_conductor(tx, guard.node_uuid)
 
     if guard.readings_served >= guard.readings_wanted:

@@ -7,9 +7,9 @@ from typing import Final
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, Segment
 from baremetal_ha.recovery.detection import presence

@@ -5,7 +5,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import ComputeService, Server
 from baremetal_ha.conf import Config
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power

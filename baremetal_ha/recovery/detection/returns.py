@@ -13,7 +13,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Compute, Server
 from baremetal_ha.cloud.errors import CloudError, CloudFault
 from baremetal_ha.db.database import Stale, Tx
-from baremetal_ha.db.recovery import HOSTS, JOBS, WATCHES, created_since
+from baremetal_ha.db.queries.recovery import HOSTS, JOBS, WATCHES, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.power import Power

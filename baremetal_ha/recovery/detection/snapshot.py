@@ -7,13 +7,13 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.mirror import whole
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS, WATCHES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS, WATCHES
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.recovery import (
     UNFINISHED,
@@ -87,7 +87,7 @@ class Snapshots:
     def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
         self._engine = engine
         self._watches = watches
-        self._hosts, self._guarded = whole(HOSTS), guards.GuardedNodes()
+        self._hosts, self._guarded = whole(HOSTS), fence_states.GuardedNodes()
 
     def take(self) -> Snapshot:
         return self._engine.runtime.db.read(self._read)

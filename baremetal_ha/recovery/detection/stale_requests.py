@@ -11,7 +11,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudError
-from baremetal_ha.db.recovery import moves_that_lost_a_destination
+from baremetal_ha.db.queries.recovery import moves_that_lost_a_destination
 from baremetal_ha.model.recovery import Host, MoveStatus, VMove
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.reporting import alarms

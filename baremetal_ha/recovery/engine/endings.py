@@ -5,7 +5,7 @@ from typing import Any, Final, NoReturn
 
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import (
     EntryKind,

@@ -8,7 +8,7 @@ from typing import Final
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import NOTIFICATIONS, created_since
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject

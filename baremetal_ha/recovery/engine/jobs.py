@@ -1,7 +1,7 @@
 """Opens, cancels and supersedes the jobs of a host. It has at most one at a time."""
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import JOBS, unfinished
+from baremetal_ha.db.queries.recovery import JOBS, unfinished
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject

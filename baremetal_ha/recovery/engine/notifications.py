@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Final
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, TIMELINE, VMOVES
-from baremetal_ha.db.recovery_lists import page
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, TIMELINE, VMOVES
+from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.events.records import tell_done
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid

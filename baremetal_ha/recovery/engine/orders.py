@@ -1,13 +1,13 @@
 """What an operator can tell a recovery. `by` names the operator, for the timeline."""
 
 from baremetal_ha.conf import Config
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, JOBS, NOTIFICATIONS, VMOVES, created_since
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS, JOBS, NOTIFICATIONS, VMOVES, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -33,7 +33,7 @@ def confirm_fence(tx: Tx, notification: Notification, by: str) -> Notification:
     confirmed = _instruct(tx, notification, message, confirmed_by=by, confirmed_at=tx.now)
     if node_uuid := HOSTS.get(tx, notification.host_uuid).node_uuid:
         # Only a later reading can refute it, and one that shows no change is not stored unasked.
-        guards.request_reading(tx, node_uuid)
+        fence_states.request_reading(tx, node_uuid)
     return confirmed
 
 

@@ -12,8 +12,8 @@ from taskflow.task import FunctorTask
 
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.members import is_online
-from baremetal_ha.db.recovery import TIMELINE, rows_of
+from baremetal_ha.db.queries.members import is_online
+from baremetal_ha.db.queries.recovery import TIMELINE, rows_of
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Error, OwnershipLost

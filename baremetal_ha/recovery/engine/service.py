@@ -13,8 +13,8 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.webhook import AlarmWebhook
 from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import claimable
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import claimable
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.recovery import Work
 from baremetal_ha.recovery.detection.detector import Detector

@@ -7,7 +7,7 @@ from typing import Any, Final
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudFault, CloudRefused
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import NOTIFICATIONS, VMOVES
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS, VMOVES
 from baremetal_ha.model.recovery import (
     EntryKind,
     Job,

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import EntryKind, Job, Maintenance, Status
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF
@@ -90,7 +90,7 @@ def abandon(run: Run[Job]) -> None:
         host = run.host(tx)
         guard = links.guard_of(tx, host)
         if guard and guard.held_by == run.work.uuid:
-            guards.release(tx, guard.node_uuid, power_on=True)
+            fence_states.release(tx, guard.node_uuid, power_on=True)
             run.engine.wake_conductor(tx, guard.node_uuid)
         if host.maintenance_cause is Maintenance.FENCE_TEST:
             HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
@@ -116,7 +116,7 @@ def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
     elif not failure:
         if not host.on_maintenance:
             HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)
-        guards.hold(tx, guard.node_uuid, run.work.uuid)
+        fence_states.hold(tx, guard.node_uuid, run.work.uuid)
         run.engine.wake_conductor(tx, guard.node_uuid)
         run.note(tx, EntryKind.ACTION, f"The host is empty. Node {guard.node_uuid} is fenced.")
     run.remember(tx, failure=failure)

@@ -4,7 +4,7 @@ from typing import Final
 
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.recovery import EntryKind, Maintenance, Notification, Status
 from baremetal_ha.recovery.run import Run, Stop, Wait
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 from functools import partial
 
 from baremetal_ha.cloud.errors import CloudRefused
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, created_since
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import EntryKind, Job, JobKind, Status
@@ -46,7 +46,7 @@ def power_on(run: Run[Job]) -> None:
             return
         # A fence test undoes its own power-off, whichever machine that has hit.
         sending = guard.held_by == run.work.uuid or not presence.distrust(host, guard)
-        guards.release(tx, guard.node_uuid, power_on=sending)
+        fence_states.release(tx, guard.node_uuid, power_on=sending)
         run.remember(tx, powered_on=True)
         run.engine.wake_conductor(tx, guard.node_uuid)
         text = "The node is no longer held off, and is to be powered on."
@@ -74,7 +74,7 @@ def await_heartbeat(run: Run[Job]) -> None:
 def _end_boot(run: Run[Job], tx: Tx) -> None:
     """Or a host that froze before its next heartbeat would be excused as still booting."""
     if guard := links.guard_of(tx, run.host(tx)):
-        guards.GUARDS.update(tx, guard, commanded_at=None)
+        fence_states.GUARDS.update(tx, guard, commanded_at=None)
 
 
 def clear_forced_down(run: Run[Job]) -> None:
@@ -135,7 +135,7 @@ def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
     guard = links.guard_of(tx, run.host(tx))
     # A fence test has switched off a healthy machine, and has to undo that.
     if guard and "powered_on" in run.work.memory and run.work.kind is not JobKind.FENCE_TEST:
-        guards.GUARDS.update(tx, guard, power_on_wanted=False)
+        fence_states.GUARDS.update(tx, guard, power_on_wanted=False)
 
 
 def _wait(run: Run[Job], reason: str) -> None:

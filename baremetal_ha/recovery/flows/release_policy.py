@@ -7,7 +7,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, VMOVES, created_since
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, VMOVES, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import (

@@ -6,7 +6,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import NOTIFICATIONS, RESTARTS, created_since
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS, RESTARTS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import (
     UNFINISHED,

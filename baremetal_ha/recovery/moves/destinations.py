@@ -8,7 +8,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod, VMove
 from baremetal_ha.recovery.detection import doubted_hosts, presence
 from baremetal_ha.recovery.flows.host_failure.fencing import CannotMove

@@ -7,7 +7,7 @@ from typing import Any
 from baremetal_ha.cloud.compute import DISK_NOT_SEEN, Migration, Server
 from baremetal_ha.cloud.errors import CloudBusy, CloudFault, CloudRefused, CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, Storage, VMove
 from baremetal_ha.recovery.moves import locks, planning
 from baremetal_ha.recovery.reporting import alarms

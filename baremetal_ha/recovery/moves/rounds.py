@@ -10,7 +10,7 @@ from typing import Final, TypeVar
 from baremetal_ha.cloud.compute import Migration, Server
 from baremetal_ha.cloud.errors import CloudFault, CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import VMOVES
+from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, VMove
 from baremetal_ha.recovery.flows.host_failure.fencing import (

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Final
 
-from baremetal_ha.db.alarms import clear, key, raise_alarm
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import ALARMS
+from baremetal_ha.db.queries.alarms import clear, key, raise_alarm
+from baremetal_ha.db.queries.recovery import ALARMS
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import Host, Segment
 

@@ -8,7 +8,15 @@ from typing import Any
 
 from baremetal_ha.cluster.ring import Roster
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, TIMELINE, VMOVES
+from baremetal_ha.db.queries.recovery import (
+    ALARMS,
+    HOSTS,
+    JOBS,
+    NOTIFICATIONS,
+    SEGMENTS,
+    TIMELINE,
+    VMOVES,
+)
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.caller import Caller

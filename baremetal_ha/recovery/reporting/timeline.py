@@ -1,7 +1,7 @@
 import logging
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import TIMELINE
+from baremetal_ha.db.queries.recovery import TIMELINE
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import EntryKind, TimelineEntry, Work
 

@@ -1,6 +1,6 @@
 """Whether a host could be fenced now, and if not, why."""
 
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Standing

@@ -4,13 +4,13 @@ from collections.abc import Collection, Mapping
 from typing import Final
 
 from baremetal_ha.conf import Config
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host
@@ -37,9 +37,9 @@ def link(tx: Tx, host: Host, node: Node, *, host_is_up: bool) -> Host:
     if obstacle := obstacle_to(host, node, host_is_up):
         raise Conflict(f"Cannot link host {host.name} to node {node.label}: {obstacle}.")
     if host.node_uuid is None:
-        guards.protect(tx, node, host.name)
+        fence_states.protect(tx, node, host.name)
     else:
-        guards.repin(tx, node.uuid)
+        fence_states.repin(tx, node.uuid)
     alarms.clear(tx, host.uuid, [AlarmKind.LINK])
     return HOSTS.update(tx, host, node_uuid=node.uuid, **_UNTESTED)
 
@@ -65,7 +65,7 @@ def unlink(tx: Tx, host: Host) -> Host:
     """Also due before a host is renamed or deleted. Raises `NodeHeld` while it is held off."""
     if host.node_uuid is not None:
         _drop_useless_hold(tx, host)
-        guards.unprotect(tx, host.node_uuid)
+        fence_states.unprotect(tx, host.node_uuid)
     alarms.clear(tx, host.uuid, [AlarmKind.LINK, AlarmKind.BMC, AlarmKind.SILENT])
     return HOSTS.update(tx, host, node_uuid=None, link_by_name=False, dumping_for=None, **_UNTESTED)
 
@@ -81,13 +81,13 @@ def swap(tx: Tx, first: Host, second: Host) -> Host:
         nodes.append(host.node_uuid)
     hosts = [unlink(tx, first), unlink(tx, second)]
     for index, node_uuid in enumerate(reversed(nodes)):
-        guards.protect(tx, NODES.get(tx, node_uuid), hosts[index].name)
+        fence_states.protect(tx, NODES.get(tx, node_uuid), hosts[index].name)
         hosts[index] = HOSTS.update(tx, hosts[index], node_uuid=node_uuid, noticed=None)
     return hosts[0]
 
 
 def guard_of(tx: Tx, host: Host) -> Guard | None:
-    return guards.of_node(tx, host.node_uuid) if host.node_uuid else None
+    return fence_states.of_node(tx, host.node_uuid) if host.node_uuid else None
 
 
 def suspend(
@@ -103,7 +103,7 @@ def suspend(
     if (guard := guard_of(tx, host)) is None:
         return host
     wanted = guard.power_on_wanted and powering_on
-    guards.GUARDS.update(tx, guard, suspended=True, power_on_wanted=wanted)
+    fence_states.GUARDS.update(tx, guard, suspended=True, power_on_wanted=wanted)
     way_out = way_out or (
         f"Once you know which machine is its, run `baremetal-ha host link {host.name} NODE`."
     )
@@ -124,7 +124,7 @@ def suspend(
 def lift_suspension(tx: Tx, host: Host) -> Host:
     """For a proved link whose BMC has erred, and tells the truth again."""
     if guard := guard_of(tx, host):
-        guards.GUARDS.update(tx, guard, suspended=False)
+        fence_states.GUARDS.update(tx, guard, suspended=False)
     alarms.clear(tx, host.uuid, [AlarmKind.LINK])
     return HOSTS.update(tx, host, link_suspended=None, link_contradicted=False)
 
@@ -146,7 +146,7 @@ def doubt(tx: Tx, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
             f"may be another machine. Mend that link with `baremetal-ha host link {other.name} "
             "NODE`, or do without the BMC."
         )
-    off = [guard.node_uuid for guard in guards.GUARDS.select(tx, power=Power.OFF)]
+    off = [guard.node_uuid for guard in fence_states.GUARDS.select(tx, power=Power.OFF)]
     for other in HOSTS.select(tx, node_uuid=off):
         if other.name in pulses and pulses[other.name].reporting:
             return f"The link is unverified, and host {other.name} reports while its node is off."
@@ -182,8 +182,8 @@ def _drop_useless_hold(tx: Tx, host: Host) -> bool:
     guard = guard_of(tx, host)
     if not (guard and guard.held_by and presence.distrust(host, guard)):
         return False
-    released = guards.release(tx, guard.node_uuid, power_on=False)
-    guards.GUARDS.update(tx, released, off_on_request=False, commanded_at=None)
+    released = fence_states.release(tx, guard.node_uuid, power_on=False)
+    fence_states.GUARDS.update(tx, released, off_on_request=False, commanded_at=None)
     return True
 
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from baremetal_ha.db import tallies
-from baremetal_ha.db.alarms import dismiss
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.guards import GUARDS
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
-from baremetal_ha.db.recovery_lists import page
+from baremetal_ha.db.queries import tallies
+from baremetal_ha.db.queries.alarms import dismiss
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
+from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import (
     Host,

@@ -1,8 +1,8 @@
 """Failover segments, as operators manage them."""
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, unfinished
-from baremetal_ha.db.recovery_lists import page
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, unfinished
+from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.events.records import announced
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict

@@ -1,7 +1,7 @@
 import shlex
 
-from baremetal_ha.conductor.transitions import TRANSITIONS
 from baremetal_ha.inventory.explanations import NEXT_STEPS, WAYS_OUT
+from baremetal_ha.inventory.transitions import TRANSITIONS
 from baremetal_ha.model.concern import FAILED_STATES
 from baremetal_ha.model.explanation import command
 from baremetal_ha.model.states import State, Verb

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from tests.harness.refusals import at, fault, patch
 
 MASK = "******"

@@ -1,4 +1,4 @@
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.node import Node
 from tests.harness.waiting import eventually
 

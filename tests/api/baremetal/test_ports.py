@@ -2,7 +2,7 @@
 
 import pytest
 
-from baremetal_ha.db.ports import PORTS
+from baremetal_ha.db.queries.ports import PORTS
 from tests.harness.records import change, listed, make, new_mac, offer, uuid_of
 from tests.harness.refusals import at, fault
 

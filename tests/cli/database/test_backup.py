@@ -1,8 +1,8 @@
 import stat
 
+from baremetal_ha.db.admin.schema import declared_tables
 from baremetal_ha.db.keys import Key, KeyFile
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.schema import declared_tables
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.states import Fault
 from baremetal_ha.sim.cloud import SimCloud
 from tests.harness.listener import SECRET

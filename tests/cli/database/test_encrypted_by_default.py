@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
-from baremetal_ha.db import encryption, key_choice, schema
+from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.keys import Key, KeyFile, Undecryptable
 from baremetal_ha.model.errors import ConfigurationError
 from tests.harness.deployment import write_config

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baremetal_ha.db import encryption
+from baremetal_ha.db.admin import encryption
+from baremetal_ha.db.admin.schema import declared_tables
 from baremetal_ha.db.keys import Key, KeyFile, Keyring, Undecryptable
-from baremetal_ha.db.schema import declared_tables
 from baremetal_ha.model.errors import ConfigurationError
 from tests.harness.deployment import Deployment
 from tests.harness.listener import RULE, SECRET

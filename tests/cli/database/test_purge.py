@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from baremetal_ha.db.recovery import NOTIFICATIONS, TIMELINE, VMOVES
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS, TIMELINE, VMOVES
 from baremetal_ha.sim.cloud import SimCloud
 from tests.harness.simulated_site import SimulatedSite
 

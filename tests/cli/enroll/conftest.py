@@ -1,7 +1,7 @@
 import pytest
 
 from baremetal_ha.cli.main import main
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 
 
 class Desk:

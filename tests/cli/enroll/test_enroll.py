@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from baremetal_ha.cli import sheets
 from baremetal_ha.cli.enroll import columns
 from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.states import State
 

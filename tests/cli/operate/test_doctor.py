@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from baremetal_ha.db.guards import GUARDS
+from baremetal_ha.db.queries.fence_states import GUARDS
 from tests.harness.deployment import write_config
 from tests.harness.servers import free_port
 from tests.harness.waiting import eventually

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.errors import BmcError, Invalid, NodeHeld, OwnershipLost
 from baremetal_ha.model.power import Power, PowerAction
 from baremetal_ha.sim.rack.redfish.http import CHASSIS, Reply

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from baremetal_ha.db.operations import OPERATIONS
+from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.sim.rack.redfish.firmware import UPDATE
 from baremetal_ha.sim.rack.redfish.http import Refusal
 from baremetal_ha.sim.rack.redfish.tasks import TASKS

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import NOTIFICATIONS, still_owned
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS, still_owned
 from baremetal_ha.sim.cloud import SimCloud
 from tests.faults.databases import NAME, Galera
 from tests.harness.clients import BareMetalClient

@@ -11,8 +11,8 @@ from uuid import uuid4
 import pytest
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import SEGMENTS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import SEGMENTS
 from baremetal_ha.policy.enforcer import Policy, default_rules
 from tests.harness.clients import BareMetalClient, InstanceHaClient
 from tests.harness.deployment import write_config

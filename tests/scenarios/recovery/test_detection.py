@@ -1,6 +1,6 @@
 """Failures that no monitor reports, and links that go wrong."""
 
-from baremetal_ha.db.guards import GUARDS
+from baremetal_ha.db.queries.fence_states import GUARDS
 
 SILENT = ("host silent", "compute-1")
 SUSPENDED = ("link suspended", "compute-1")

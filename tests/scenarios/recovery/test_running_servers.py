@@ -2,9 +2,9 @@
 
 import pytest
 
-from baremetal_ha.db import guards
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.recovery import Maintenance
 from baremetal_ha.model.states import State
 
@@ -39,7 +39,9 @@ def busy(simulated):
 
 
 def guard(site):
-    return site.deployment.db.read(lambda tx: guards.of_node(tx, site.host(HOST)["node_uuid"]))
+    return site.deployment.db.read(
+        lambda tx: fence_states.of_node(tx, site.host(HOST)["node_uuid"])
+    )
 
 
 def refusal(site, node=HOST, target="power off"):

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from baremetal_ha.cli.main import main
-from baremetal_ha.db.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES
 from tests.harness.deployment import Deployment
 from tests.harness.simulated_site import QUICK
 from tests.harness.waiting import eventually

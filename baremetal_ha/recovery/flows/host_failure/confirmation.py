@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Final, NoReturn
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, VMOVES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -206,7 +206,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     restarting = {*work.memory.get("restarting_servers", []), *restarts.supersede(tx, work)}
     run.remember(tx, restarting_servers=sorted(restarting))
     if held_node:
-        guards.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
+        fence_states.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
         run.engine.wake_conductor(tx, held_node)
         label = NODES.get(tx, held_node).label
         run.note(tx, EntryKind.ACTION, f"Node {label} is to be powered off and held off.")
@@ -220,7 +220,10 @@ def _standing(host: Host) -> tuple[object, ...]:
 def _others_down(tx: Tx, host: Host, members: list[Host], pulses: Mapping[str, Pulse]) -> int:
     others = [other for other in members if other.uuid != host.uuid]
     nodes = [other.node_uuid for other in others if other.node_uuid]
-    off = {guard.node_uuid for guard in guards.GUARDS.select(tx, node_uuid=nodes, power=Power.OFF)}
+    off = {
+        guard.node_uuid
+        for guard in fence_states.GUARDS.select(tx, node_uuid=nodes, power=Power.OFF)
+    }
     return sum(
         other.failed
         or other.node_uuid in off

@@ -5,7 +5,7 @@ from typing import Final
 
 from baremetal_ha.cloud.errors import CloudFault
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import MoveStatus, Notification, Status, Storage, VMove
 from baremetal_ha.recovery.flows.host_failure import server_list
 from baremetal_ha.recovery.moves import destinations, locks

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Final, NoReturn
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.guard import Guard
+from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Absence, EntryKind, Host, MoveStatus, Notification
 from baremetal_ha.recovery.detection import outages, presence
@@ -247,7 +247,7 @@ def _discredit(tx: Tx, run: Run[Notification], proof: Proof) -> None:
     elif host.dumping_for and host.node_uuid:
         # It has finished its dump and booted, and must not run the servers that have moved.
         HOSTS.update(tx, host, dumping_for=None)
-        guards.hold(tx, host.node_uuid, run.work.uuid)
+        fence_states.hold(tx, host.node_uuid, run.work.uuid)
         run.engine.wake_conductor(tx, host.node_uuid)
     else:
         links.suspend(tx, host, reason, contradicted=True)

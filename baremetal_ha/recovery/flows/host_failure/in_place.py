@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final, NoReturn
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import JOBS, created_since
+from baremetal_ha.db.queries.recovery import JOBS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import (

@@ -9,7 +9,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Migration, Server, ServerGroup
 from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import VMOVES
+from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import EntryKind, Notification, VMove
 from baremetal_ha.recovery.detection.returns import stopped_by_nova_since

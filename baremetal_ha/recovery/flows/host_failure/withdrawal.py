@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from baremetal_ha.db import guards
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import EntryKind, Notification
 from baremetal_ha.recovery.detection import presence
@@ -21,11 +21,11 @@ def withdraw(tx: Tx, run: Run[Notification], why: str, *, power_on: bool = True)
     guard = links.guard_of(tx, host)
     if guard and guard.held_by == run.work.uuid:
         power_on = power_on and not presence.distrust(host, guard)
-        released = guards.release(tx, guard.node_uuid, power_on=power_on)
+        released = fence_states.release(tx, guard.node_uuid, power_on=power_on)
         # Should a power-off that is under way still land, detection has to see it as a failure.
         # A machine that never lost power does not boot anew.
         booting = (released if guard.fenced_at else guard).commanded_at
-        guards.GUARDS.update(tx, released, off_on_request=False, commanded_at=booting)
+        fence_states.GUARDS.update(tx, released, off_on_request=False, commanded_at=booting)
         run.engine.wake_conductor(tx, guard.node_uuid)
     before = memory["taken"]
     HOSTS.update(

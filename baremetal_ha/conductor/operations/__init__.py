@@ -1,0 +1,1 @@
+"""Plans operations, and runs their steps."""

@@ -1,0 +1,1 @@
+"""Reads and changes power, and keeps each node's recorded power true."""

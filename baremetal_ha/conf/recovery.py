@@ -1,0 +1,319 @@
+"""Detecting failures, and recovering from them."""
+
+from oslo_config import cfg, types
+
+
+def _tasks(name: str, failure: str, pre: list[str], main: list[str], post: list[str]) -> cfg.Opt:
+    names = types.List(item_type=types.String(quotes=True), bounds=True)
+    return cfg.Opt(
+        name,
+        type=types.Dict(value_type=names),
+        default={"pre": pre, "main": main, "post": post},
+        help=f"The tasks for {failure}, as pre:[NAME,...],main:[...],post:[...].",
+    )
+
+
+_DEFAULT = [
+    cfg.FloatOpt(
+        "duplicate_notification_detection_interval",
+        default=180,
+        min=0,
+        help="Seconds after a report in which an equal one is refused.",
+    ),
+    cfg.FloatOpt(
+        "verify_interval",
+        default=1,
+        min=0.01,
+        help="Seconds between a recovery's looks at Nova.",
+    ),
+    cfg.IntOpt(
+        "host_failure_recovery_threads",
+        default=32,
+        min=1,
+        max=1000,
+        help="Servers of one host that move at a time. Halved while Nova is overloaded.",
+    ),
+    cfg.IntOpt(
+        "engine_workers",
+        default=32,
+        min=1,
+        help="Recoveries that one engine advances at the same moment. A waiting one takes none.",
+    ),
+    cfg.FloatOpt(
+        "wait_period_after_service_update",
+        default=180,
+        min=0,
+        help="Most seconds to wait for Nova to show a change to a service, or to see a host "
+        "without a link as down. It is a limit, never a sleep.",
+    ),
+    cfg.FloatOpt(
+        "wait_period_after_evacuation",
+        default=300,
+        min=0,
+        help="Most seconds to wait for one server's evacuation.",
+    ),
+    cfg.FloatOpt(
+        "wait_period_after_power_off",
+        default=180,
+        min=0,
+        help="Most seconds to wait for a server to stop.",
+    ),
+    cfg.FloatOpt(
+        "wait_period_after_power_on",
+        default=60,
+        min=0,
+        help="Most seconds to wait for a server to start.",
+    ),
+    cfg.FloatOpt(
+        "process_unfinished_notifications_interval",
+        default=120,
+        min=0,
+        help="Seconds after which a notification in `error` is tried again.",
+    ),
+    cfg.IntOpt(
+        "notification_retries",
+        default=1,
+        min=0,
+        help="Times that a notification in `error` is tried again before it is `failed`.",
+    ),
+    cfg.FloatOpt(
+        "notifications_expired_interval",
+        default=86400,
+        min=0,
+        help="Seconds from its receipt after which an unfinished notification is `failed`.",
+    ),
+]
+
+_HOST_FAILURE = [
+    cfg.BoolOpt(
+        "evacuate_all_instances",
+        default=True,
+        help="Move every server, and not only those whose metadata enables HA.",
+    ),
+    cfg.StrOpt(
+        "ha_enabled_instance_metadata_key",
+        default="HA_Enabled",
+        help="The metadata key that enables HA for a server.",
+    ),
+    cfg.StrOpt(
+        "priority_metadata_key",
+        default="HA_Priority",
+        help="The metadata key whose number, from -100 to 100, orders the moves: highest first.",
+    ),
+    cfg.StrOpt(
+        "rebuild_metadata_key",
+        default="HA_Rebuild",
+        help="The metadata key by which an owner lets a server be rebuilt from its image when no "
+        "other host can see its disk. The data on that disk is then lost.",
+    ),
+    cfg.FloatOpt(
+        "priority_wait",
+        default=120,
+        min=0,
+        help="Most seconds, in all, that servers wait for those of higher priority to arrive.",
+    ),
+    cfg.BoolOpt(
+        "ignore_instances_in_error_state",
+        default=False,
+        help="Leave servers that are in error on the failed host.",
+    ),
+    cfg.BoolOpt(
+        "add_reserved_host_to_aggregate",
+        default=False,
+        help="Add a spare to the failed host's aggregates before it is used.",
+    ),
+    cfg.StrOpt(
+        "service_disable_reason",
+        default="baremetal-ha: the host failed",
+        max_length=255,
+        help="The reason that Nova shows for the disabled service.",
+    ),
+    cfg.IntOpt(
+        "evacuation_attempts",
+        default=3,
+        min=1,
+        help="Failed attempts after which a server tries the next destination. One that finds no "
+        "room at the last waits for its own host.",
+    ),
+    cfg.FloatOpt(
+        "evacuation_backoff",
+        default=5,
+        min=0,
+        help="Seconds between a server's first failed attempt and its next. Each further pause is "
+        "twice as long, up to 24 times this.",
+    ),
+    cfg.FloatOpt(
+        "evacuation_patience",
+        default=900,
+        min=0,
+        help="Seconds for which a server whose attempts keep failing is tried again, before it "
+        "waits for its own host.",
+    ),
+    cfg.FloatOpt(
+        "restart_alarm_after",
+        default=300,
+        min=0,
+        help="Seconds for which servers wait for their own host before an alarm is raised.",
+    ),
+    cfg.FloatOpt(
+        "nova_alarm_after",
+        default=120,
+        min=0,
+        help="Seconds for which a recovery waits for Nova, or leaves servers down, before an "
+        "alarm is raised.",
+    ),
+    cfg.FloatOpt(
+        "power_sync_wait",
+        default=720,
+        min=0,
+        help="Seconds after a host's return in which a server that Nova marks as stopped is "
+        "started again. Keep it above Nova's sync_power_state_interval.",
+    ),
+    cfg.StrOpt(
+        "kdump_listen",
+        regex=r"^([0-9.]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}$",
+        help="An address and UDP port, such as 192.0.2.1:7410, on which to take the notices of "
+        "fence_kdump_send. A host that sends them is not powered off until they stop.",
+    ),
+    cfg.FloatOpt(
+        "kdump_wait",
+        default=60,
+        min=0,
+        help="With kdump_listen, seconds after its last heartbeat in which a running host may "
+        "send its first notice before it is fenced.",
+    ),
+    cfg.FloatOpt(
+        "kdump_notice_gap",
+        default=30,
+        min=0,
+        help="Seconds without a notice after which a dump counts as ended.",
+    ),
+    cfg.FloatOpt(
+        "lost_request_wait",
+        default=30,
+        min=0,
+        help="Seconds after an evacuate request with no known answer until it is sent again, "
+        "if Nova shows no trace of it.",
+    ),
+    cfg.BoolOpt(
+        "fence_on_silence",
+        default=False,
+        help="Fence a linked host that stops reporting to Nova even if no monitor reports it. "
+        "A long restart of nova-compute looks the same.",
+    ),
+    cfg.FloatOpt(
+        "report_interval",
+        default=10,
+        min=0.05,
+        help="Seconds between a host's heartbeats: Nova's option of the same name.",
+    ),
+    cfg.FloatOpt(
+        "silence_margin",
+        default=2,
+        min=0,
+        help="Seconds after its interval at which a heartbeat is overdue.",
+    ),
+    cfg.FloatOpt(
+        "detection_interval",
+        default=1,
+        min=0.01,
+        help="Seconds between an engine's looks at the protected hosts. Each look is one "
+        "request to Nova.",
+    ),
+    cfg.FloatOpt(
+        "boot_wait",
+        default=1800,
+        min=0,
+        help="Most seconds from a host's power-on to its first heartbeat.",
+    ),
+    cfg.FloatOpt(
+        "fence_alarm_after",
+        default=30,
+        min=0,
+        help="Seconds without proof of a fence after which an operator is asked.",
+    ),
+    cfg.IntOpt(
+        "max_down_percent",
+        default=20,
+        min=0,
+        max=100,
+        help="A running host is fenced only while fewer other hosts are down than this share "
+        "of its segment, or than one.",
+    ),
+    cfg.FloatOpt(
+        "flap_window",
+        default=86400,
+        min=0,
+        help="Seconds in which a host's failures count against its segment's flap limit.",
+    ),
+]
+
+_INSTANCE_FAILURE = [
+    cfg.BoolOpt(
+        "process_all_instances",
+        default=False,
+        help="Restart any crashed server, and not only one whose metadata enables HA.",
+    ),
+    cfg.StrOpt(
+        "ha_enabled_instance_metadata_key",
+        default="HA_Enabled",
+        help="The metadata key that enables HA for a server.",
+    ),
+    cfg.IntOpt(
+        "max_restarts",
+        default=3,
+        min=1,
+        help="Restarts of one server within `restart_window`, after which it is left alone.",
+    ),
+    cfg.FloatOpt(
+        "restart_window", default=3600, min=0, help="Seconds in which restarts are counted."
+    ),
+]
+
+_PROCESS_FAILURE = [
+    cfg.StrOpt(
+        "service_disable_reason",
+        default="baremetal-ha: nova-compute stopped",
+        max_length=255,
+        help="The reason that Nova shows for the disabled service.",
+    ),
+]
+
+_FLOWS = [
+    _tasks(
+        "host_auto_failure_recovery_tasks",
+        "a fenced host, with the methods auto and auto_priority",
+        ["disable_compute_service_task"],
+        ["prepare_HA_enabled_instances_task"],
+        ["evacuate_instances_task"],
+    ),
+    _tasks(
+        "host_rh_failure_recovery_tasks",
+        "a fenced host, with the methods reserved_host and rh_priority",
+        ["disable_compute_service_task"],
+        ["prepare_HA_enabled_instances_task", "evacuate_instances_task"],
+        [],
+    ),
+    _tasks(
+        "instance_failure_recovery_tasks",
+        "a crashed server",
+        ["stop_instance_task"],
+        ["start_instance_task"],
+        ["confirm_instance_active_task"],
+    ),
+    _tasks(
+        "process_failure_recovery_tasks",
+        "a stopped process",
+        ["disable_compute_node_task"],
+        ["confirm_compute_node_disabled_task"],
+        [],
+    ),
+]
+
+OPTIONS = {
+    "DEFAULT": _DEFAULT,
+    "host_failure": _HOST_FAILURE,
+    "instance_failure": _INSTANCE_FAILURE,
+    "process_failure": _PROCESS_FAILURE,
+    "taskflow_driver_recovery_flows": _FLOWS,
+}

@@ -1,0 +1,1 @@
+"""Work on the database as a whole: schema, backups, keys and purging."""

@@ -1,0 +1,1 @@
+"""Reads and writes of records. Each module here serves one area."""

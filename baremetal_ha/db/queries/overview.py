@@ -1,0 +1,114 @@
+"""Counts and searches over the whole fleet, and what each member is doing."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Final
+
+import sqlalchemy as sa
+
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.rows import Condition
+from baremetal_ha.db.tables.nodes import nodes
+from baremetal_ha.db.tables.operations import operations
+from baremetal_ha.db.tables.ports import ports
+from baremetal_ha.db.tables.recovery import host_jobs, notifications
+from baremetal_ha.model.concern import FAILED_STATES, Concern
+from baremetal_ha.model.node import Node
+from baremetal_ha.model.operation import Phase
+from baremetal_ha.model.recovery import UNFINISHED
+
+_BY_RANK: Final = (*Concern, None)
+_SEARCHED: Final = (
+    "name",
+    "uuid",
+    "instance_uuid",
+    "instance_name",
+    "description",
+    "resource_class",
+    "conductor_group",
+    "driver",
+    "shard",
+    "protected_host",
+)
+
+
+@dataclass(frozen=True)
+class Census:
+    states: Counter[str] = field(default_factory=Counter)
+    power: Counter[str] = field(default_factory=Counter)
+    concerns: Counter[Concern] = field(default_factory=Counter)
+
+
+def _rank(with_errors: bool) -> sa.ColumnElement[int]:
+    """A node's place in `_BY_RANK`. An operator's maintenance says that a failure is known."""
+    tests = {
+        Concern.HELD: nodes.c.held_by.is_not(None),
+        Concern.FAULT: nodes.c.fault.is_not(None),
+        Concern.MAINTENANCE: nodes.c.maintenance,
+        Concern.FAILED: nodes.c.provision_state.in_(FAILED_STATES),
+        Concern.BUSY: nodes.c.target_provision_state.is_not(None)
+        | nodes.c.target_power_state.is_not(None),
+        Concern.ERROR: nodes.c.last_error.is_not(None) if with_errors else sa.false(),
+    }
+    ranks = [(test, _BY_RANK.index(concern)) for concern, test in tests.items()]
+    return sa.case(*ranks, else_=_BY_RANK.index(None))
+
+
+def census(tx: Tx, *where: Condition, with_errors: bool = True) -> Census:
+    keys = nodes.c.provision_state, nodes.c.power_state, _rank(with_errors).label("urgency")
+    counted = Census()
+    query = sa.select(*keys, sa.func.count()).where(*where).group_by(*keys)
+    for state, power, rank, count in tx.sql.execute(query):
+        counted.states[state] += count
+        counted.power[power or "unknown"] += count
+        if concern := _BY_RANK[rank]:
+            counted.concerns[concern] += count
+    return counted
+
+
+def mentioning(word: str) -> Condition:
+    with_mac = sa.select(ports.c.node_uuid).where(ports.c.address.icontains(word, autoescape=True))
+    texts = (nodes.c[name].icontains(word, autoescape=True) for name in _SEARCHED)
+    return sa.or_(*texts, nodes.c.uuid.in_(with_mac))
+
+
+def concerning(concerns: Collection[Concern], *, with_errors: bool) -> Condition:
+    return _rank(with_errors).in_([_BY_RANK.index(concern) for concern in concerns])
+
+
+def most_urgent(
+    tx: Tx, *where: Condition, limit: int, offset: int, with_errors: bool
+) -> list[tuple[Node, Concern | None]]:
+    # Only the page's own rows are loaded whole: a sort would carry their JSON along.
+    rank = _rank(with_errors).label("urgency")
+    order = rank, nodes.c.name.is_(None), nodes.c.name, nodes.c.id
+    query = sa.select(nodes.c.id, rank).where(*where).order_by(*order).limit(limit).offset(offset)
+    ranks = {row.id: row.urgency for row in tx.sql.execute(query)}
+    loaded = {node.id: node for node in NODES.select(tx, id=list(ranks))}
+    return [(loaded[key], _BY_RANK[rank]) for key, rank in ranks.items() if key in loaded]
+
+
+def ring_keys(tx: Tx) -> Sequence[Any]:
+    """Each node's UUID, driver and conductor group."""
+    return tx.sql.execute(sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group)).all()
+
+
+def running_by_session(tx: Tx) -> Counter[str]:
+    """The operations, recoveries and jobs that each lease has taken."""
+    running = _count_by(tx, operations.c.owner)
+    for table in (notifications, host_jobs):
+        running += _count_by(tx, table.c.owner, table.c.status.in_(UNFINISHED))
+    return running
+
+
+def queued_by_conductor(tx: Tx) -> Counter[str]:
+    """Operations that wait for a worker, by the name of the conductor that has reserved them."""
+    ready = operations.c.phase.in_((Phase.NEW, Phase.STARTED)), operations.c.owner.is_(None)
+    return _count_by(tx, nodes.c.reservation, operations.c.node_uuid == nodes.c.uuid, *ready)
+
+
+def _count_by(tx: Tx, key: sa.Column[Any], *where: Condition) -> Counter[str]:
+    query = sa.select(key, sa.func.count()).where(key.is_not(None), *where).group_by(key)
+    return Counter({row[0]: row[1] for row in tx.sql.execute(query)})

@@ -1,0 +1,85 @@
+"""The tables of recovery, and the queries that an engine runs on them."""
+
+from datetime import datetime
+from typing import Any, Final, TypeVar
+
+import sqlalchemy as sa
+
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.members import free_for
+from baremetal_ha.db.rows import Condition, Rows
+from baremetal_ha.db.tables import recovery as tables
+from baremetal_ha.model.alarm import Alarm
+from baremetal_ha.model.recovery import (
+    UNFINISHED,
+    Host,
+    Job,
+    Notification,
+    Segment,
+    SegmentWatch,
+    ServerRestart,
+    TimelineEntry,
+    VMove,
+    Work,
+)
+
+SEGMENTS: Final = Rows(tables.segments, Segment, "segment")
+WATCHES: Final = Rows(tables.segment_watches, SegmentWatch, "segment watch")
+HOSTS: Final = Rows(tables.hosts, Host, "host")
+NOTIFICATIONS: Final = Rows(tables.notifications, Notification, "notification")
+JOBS: Final = Rows(tables.host_jobs, Job, "job")
+VMOVES: Final = Rows(tables.vmoves, VMove, "vmove")
+TIMELINE: Final = Rows(tables.timeline, TimelineEntry, "timeline entry")
+ALARMS: Final = Rows(tables.alarms, Alarm, "alarm")
+RESTARTS: Final = Rows(tables.server_restarts, ServerRestart, "restart")
+
+W = TypeVar("W", bound=Work)
+
+
+def rows_of(work: W) -> Rows[W]:
+    rows: Rows[Any] = JOBS if isinstance(work, Job) else NOTIFICATIONS
+    return rows
+
+
+def created_since(rows: Rows[Any], since: datetime) -> Condition:
+    return rows.table.c.created_at >= since
+
+
+def unfinished(tx: Tx, **equal: str) -> list[Work]:
+    """Notifications and jobs, by `host_uuid` or `segment_uuid`."""
+    return [
+        *NOTIFICATIONS.select(tx, status=UNFINISHED, **equal),
+        *JOBS.select(tx, status=UNFINISHED, **equal),
+    ]
+
+
+def moves_in_segment(tx: Tx, segment_uuid: str) -> list[VMove]:
+    """Oldest first."""
+    reports = NOTIFICATIONS.table.c
+    recoveries = sa.select(reports.uuid).where(reports.segment_uuid == segment_uuid)
+    return VMOVES.select(tx, VMOVES.table.c.notification_uuid.in_(recoveries))
+
+
+def moves_that_lost_a_destination(tx: Tx) -> list[VMove]:
+    attempts = sa.type_coerce(VMOVES.table.c.attempts, sa.Text)
+    return VMOVES.select(tx, attempts.contains('"lost_to"', autoescape=True))
+
+
+def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:
+    """Work that is due by then, and that no other online engine owns."""
+
+    def due(rows: Rows[Any]) -> list[Work]:
+        due_at, owner = rows.table.c.due_at, rows.table.c.owner
+        query = rows.table.select().where(due_at <= before, free_for(session, owner))
+        # In the order of their ids, SQLite would walk every finished one.
+        return rows.load(tx, query.order_by(due_at))
+
+    return [*due(NOTIFICATIONS), *due(JOBS)]
+
+
+def still_owned(tx: Tx, work: Work) -> bool:
+    """Lock the row, if its epoch is unchanged, so that no takeover overlaps this transaction."""
+    table = rows_of(work).table
+    same = table.update().where(table.c.id == work.id, table.c.epoch == work.epoch)
+    # Galera sets only changed rows against another node's commit.
+    return tx.sql.execute(same.values(version=table.c.version + 1)).rowcount > 0

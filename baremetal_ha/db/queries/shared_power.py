@@ -1,0 +1,38 @@
+"""Which protected hosts a node's power concerns, and the record that a change was asked for."""
+
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.model.node import Node
+
+
+def ancestors(tx: Tx, node: Node) -> list[Node]:
+    found = {node.uuid: node}
+    while node.parent_node and node.parent_node not in found:
+        if (parent := NODES.find(tx, uuid=node.parent_node)) is None:
+            break
+        node = found[parent.uuid] = parent
+    return list(found.values())[1:]
+
+
+def descendants(tx: Tx, node: Node) -> list[Node]:
+    found, level = {node.uuid: node}, [node.uuid]
+    while level:
+        children = [each for each in NODES.select(tx, parent_node=level) if each.uuid not in found]
+        found |= {child.uuid: child for child in children}
+        level = [child.uuid for child in children]
+    return list(found.values())[1:]
+
+
+def hosts_concerned(tx: Tx, node: Node) -> list[Node]:
+    """An enclosure feeds its blades, and a host can lose its network or disks with its DPU."""
+    family = (node, *descendants(tx, node), *ancestors(tx, node))
+    return [each for each in family if each.protected_host]
+
+
+def note_command(tx: Tx, node: Node, *, goes_off: bool) -> None:
+    """Recovery reads this as a person at work."""
+    if node.protected_host and (guard := GUARDS.find(tx, node_uuid=node.uuid)):
+        GUARDS.update(
+            tx, guard, off_on_request=guard.off_on_request or goes_off, commanded_at=tx.now
+        )

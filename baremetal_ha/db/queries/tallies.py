@@ -1,0 +1,92 @@
+"""Counts for monitoring. Each is one query, whose result does not grow with the fleet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.members import free_for
+from baremetal_ha.db.rows import Condition
+from baremetal_ha.db.tables.fence_states import guards
+from baremetal_ha.db.tables.nodes import nodes
+from baremetal_ha.db.tables.operations import operations
+from baremetal_ha.db.tables.recovery import alarms, host_jobs, hosts, notifications, vmoves
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Standing
+
+
+def nodes_by_ring(tx: Tx) -> Sequence[Any]:
+    """Rows of driver, conductor group and count."""
+    return _tally(tx, [nodes.c.driver, nodes.c.conductor_group])
+
+
+def operations_by_phase(tx: Tx) -> Sequence[Any]:
+    """Rows of kind, phase and count."""
+    return _tally(tx, [operations.c.kind, operations.c.phase])
+
+
+def oldest_untaken_operation(tx: Tx) -> datetime | None:
+    """Since when an operation is due that no online conductor runs."""
+    untaken = operations.c.due_at <= tx.now, free_for("", operations.c.owner)
+    since: datetime | None = tx.sql.scalar(
+        sa.select(sa.func.min(operations.c.due_at)).where(*untaken)
+    )
+    return since
+
+
+def raised_alarms(tx: Tx) -> Sequence[Any]:
+    """Rows of kind, segment UUID and count."""
+    return _tally(tx, [alarms.c.kind, alarms.c.segment_uuid], alarms.c.open_key.is_not(None))
+
+
+def unfinished_work(tx: Tx) -> list[Any]:
+    """Rows of a notification's type or a job's kind, count, and when the oldest was opened."""
+    return [
+        row
+        for table, kind in ((notifications, notifications.c.type), (host_jobs, host_jobs.c.kind))
+        for row in tx.sql.execute(
+            sa.select(kind, sa.func.count(), sa.func.min(table.c.created_at))
+            .where(table.c.status.in_(UNFINISHED))
+            .group_by(kind)
+        )
+    ]
+
+
+def open_moves(tx: Tx) -> Sequence[Any]:
+    """Rows of status and count."""
+    unended = vmoves.c.status.in_((MoveStatus.PENDING, MoveStatus.ONGOING))
+    return _tally(tx, [vmoves.c.status], unended)
+
+
+def standings(tx: Tx) -> defaultdict[str, Counter[Standing]]:
+    """By segment UUID. It agrees with `recovery.standing.standing_of`, as a test shows."""
+    guard = guards.c
+    other_machine = (
+        (guard.linked_address != guard.bmc_address)
+        | (guard.linked_identity != guard.identity)
+        | guard.duplicate.is_not(None)
+    )
+    tests = {
+        Standing.FENCED: guard.held_by.is_not(None) & guard.fenced_at.is_not(None),
+        Standing.BEING_FENCED: guard.held_by.is_not(None),
+        Standing.MAINTENANCE: hosts.c.on_maintenance,
+        Standing.NOT_LINKED: guard.id.is_(None),
+        Standing.LINK_SUSPENDED: hosts.c.link_suspended.is_not(None) | other_machine,
+        Standing.DOWN: hosts.c.down_since.is_not(None) | (guard.power == Power.OFF),
+        Standing.BMC_UNREACHABLE: guard.bmc_error.is_not(None),
+    }
+    cases = [(test, standing.value) for standing, test in tests.items()]
+    keys = hosts.c.segment_uuid, sa.case(*cases, else_=Standing.PROTECTED.value).label("standing")
+    linked = hosts.outerjoin(guards, guard.node_uuid == hosts.c.node_uuid)
+    counted = defaultdict[str, Counter[Standing]](Counter)
+    query = sa.select(*keys, sa.func.count()).select_from(linked).group_by(*keys)
+    for segment_uuid, standing, count in tx.sql.execute(query):
+        counted[segment_uuid][Standing(standing)] = count
+    return counted
+
+
+def _tally(tx: Tx, keys: Sequence[sa.Column[Any]], *where: Condition) -> Sequence[Any]:
+    return tx.sql.execute(sa.select(*keys, sa.func.count()).where(*where).group_by(*keys)).all()
