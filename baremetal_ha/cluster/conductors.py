@@ -3,7 +3,7 @@
 from typing import Any, Final
 
 from baremetal_ha.cluster.bus import Topic
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.admin.disks import require_room
 from baremetal_ha.db.database import Tx
@@ -18,16 +18,18 @@ class ConductorClient:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._conf = runtime.conf
-        self.roster = Roster(runtime, Role.CONDUCTOR)
+        self.ring_cache = RingCache(runtime, Role.CONDUCTOR)
 
     def find_owner(self, tx: Tx, node: Node) -> str | None:
         key = (node.uuid, node.driver, node.conductor_group)
-        return self.roster.ring(tx).owner(*key) or self.roster.ring(tx, fresh=True).owner(*key)
+        return self.ring_cache.ring(tx).owner(*key) or self.ring_cache.ring(tx, fresh=True).owner(
+            *key
+        )
 
     def owner(self, tx: Tx, node: Node) -> str:
         if name := self.find_owner(tx, node):
             return name
-        if not self.roster.ring(tx).members:
+        if not self.ring_cache.ring(tx).members:
             # On a full disk, none can renew its lease.
             require_room(self._conf)
             raise Unavailable("No conductor is running. Start one, and try again.")
@@ -35,7 +37,7 @@ class ConductorClient:
         raise Invalid(f"No running conductor{group} supports driver {node.driver}.")
 
     def wake(self, tx: Tx, node: Node) -> None:
-        """Once `tx` commits, tell the owner to look at its due operations and guards."""
+        """Once `tx` commits, tell the owner to look at its due operations and fences."""
         if name := self.find_owner(tx, node):
             bus, guarded = self._runtime.bus, node.protected_host is not None
             tx.after_commit(lambda: bus.cast(CONDUCTOR_TOPIC, name, "wake", guards=guarded))

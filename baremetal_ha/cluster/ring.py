@@ -50,7 +50,7 @@ def is_alive(tx: Tx, member: Member, lease_duration: float) -> bool:
     return member.session is not None and tx.now < expires
 
 
-class Roster:
+class RingCache:
     """The ring as a process that is not a member sees it, at most one poll interval old."""
 
     def __init__(self, runtime: Runtime, role: Role) -> None:

@@ -3,7 +3,7 @@
 from typing import Any, Final
 
 from baremetal_ha.cluster.bus import Topic
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.model.json import JsonObject
@@ -18,7 +18,7 @@ class SwitchClient:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._roster = Roster(runtime, Role.NETWORKING)
+        self._ring_cache = RingCache(runtime, Role.NETWORKING)
 
     def switches(self) -> dict[str, JsonObject]:
         return dict(self._call("", "get_switches"))
@@ -32,7 +32,7 @@ class SwitchClient:
         self._call(wiring.switch_id, method, wiring=wiring.to_json(), **asker)
 
     def _call(self, key: str, method: str, **arguments: Any) -> Any:
-        server = self._runtime.db.read(lambda tx: self._roster.ring(tx, fresh=True).owner(key))
+        server = self._runtime.db.read(lambda tx: self._ring_cache.ring(tx, fresh=True).owner(key))
         if server is None:
             raise Unavailable("No networking service is running.")
         return self._runtime.bus.call(NETWORKING_TOPIC, server, method, **arguments)

@@ -11,7 +11,7 @@ from baremetal_ha.cloud.neutron import Neutron
 from baremetal_ha.cluster.workers import Periodics, survive
 from baremetal_ha.conductor import identity, unknown_machines
 from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import history
@@ -69,11 +69,11 @@ class Housekeeping:
         for node in _stuck(tx, uuid=node_uuid):
             node = NODES.update(tx, node, reservation=None, target_power_state=None)
             if kind := KIND_OF_BUSY_STATE.get(node.provision_state):
-                ledger = Ledger(tx, self._tasks.drivers, node, self._tasks.membership.name)
+                store = OperationStore(tx, self._tasks.drivers, node, self._tasks.membership.name)
                 target = node.target_provision_state
                 lost = Operation(node_uuid=node.uuid, kind=kind, provisions=True, target=target)
                 failure = f"{KINDS[kind].title} failed: there is no record of how far it had come."
-                ledger.end(replace(ledger.begin(lost), failure=failure))
+                store.end(replace(store.begin(lost), failure=failure))
 
     def _review_nodes(self) -> None:
         if self._tasks.membership.owns("duplicates"):

@@ -176,7 +176,7 @@ def _judge(tx: Tx, node: Node, found: Identity, *, any_machine: bool) -> str | N
     machines.save(tx, machine, **changes, disputed_json=None, refused_for=None, check_at=None)
     unproved = node.identity_unchecked and not (last and found.confirms(last))
     outcome: JsonObject = {"identity_unchecked": False}
-    # A protected host's guard watches for another machine itself, and keeps its power on record.
+    # The fence scheduler watches a protected host for another machine, and records its power.
     if (replaced or unproved) and not (unmanaged or node.protected_host):
         # Or power sync would force the last machine's state on this one.
         outcome["power_state"] = None

@@ -12,7 +12,7 @@ from baremetal_ha.cluster.workers import Periodics
 from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.allocations import Allocator
 from baremetal_ha.conductor.calls import ConductorCalls
-from baremetal_ha.conductor.fencing.scheduler import Guarding
+from baremetal_ha.conductor.fencing.scheduler import FenceScheduler
 from baremetal_ha.conductor.housekeeping import Housekeeping
 from baremetal_ha.conductor.operations.dispatcher import Dispatcher
 from baremetal_ha.conductor.operations.loop import StepLoop
@@ -46,7 +46,7 @@ class ConductorService:
         self._tasks = tasks = NodeTasks(self._drivers, self.membership)
         loop = StepLoop(self._drivers, self.membership)
         self._dispatcher = Dispatcher(runtime, self.membership, loop)
-        self._guarding = Guarding(tasks)
+        self._fences = FenceScheduler(tasks)
         self._allocator = Allocator(runtime, self.membership)
         takeover = Takeover(tasks)
         self._takeover = Sweep(
@@ -74,7 +74,7 @@ class ConductorService:
         self.membership.start()
         methods = {"wake": self._wake, **ConductorCalls(self._runtime, self._tasks).methods()}
         self.membership.serve(CONDUCTOR_TOPIC, {**methods, "ping": lambda: None})
-        self._guarding.start()
+        self._fences.start()
         self._dispatcher.start()
         self._allocator.start()
         self._periodics.start()
@@ -89,7 +89,7 @@ class ConductorService:
         self._periodics.stop()
         self._allocator.stop()
         self._dispatcher.stop(self._options.graceful_shutdown_timeout)
-        self._guarding.stop()
+        self._fences.stop()
         self.membership.stop()
         self._webhook.stop()
         self._drivers.close()
@@ -98,7 +98,7 @@ class ConductorService:
         self._dispatcher.wake()
         self._allocator.wake()
         if guards:
-            self._guarding.wake()
+            self._fences.wake()
 
     def _ring_changed(self) -> None:
         self._wake()

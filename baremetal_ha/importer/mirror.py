@@ -41,7 +41,7 @@ class _Job:
 class Mirror:
     def __init__(self, tx: Tx, choices: Choices, report: Report, progress: Progress) -> None:
         self._tx, self._choices, self._report, self._progress = tx, choices, report, progress
-        self._ledger = {(entry.kind, entry.record_uuid): entry for entry in IMPORTED.select(tx)}
+        self._imported = {(entry.kind, entry.record_uuid): entry for entry in IMPORTED.select(tx)}
         # The records that now equal the source's, and those of them that only imports have written.
         self._equal: set[str] = set()
         self.untouched: set[str] = set()
@@ -147,7 +147,7 @@ class Mirror:
         return isinstance(ours, Segment) and HOSTS.count(self._tx, segment_uuid=ours.uuid) > 0
 
     def _entry(self, batch: Batch, uuid: str) -> Imported | None:
-        return self._ledger.get((batch.rows.table.name, uuid))
+        return self._imported.get((batch.rows.table.name, uuid))
 
     def _remember(self, batch: Batch, record: PublicRecord) -> None:
         marks: dict[str, Any] = {"record_id": record.id, "record_version": record.version}

@@ -104,7 +104,7 @@ def _interfaces(tx: Tx, run: StepRun, node: Node, named: set[str]) -> JsonObject
     """A new driver brings its own interfaces, but for the network's and those that rules name."""
     conductors = ConductorClient(run.runtime)
     owner = conductors.owner(tx, node)
-    conductor = next(m for m in conductors.roster.ring(tx).members if m.name == owner)
+    conductor = next(m for m in conductors.ring_cache.ring(tx).members if m.name == owner)
     if node.driver != run.node.driver:
         unset: JsonObject = dict.fromkeys({*INTERFACE_FIELDS} - {"network_interface", *named})
         node = replace(node, **unset)

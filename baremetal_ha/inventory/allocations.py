@@ -35,7 +35,7 @@ class Allocations(ProjectRecords[Allocation]):
 
     def __init__(self, runtime: Runtime, policy: Policy) -> None:
         super().__init__(runtime, policy)
-        self._conductors = ConductorClient(runtime).roster
+        self._conductors = ConductorClient(runtime).ring_cache
 
     def of_node(self, caller: Caller, ident: str) -> Allocation:
         def work(tx: Tx) -> Allocation:

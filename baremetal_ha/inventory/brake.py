@@ -9,7 +9,7 @@ from typing import Final
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.operations import braking, progress
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import alarms, operations
 from baremetal_ha.db.queries.brake import HELD_ERASURES, site_brake, store
@@ -152,32 +152,32 @@ class DestructionBrake:
         return list(found.values())
 
     def _erase(self, tx: Tx, caller: Caller, held: HeldErasure) -> ListedNode:
-        ledger = self._ledger(tx, NODES.get(tx, held.node_uuid))
-        operation = ledger.provisioning
+        store = self._store(tx, NODES.get(tx, held.node_uuid))
+        operation = store.provisioning
         if operation is None or not _waits(tx, held):
             raise Conflict(
-                f"Node {ledger.node.label} is {ledger.node.provision_state}, and no longer waits "
+                f"Node {store.node.label} is {store.node.provision_state}, and no longer waits "
                 "for the brake. To erase it, make it manageable and provide it."
             )
-        if host := ledger.node.protected_host:
+        if host := store.node.protected_host:
             raise Conflict(
-                f"Node {ledger.node.label} has since been linked to host {host}, so nothing was "
+                f"Node {store.node.label} has since been linked to host {host}, so nothing was "
                 "released. Take the node back, or unlink the host."
             )
         HELD_ERASURES.delete(tx, held)
-        ledger.note(operation, f"{_who(caller)} let its erasure go on.")
+        store.note(operation, f"{_who(caller)} let its erasure go on.")
         if progress.is_braked(operation):
-            ledger.save(progress.continuing_with(operation, [], tx.now))
+            store.save(progress.continuing_with(operation, [], tx.now))
         else:
             # The tear-down may be ending just now, in the belief that the erasure is held.
             OPERATIONS.touch(tx, operation)
-        return _listed(ledger.node, held)
+        return _listed(store.node, held)
 
     def _adopt(self, tx: Tx, caller: Caller, held: HeldErasure) -> ListedNode:
         node = NODES.get(tx, held.node_uuid)
         refuse_if_reserved(node)
-        ledger = self._ledger(tx, node)
-        if ledger.provisioning and not progress.is_braked(ledger.provisioning):
+        store = self._store(tx, node)
+        if store.provisioning and not progress.is_braked(store.provisioning):
             raise Conflict(f"Node {node.label} is {node.provision_state}. Wait for that to end.")
         by = {"user": caller.user_id, "project": caller.project_id}
         request = {"verb": Verb.ADOPT, "from_state": node.provision_state, "requested_by": by}
@@ -193,13 +193,13 @@ class DestructionBrake:
         marks = (held.instance["driver_internal_info"], node.driver_internal_info)
         if paths := {path for info in marks for path in info.get(authors.BY_PROJECT, ())}:
             restored["driver_internal_info"][authors.BY_PROJECT] = sorted(paths)
-        adoption = ledger.begin(adoption, **restored)
-        ledger.note(adoption, f"{_who(caller)} took it back from instance {held.instance_uuid}.")
-        return _listed(ledger.node, held)
+        adoption = store.begin(adoption, **restored)
+        store.note(adoption, f"{_who(caller)} took it back from instance {held.instance_uuid}.")
+        return _listed(store.node, held)
 
-    def _ledger(self, tx: Tx, node: Node) -> Ledger:
+    def _store(self, tx: Tx, node: Node) -> OperationStore:
         self._conductors.wake(tx, node)
-        return Ledger(tx, self._drivers, node, self._conductors.owner(tx, node))
+        return OperationStore(tx, self._drivers, node, self._conductors.owner(tx, node))
 
 
 def _waits(tx: Tx, held: HeldErasure) -> bool:

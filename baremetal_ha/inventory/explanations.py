@@ -9,7 +9,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.operations import braking, progress
 from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import JOBS
 from baremetal_ha.inventory.access import NodeAccess
@@ -25,7 +25,7 @@ from baremetal_ha.model.explanation import (
     sentence,
     shown_steps,
 )
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation, Phase
 from baremetal_ha.model.recovery import UNFINISHED
@@ -65,7 +65,7 @@ NEXT_STEPS: Final[dict[State, tuple[str, str]]] = {
 class NodeFacts:
     node: Node
     operation: Operation | None
-    guard: Guard | None
+    fencing: FenceState | None
     under_fence_test: bool
     # The conductor that runs its step or, between steps, that the ring names.
     conductor: str | None
@@ -89,15 +89,15 @@ class NodeExplanations:
             operations = OPERATIONS.select(tx, node_uuid=node.uuid)
             # A change of power goes first.
             operation = min(operations, key=lambda each: each.provisions, default=None)
-            alive = self._conductors.roster.ring(tx, fresh=True).members
+            alive = self._conductors.ring_cache.ring(tx, fresh=True).members
             running = next(
                 (m.name for m in alive if operation and m.session == operation.owner), ""
             )
             conductor = running or self._conductors.find_owner(tx, node)
-            guard = GUARDS.find(tx, node_uuid=node.uuid)
+            fencing = FENCE_STATES.find(tx, node_uuid=node.uuid)
             tested = JOBS.count(tx, uuid=node.held_by, status=UNFINISHED) > 0
             held = braking.is_held(tx, node)
-            told = explain(NodeFacts(node, operation, guard, tested, conductor, tx.now, held))
+            told = explain(NodeFacts(node, operation, fencing, tested, conductor, tx.now, held))
             return with_missing_agent(told, tx, caller, node, operation)
 
         return self._db.read(gather)
@@ -121,8 +121,8 @@ def explain(facts: NodeFacts) -> Explanation:
         told = _in_maintenance(told, facts)
     if node.duplicate:
         told = _duplicated(told, facts)
-    if facts.guard:
-        told = _protecting(told, facts, facts.guard)
+    if facts.fencing:
+        told = _protecting(told, facts, facts.fencing)
     return told if facts.conductor else _unserved(told, facts)
 
 
@@ -233,26 +233,26 @@ def _duplicated(told: Explanation, facts: NodeFacts) -> Explanation:
     return replace(told, needs_operator=True, advice=[mend])
 
 
-def _protecting(told: Explanation, facts: NodeFacts, guard: Guard) -> Explanation:
+def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Explanation:
     host = facts.node.protected_host or ""
-    if guard.held_by:
-        proof = "It is proved off." if guard.fenced_at else "It is not proved off yet."
+    if fencing.held_by:
+        proof = "It is proved off." if fencing.fenced_at else "It is not proved off yet."
         holder = "fence test" if facts.under_fence_test else "recovery"
         advice = [
-            Advice(f"To see that {holder}:", command("baremetal-ha explain", guard.held_by)),
+            Advice(f"To see that {holder}:", command("baremetal-ha explain", fencing.held_by)),
             Advice("Once the host is mended:", command("baremetal-ha host release", host)),
         ]
         return replace(
             told,
             summary=f"It is the machine of host {host}, and a {holder} holds it off. {proof}",
             needs_operator=not facts.under_fence_test,
-            waiting_for="the host's release" if guard.fenced_at else "proof that it is off",
-            since=guard.fenced_at or guard.held_at,
-            request_id=guard.request_id,
+            waiting_for="the host's release" if fencing.fenced_at else "proof that it is off",
+            since=fencing.fenced_at or fencing.held_at,
+            request_id=fencing.request_id,
             advice=advice[:1] if facts.under_fence_test else advice,
         )
     told = _adding(told, f"It is the machine of host {host}, so it cannot be deployed or cleaned.")
-    if trouble := guard.bmc_error or guard.other_machine:
+    if trouble := fencing.bmc_error or fencing.other_machine:
         mend = Advice("Mend the BMC, then check the fence.", "baremetal-ha doctor")
         told = _adding(told, f"The host cannot be fenced through it: {sentence(trouble)}")
         return replace(told, needs_operator=True, advice=[mend, *told.advice])

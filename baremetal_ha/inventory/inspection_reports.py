@@ -9,7 +9,7 @@ from typing import Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import operations
 from baremetal_ha.db.queries.inspection import REPORTS
@@ -121,10 +121,10 @@ class InspectionReports:
             conductor_group=conf.default_conductor_group.lower(),
         )
         owner = self._conductors.owner(tx, node)
-        conductor = next(m for m in self._conductors.roster.ring(tx).members if m.name == owner)
+        conductor = next(m for m in self._conductors.ring_cache.ring(tx).members if m.name == owner)
         node = NODES.insert(tx, replace(node, **choose_interfaces(node, conductor)))
         tx.after_commit(lambda: LOG.info("Discovered a machine, which is now node %s", node_uuid))
-        return Ledger(tx, self._drivers, node, owner).begin(
+        return OperationStore(tx, self._drivers, node, owner).begin(
             Operation(
                 node_uuid=node_uuid,
                 kind=Kind.CONTROL,

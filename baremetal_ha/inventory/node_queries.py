@@ -35,13 +35,13 @@ class NodeQueries:
         self._db = runtime.db
         self._policy = policy
         self._access = NodeAccess(runtime, policy)
-        self._roster = ConductorClient(runtime).roster
+        self._ring_cache = ConductorClient(runtime).ring_cache
 
     def get(self, caller: Caller, ident: str, *rules: str) -> Node:
         return self._access.get(caller, ident, *rules)
 
     def ring(self) -> Ring:
-        return self._roster.current()
+        return self._ring_cache.current()
 
     def page(self, caller: Caller, query: ListQuery) -> list[Node]:
         project = self._project(caller)
@@ -127,7 +127,7 @@ class NodeQueries:
         )
 
     def _served_by(self, tx: Tx, conductor: str, nodes: list[Node]) -> list[Node]:
-        ring = self._roster.ring(tx)
+        ring = self._ring_cache.ring(tx)
         return [node for node in nodes if conductor_of(node, ring) == conductor]
 
     def _project(self, caller: Caller) -> str | None:

@@ -9,7 +9,7 @@ from baremetal_ha.cluster.reservation import patiently, refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.operations import braking, progress
 from baremetal_ha.conductor.operations.planning import Planner, one_step, power_operation
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import operations
 from baremetal_ha.db.queries.nodes import NODES
@@ -73,20 +73,20 @@ class NodeRequests:
     def provision_in(self, tx: Tx, node: Node, request: ProvisionRequest) -> Node:
         """`provision`, for a caller that writes more, and that uses `applied_on_refusal` itself."""
         move = move_for(node, request.verb)
-        ledger = self._ledger(tx, node)
+        store = self._store(tx, node)
         admission.check_verb(self._runtime.conf, node, request.verb)
         if isinstance(move, Begin):
-            admission.check_power_may_drop(self._drivers.bind(node), ledger.provisioning)
-            self._begin(tx, ledger, move, request)
+            admission.check_power_may_drop(self._drivers.bind(node), store.provisioning)
+            self._begin(tx, store, move, request)
         elif not isinstance(move, Steer):
-            ledger.enter(move)
-        elif ledger.provisioning is None:
+            store.enter(move)
+        elif store.provisioning is None:
             raise Unavailable(f"Node {node.label} has lost its operation, and will be reset soon.")
         elif move is Steer.UNHOLD:
-            ledger.save(ledger.after(ledger.provisioning, Done()))
+            store.save(store.after(store.provisioning, Done()))
         else:
-            _abort(ledger, ledger.provisioning)
-        return ledger.node
+            _abort(store, store.provisioning)
+        return store.node
 
     def power(self, node_uuid: str, action: PowerAction, timeout: float | None = None) -> Node:
         def request(tx: Tx, node: Node) -> Node:
@@ -132,21 +132,21 @@ class NodeRequests:
         ports = PORTS.select(tx, node_uuid=node.uuid)
         driver = self._drivers.bind(node)
         driver.validate((interface,), ports, Kind.CONTROL)
-        ledger = self._ledger(tx, node)
+        store = self._store(tx, node)
         if operation.current and operation.current.args.get("target") != PowerAction.ON:
-            admission.check_power_may_drop(driver, ledger.provisioning)
-        ledger.begin(operation, **shown)
-        return ledger.node
+            admission.check_power_may_drop(driver, store.provisioning)
+        store.begin(operation, **shown)
+        return store.node
 
-    def _begin(self, tx: Tx, ledger: Ledger, move: Begin, request: ProvisionRequest) -> None:
+    def _begin(self, tx: Tx, store: OperationStore, move: Begin, request: ProvisionRequest) -> None:
         operation = Operation(
-            node_uuid=ledger.node.uuid,
+            node_uuid=store.node.uuid,
             kind=move.kind,
             provisions=True,
             target=move.target,
             request={
                 "verb": request.verb,
-                "from_state": ledger.node.provision_state,
+                "from_state": store.node.provision_state,
                 "steps": [] if request.verb is Verb.ABORT else request.steps,
                 "disable_ramdisk": request.disable_ramdisk,
                 "by_project": request.by_project,
@@ -154,18 +154,18 @@ class NodeRequests:
             },
         )
         given = {"configdrive": request.configdrive, "rescue_password": request.rescue_password}
-        info = ledger.node.instance_info | {key: value for key, value in given.items() if value}
-        node = replace(ledger.node, instance_info=info)
-        noted = authors.signed(ledger.node, node, by_project=request.by_project)
+        info = store.node.instance_info | {key: value for key, value in given.items() if value}
+        node = replace(store.node, instance_info=info)
+        noted = authors.signed(store.node, node, by_project=request.by_project)
         planner = Planner(tx, self._drivers.bind(node), operation)
         if move.kind is Kind.DEPLOY:
             planner.plan()
         elif request.verb in VALIDATED_AT_ONCE:
             planner.validate()
-        self._check_limits(tx, ledger.node, request)
+        self._check_limits(tx, store.node, request)
         changes = {"instance_info": info} if any(given.values()) else {}
-        ledger.node = NODES.update(tx, ledger.node, driver_internal_info=noted)
-        ledger.begin(operation, **changes)
+        store.node = NODES.update(tx, store.node, driver_internal_info=noted)
+        store.begin(operation, **changes)
 
     def _check_limits(self, tx: Tx, node: Node, request: ProvisionRequest) -> None:
         conf, verb = self._runtime.conf, request.verb
@@ -179,21 +179,21 @@ class NodeRequests:
             raise braking.refusal(conf, node, verb)
         braking.hold_erasure(tx, conf, node)
 
-    def _ledger(self, tx: Tx, node: Node) -> Ledger:
+    def _store(self, tx: Tx, node: Node) -> OperationStore:
         owner = self._conductors.owner(tx, node)
-        members = self._conductors.roster.ring(tx).members
+        members = self._conductors.ring_cache.ring(tx).members
         workers = next((member.workers for member in members if member.name == owner), None)
         if workers is None:
             raise Unavailable(f"Conductor {owner} has just left. Try again.")
         if operations.backlog(tx, owner) >= workers:
             raise Unavailable(f"All {workers} workers of conductor {owner} are busy. Try again.")
         self._conductors.wake(tx, node)
-        return Ledger(tx, self._drivers, node, owner)
+        return OperationStore(tx, self._drivers, node, owner)
 
 
-def _abort(ledger: Ledger, operation: Operation) -> None:
+def _abort(store: OperationStore, operation: Operation) -> None:
     step, operation = progress.listed_step(operation), replace(operation, aborted=True)
     if step is None or step.abortable:
         # A new epoch voids the result of a poll that may be running now.
-        operation = replace(ledger.failing(operation, "was aborted."), epoch=operation.epoch + 1)
-    ledger.save(operation)
+        operation = replace(store.failing(operation, "was aborted."), epoch=operation.epoch + 1)
+    store.save(operation)

@@ -237,7 +237,7 @@ class Nodes:
 
     def _interfaces(self, tx: Tx, node: Node) -> JsonObject:
         owner = self._conductors.owner(tx, node)
-        members = self._conductors.roster.ring(tx).members
+        members = self._conductors.ring_cache.ring(tx).members
         conductor = next((member for member in members if member.name == owner), None)
         if conductor is None:
             raise Conflict(f"Conductor {owner} has just left. Try again.")

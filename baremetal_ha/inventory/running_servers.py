@@ -11,7 +11,7 @@ from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import shared_power
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError, Conflict
 from baremetal_ha.model.node import Node
@@ -59,7 +59,9 @@ class RunningServers:
 
         def waiting(tx: Tx) -> list[Node]:
             below = shared_power.descendants(tx, node)
-            return [n for n in below if GUARDS.count(tx, node_uuid=n.uuid, off_on_request=True)]
+            return [
+                n for n in below if FENCE_STATES.count(tx, node_uuid=n.uuid, off_on_request=True)
+            ]
 
         def note(tx: Tx) -> None:
             for machine in waiting(tx):
@@ -98,8 +100,8 @@ def how_to_force(node: Node, route: str, power_action: str | None = None) -> str
 
 
 def _in_doubt(tx: Tx, machine: Node) -> bool:
-    guard = GUARDS.find(tx, node_uuid=machine.uuid)
-    return bool(guard and (guard.suspended or guard.other_machine))
+    fencing = FENCE_STATES.find(tx, node_uuid=machine.uuid)
+    return bool(fencing and (fencing.suspended or fencing.other_machine))
 
 
 def _in_service(tx: Tx, machine: Node) -> bool:

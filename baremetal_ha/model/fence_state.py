@@ -6,7 +6,7 @@ from baremetal_ha.model.record import Record
 
 
 @dataclass(frozen=True, kw_only=True)
-class Guard(Record):
+class FenceState(Record):
     """What an engine asks of a protected node's BMC, and what a conductor answers."""
 
     node_uuid: str

@@ -136,7 +136,7 @@ class Host(PublicRecord):
         return self.storage or (Storage.SHARED if segment.shared_storage else None)
 
 
-class Standing(StrEnum):
+class ProtectionState(StrEnum):
     """Whether a host could be fenced now."""
 
     BEING_FENCED = "being fenced"

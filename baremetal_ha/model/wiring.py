@@ -72,7 +72,7 @@ class SwitchLink(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SwitchTurn(Record):
+class SwitchLock(Record):
     """Exists while a networking service is changing the switch."""
 
     switch: str

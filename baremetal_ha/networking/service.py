@@ -13,9 +13,9 @@ from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.wiring import Wiring
+from baremetal_ha.networking.locks import SwitchLocks
 from baremetal_ha.networking.rewiring import Rewiring
 from baremetal_ha.networking.switch_file import read_switches
-from baremetal_ha.networking.turns import Turns
 
 
 class NetworkingService:
@@ -23,7 +23,7 @@ class NetworkingService:
         self._runtime = runtime
         self._switches = read_switches(runtime.conf)
         self.membership = Membership(runtime, Role.NETWORKING)
-        self._turns = Turns(runtime.db, self.membership)
+        self._locks = SwitchLocks(runtime.db, self.membership)
 
     def start(self) -> None:
         self.membership.start()
@@ -59,7 +59,7 @@ class NetworkingService:
             raise NotFound(f"No switch in the switch_config_file has mac_address {switch_id}.")
         if idle_vlan:
             switch.admit_vlans(idle_vlan)
-        with self._turns.take(switch.name) as session:
+        with self._locks.take(switch.name) as session:
             check_lease = partial(self.membership.check, session)
             idle_vlan = idle_vlan or switch.native_vlan
             yield Rewiring(self._runtime.db, check_lease, switch, node_uuid, moment, idle_vlan)

@@ -49,7 +49,7 @@ class Engine:
     heartbeats: Heartbeats
     # Raises OwnershipLost unless the lease of this session still holds.
     check_lease: Callable[[str | None], None]
-    # Has the conductor of this node look at its guard, once the transaction commits.
+    # Has the conductor of this node look at its fence state, once the transaction commits.
     wake_conductor: Callable[[Tx, str], None]
 
 

@@ -23,12 +23,14 @@ class Protected:
         self.after_readings(1)
 
     @property
-    def guard(self):
+    def fencing(self):
         return self.cluster.db.read(lambda tx: fence_states.of_node(tx, self.node))
 
     def hold(self, **flags):
         def hold(tx):
-            fence_states.GUARDS.update(tx, fence_states.hold(tx, self.node, RECOVERY), **flags)
+            fence_states.FENCE_STATES.update(
+                tx, fence_states.hold(tx, self.node, RECOVERY), **flags
+            )
 
         self.cluster.db.write(hold)
 
@@ -37,7 +39,9 @@ class Protected:
 
     def mark(self, **flags):
         self.cluster.db.write(
-            lambda tx: fence_states.GUARDS.update(tx, fence_states.of_node(tx, self.node), **flags)
+            lambda tx: fence_states.FENCE_STATES.update(
+                tx, fence_states.of_node(tx, self.node), **flags
+            )
         )
 
     def release(self):
@@ -46,15 +50,15 @@ class Protected:
     def after_readings(self, count):
         for _ in range(count):
             ticket = self.cluster.db.write(lambda tx: fence_states.request_reading(tx, self.node))
-            eventually(lambda ticket=ticket: self.guard.readings_served >= ticket)
-        return self.guard
+            eventually(lambda ticket=ticket: self.fencing.readings_served >= ticket)
+        return self.fencing
 
     def proof(self):
-        return eventually(lambda: self.guard.fenced_through, describe=lambda: self.guard)
+        return eventually(lambda: self.fencing.fenced_through, describe=lambda: self.fencing)
 
     def obstacle(self, text):
-        eventually(lambda: text in (self.guard.fence_error or ""), describe=lambda: self.guard)
-        assert self.guard.fenced_at is None
+        eventually(lambda: text in (self.fencing.fence_error or ""), describe=lambda: self.fencing)
+        assert self.fencing.fenced_at is None
 
 
 @pytest.mark.parametrize("driver", ["redfish", "ipmi"])
@@ -162,7 +166,7 @@ def test_a_requested_power_off_is_told_apart_from_a_failure(deploy, rack):
     host.api.settled(host.node)
     assert host.after_readings(2).off_on_request
     host.api.power(host.node, "power on")
-    eventually(lambda: not host.guard.off_on_request)
+    eventually(lambda: not host.fencing.off_on_request)
 
 
 @pytest.mark.parametrize("verb", ["provide", "inspect"])
@@ -252,13 +256,13 @@ def test_off_is_weighed_by_the_answer_to_the_power_off(deploy, rack, driver):
     host.hold()
     host.obstacle("has not accepted a power-off")
     assert "refused" in host.after_readings(3).fence_error
-    assert host.guard.fenced_at is None
+    assert host.fencing.fenced_at is None
 
     machine.misread_power(refusal=409)
     assert (host.proof(), machine.is_on) == ("bmc readings", True)
 
     machine.read_truly()
-    eventually(lambda: host.guard.fenced_through == "bmc")
+    eventually(lambda: host.fencing.fenced_through == "bmc")
     assert not machine.is_on
 
 
@@ -277,7 +281,7 @@ def test_an_accepted_power_off_counts_after_a_takeover_but_not_for_the_next_hold
     machine = rack.add("c1", on=True, quirks=Quirks(powering_off_seconds=math.inf))
     host = Protected(deploy(), machine)
     host.hold()
-    eventually(lambda: host.guard.off_answer and host.guard.power is None)
+    eventually(lambda: host.fencing.off_answer and host.fencing.power is None)
     host.cluster.running("conductor")[0].kill()
     machine.quirks.power_off_refusal = 500
     machine.power_off()
@@ -309,8 +313,8 @@ def test_a_chassis_that_says_on_in_standby_does_not_block_a_fence(quick, rack):
 
     host.hold()
 
-    guard = eventually(lambda: (seen := host.after_readings(1)).fenced_at and seen)
-    assert (guard.fenced_through, machine.is_on) == ("bmc", False)
+    fencing = eventually(lambda: (seen := host.after_readings(1)).fenced_at and seen)
+    assert (fencing.fenced_through, machine.is_on) == ("bmc", False)
 
 
 def test_only_a_power_on_goes_through_a_suspended_link(quick, rack):
@@ -358,7 +362,7 @@ def test_fewer_outlets_than_supplies_prove_nothing_and_are_left_on(quick, rack):
     outlet = rack.add_pdu().plug(machine)
     rack.add_pdu().plug(machine, listed=False)
     host = Protected(quick, machine)
-    eventually(lambda: host.guard.power_supplies == 2)
+    eventually(lambda: host.fencing.power_supplies == 2)
     machine.quirks.silent = True
     host.hold()
     host.obstacle("has 2 power supplies, but pdu_outlets lists 1")

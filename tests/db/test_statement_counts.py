@@ -32,7 +32,7 @@ OFTEN = dict.fromkeys(
 )
 # Each of these is about all records of its table, and reads them in one statement.
 PASSES_OVER_ALL = {
-    "guards": {"guards"},
+    "fences": {"guards"},
     "detection": {"segments", "segment_watches", "hosts", "guards"},
     "periodics": {"hosts", "nodes", "node_history"},
 }
@@ -41,7 +41,7 @@ STATEMENTS_OF_A_PASS = {
     "detection": 8,
     "engine": 2,
     "fault recovery": 1,
-    "guards": 2,
+    "fences": 2,
     "identity checks": 1,
     "operations": 1,
     "periodics": 6,

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.hardware import INVENTORIES
 from baremetal_ha.db.queries.history import HISTORY
 from baremetal_ha.db.queries.members import MEMBERS
@@ -19,7 +19,7 @@ from baremetal_ha.db.queries.recovery import (
     VMOVES,
 )
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.hardware import Inventory
 from baremetal_ha.model.history import HistoryEvent
 from baremetal_ha.model.member import Member
@@ -185,7 +185,7 @@ class BadNight:
             node = self._node(
                 f"r001-{number:02}", protected_host=name, held_by=held, power_state=reading["power"]
             )
-            self._add(GUARDS, Guard(node_uuid=node.uuid, **reading))
+            self._add(FENCE_STATES, FenceState(node_uuid=node.uuid, **reading))
         self._cloud.add_host(name, vcpus=72 if number == 8 else 32)
         for _ in range(number % 4):
             self._cloud.add_server(name)

@@ -10,7 +10,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.fence_state import Guard
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.recovery import Host, Standing
+from baremetal_ha.model.recovery import Host, ProtectionState
 from tests.harness.clients import Client
 from tests.harness.monitoring import Scrape, promtool
 from tests.harness.waiting import eventually
@@ -105,7 +105,7 @@ def test_hosts_are_counted_by_the_standing_that_each_shows(open_office, either_d
     office.deployment.db.write(fill)
     shown = Counter(host["standing"] for host in office.ha.get("/v1/hosts")["hosts"])
     scrape = Scrape(office.api)
-    assert {each: scrape("hosts", standing=each) for each in Standing} == shown
+    assert {each: scrape("hosts", standing=each) for each in ProtectionState} == shown
 
 
 def test_a_process_lives_but_is_not_ready_without_its_database_or_its_lease(deploy, request):

@@ -4,9 +4,9 @@ import pytest
 
 from baremetal_ha.cluster.switches import SwitchClient
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.switches import SWITCH_TURNS
+from baremetal_ha.db.queries.switches import SWITCH_LOCKS
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.wiring import SwitchTurn, Vlans, Wiring
+from baremetal_ha.model.wiring import SwitchLock, Vlans, Wiring
 from baremetal_ha.networking.ovs import OpenVSwitch
 from baremetal_ha.sim.agent import Behaviour
 from tests.harness.switch import SWITCH_ID, VLANS, bond, cabled_server, edit_port, link
@@ -174,14 +174,14 @@ def test_changes_to_one_switch_take_turns(open_switched, switch, monkeypatch):
     site = open_switched()
     servers = [cabled_server(site, f"p{number}", ACCESS) for number in range(1, 5)]
     other = site.deployment.running("conductor")[0].service.membership.session
-    turn = SwitchTurn(switch="leaf1", session=other)
-    site.deployment.db.write(lambda tx: SWITCH_TURNS.insert(tx, turn))
+    turn = SwitchLock(switch="leaf1", session=other)
+    site.deployment.db.write(lambda tx: SWITCH_LOCKS.insert(tx, turn))
 
     for server in servers:
         site.api.ask(server.node, "adopt")
     eventually(lambda: len(_awaiting(site, "leaf1 is busy")) == 4)
     assert not most
-    site.deployment.db.write(SWITCH_TURNS.delete_where)
+    site.deployment.db.write(SWITCH_LOCKS.delete_where)
 
     for server in servers:
         site.api.wait_for(server.node, provision_state="active")

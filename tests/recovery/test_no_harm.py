@@ -37,8 +37,8 @@ def use_local_disks(world):
 
 def test_a_host_that_was_switched_off_on_request_may_be_switched_on_by_its_button(world, story):
     def ask_for_power_off(tx):
-        guard = links.guard_of(tx, HOSTS.get(tx, "a"))
-        fence_states.GUARDS.update(tx, guard, off_on_request=True, commanded_at=tx.now)
+        fencing = links.fence_state_of(tx, HOSTS.get(tx, "a"))
+        fence_states.FENCE_STATES.update(tx, fencing, off_on_request=True, commanded_at=tx.now)
 
     world.rack["a"].power_off()
     world.db.write(ask_for_power_off)

@@ -122,7 +122,7 @@ def test_a_cancel_that_lands_in_the_middle_of_a_turn_stops_the_fence(world, stor
     story.engine.runner.advance(story.recovery(), story.engine.session)
 
     story.ends("failed")
-    assert not any(guard.held_by for _, guard in world.guarded())
+    assert not any(fencing.held_by for _, fencing in world.protected())
 
 
 def test_a_pause_stops_the_rest_of_a_round(world, story, monkeypatch):

@@ -77,12 +77,12 @@ class Trial:
         self._evacuate(server, request)
 
     def _watch_holds(self):
-        for node, guard in self.world.guarded():
+        for node, fencing in self.world.protected():
             host = self.cloud.hosts[node.protected_host]
-            new = guard.held_by and guard.held_by != self.holds.get(node.name)
+            new = fencing.held_by and fencing.held_by != self.holds.get(node.name)
             if new and host.started and self.world.clock.now() - host.heard_at < JUST_HEARD:
                 self.violations.append(f"{host.name} was fenced while it was reporting")
-            self.holds[node.name] = guard.held_by
+            self.holds[node.name] = fencing.held_by
 
     def _conduct(self):
         proved = {host.name for host in self.world.db.read(HOSTS.select) if host.link_proof}

@@ -122,18 +122,18 @@ class World:
         with suppress(Conflict):
             self.db.write(admit)
 
-    def guarded(self):
-        return self.db.read(fence_states.GuardedNodes().select)
+    def protected(self):
+        return self.db.read(fence_states.ProtectedNodes().select)
 
     def conduct(self):
-        for node, guard in self.guarded():
+        for node, fencing in self.protected():
             task = self._tasks.on(node, urgent=True)
-            if guard.held_by:
-                Fence(task, guard).enforce(resend=True)
-            elif guard.power_on_wanted:
-                Fence(task, guard).power_on(resend=True)
+            if fencing.held_by:
+                Fence(task, fencing).enforce(resend=True)
+            elif fencing.power_on_wanted:
+                Fence(task, fencing).power_on(resend=True)
             else:
-                take_reading(task, guard)
+                take_reading(task, fencing)
 
     def _add_host(self, name):
         machine = self.rack.add(name, on=True)
@@ -160,5 +160,5 @@ class World:
         self.db.write(store)
 
     def count_supplies(self):
-        for node, _ in self.guarded():
+        for node, _ in self.protected():
             learn_supplies(self._tasks.on(node, urgent=True))

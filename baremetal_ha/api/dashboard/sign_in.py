@@ -36,7 +36,7 @@ _CLAIM: Final = Object(
 class SignInController:
     def __init__(self, conf: Config) -> None:
         self._conf = conf
-        self._turns = threading.Semaphore(MOST_AT_ONCE)
+        self._slots = threading.Semaphore(MOST_AT_ONCE)
 
     @route("GET", "/dashboard/settings", public=True)
     def settings(self, call: ApiCall) -> Response:
@@ -52,12 +52,12 @@ class SignInController:
         if self._conf.auth_strategy != "keystone":
             raise NotFound("This service does not use Keystone.")
         claim = _CLAIM.parse(call.body, call.version)
-        if not self._turns.acquire(blocking=False):
+        if not self._slots.acquire(blocking=False):
             raise Unavailable(f"{MOST_AT_ONCE} others are signing in. Try again.")
         try:
             response = ok({"token": self._log_in(**claim)})
         finally:
-            self._turns.release()
+            self._slots.release()
         response.headers["Cache-Control"] = "no-store"
         return response
 

@@ -10,13 +10,13 @@ from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, Pro
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import route
 from baremetal_ha.api.types import Bool, Text, Uuid
-from baremetal_ha.recovery.segments.hosts import Hosts, Member
+from baremetal_ha.recovery.segments.hosts import Hosts, SegmentHost
 
 _TYPE: Final = Text(pattern="[A-Za-z0-9]*", hint="made of letters and digits")
 HOST: Final = Envelope(
     "host",
     Resource(
-        Member,
+        SegmentHost,
         Field("uuid", Uuid()),
         Field("name", Name(), write=Write.ALWAYS, required=True, filter=Filter.EQUALS),
         Field("type", _TYPE, write=Write.ALWAYS, required=True, filter=Filter.EQUALS),

@@ -24,16 +24,18 @@ from baremetal_ha.model.recovery import (
     Job,
     Maintenance,
     Notification,
+    ProtectionState,
     RecoveryMethod,
-    Standing,
     Storage,
 )
 from baremetal_ha.recovery.segments.protection import ProtectedHost, Protection, SegmentCover
 
 
-def _of_guard(name: str, kind: Type) -> Field:
+def _of_fencing(name: str, kind: Type) -> Field:
     return Field(
-        name, Nullable(kind), read=lambda host, _: host.guard and getattr(host.guard, name)
+        name,
+        Nullable(kind),
+        read=lambda host, _: host.fencing and getattr(host.fencing, name),
     )
 
 
@@ -48,7 +50,7 @@ HOST: Final = Envelope(
         Field("reserved", Bool(), filter=Filter.EQUALS),
         Field("on_maintenance", Bool(), filter=Filter.EQUALS),
         Field("maintenance_cause", Nullable(OneOf(Maintenance))),
-        Field("standing", OneOf(Standing), read=lambda host, _: host.standing),
+        Field("standing", OneOf(ProtectionState), read=lambda host, _: host.standing),
         Field("standing_reason", Nullable(Text()), read=lambda host, _: host.standing_reason),
         Field("node_uuid", Nullable(Uuid())),
         Field("node_name", Nullable(Text()), read=lambda host, _: host.node_name),
@@ -63,12 +65,12 @@ HOST: Final = Envelope(
         Field("address", Nullable(Text())),
         Field("down_since", Nullable(Timestamp())),
         Field("fence_tested_at", Nullable(Timestamp())),
-        _of_guard("power", Text()),
-        _of_guard("bmc_error", Text()),
-        _of_guard("held_by", Uuid()),
-        _of_guard("fenced_at", Timestamp()),
-        _of_guard("fenced_through", Text()),
-        _of_guard("fence_error", Text()),
+        _of_fencing("power", Text()),
+        _of_fencing("bmc_error", Text()),
+        _of_fencing("held_by", Uuid()),
+        _of_fencing("fenced_at", Timestamp()),
+        _of_fencing("fenced_through", Text()),
+        _of_fencing("fence_error", Text()),
         Field("created_at", Timestamp()),
     ),
 )

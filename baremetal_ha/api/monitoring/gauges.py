@@ -22,7 +22,7 @@ from baremetal_ha.model.concern import Concern
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, Standing
+from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, ProtectionState
 from baremetal_ha.model.states import State
 from baremetal_ha.model.steps import Kind
 
@@ -107,8 +107,12 @@ def _of_members(tx: Tx, lease: float) -> Iterator[Metric]:
 
 
 def _of_segments(tx: Tx) -> Iterator[Metric]:
-    segments, standings = SEGMENTS.select(tx), tallies.standings(tx)
-    hosts = {(s.name, each): standings[s.uuid][each] for s in segments for each in Standing}
+    segments, protection_states = SEGMENTS.select(tx), tallies.protection_states(tx)
+    hosts = {
+        (s.name, each): protection_states[s.uuid][each]
+        for s in segments
+        for each in ProtectionState
+    }
     yield _gauge("hosts", "Compute hosts.", "segment standing", hosts)
     paused = {segment.name: segment.paused for segment in segments}
     yield _gauge("segment_paused", "Whether its recoveries wait.", "segment", paused)

@@ -13,7 +13,7 @@ from baremetal_ha.db.admin import purge as old_records
 from baremetal_ha.db.admin.outdated import Disarmed, disarm
 from baremetal_ha.db.database import Database
 from baremetal_ha.db.queries.members import MEMBERS
-from baremetal_ha.db.queries.switches import SWITCH_TURNS
+from baremetal_ha.db.queries.switches import SWITCH_LOCKS
 from baremetal_ha.model.errors import Invalid
 
 # The services' limits would cut short a statement that alters a large table.
@@ -58,7 +58,7 @@ def restore(args: Namespace) -> None:
                 backup_keys.forget(copy, name)
         backup_keys.install(encryption.keys_needed(copy), copy.keyring, args.file, args.key_file)
         # Nobody is left to wait for.
-        copy.write(lambda tx: [rows.delete_where(tx) for rows in (MEMBERS, SWITCH_TURNS)])
+        copy.write(lambda tx: [rows.delete_where(tx) for rows in (MEMBERS, SWITCH_LOCKS)])
         return None if args.resume else copy.write(disarm)
 
     db = open_database(args)

@@ -10,8 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Final
 
+from baremetal_ha.cli.demo.control_server import ControlServer
 from baremetal_ha.cli.demo.controls import Controls
-from baremetal_ha.cli.demo.desk import Desk
 from baremetal_ha.cli.demo.stage import DemoFailed, Stage
 from baremetal_ha.cli.demo.story import SEGMENT, VICTIM, Story
 from baremetal_ha.model.errors import Error
@@ -58,14 +58,14 @@ def main(argv: list[str]) -> int:
         home = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="baremetal-ha-demo-")))
         try:
             started = time.monotonic()
-            desk = Desk(cleanup) if args.keep else None
-            stage = Stage(home, cleanup, desk.url if desk else None)
-            if desk:
+            server = ControlServer(cleanup) if args.keep else None
+            stage = Stage(home, cleanup, server.url if server else None)
+            if server:
                 print(f"Watch it at {stage.dashboard_url}", flush=True)
             _play(Story(stage, started))
             print(f"\nThe demo passed in {time.monotonic() - started:.0f} s.", flush=True)
-            if desk:
-                desk.controls = Controls(stage)
+            if server:
+                server.controls = Controls(stage)
                 _keep(stage, home / "openrc")
         except Error as error:
             _show_log(home / "service.log")

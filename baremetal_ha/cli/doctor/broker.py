@@ -9,14 +9,14 @@ from typing import Any
 
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cluster.conductors import CONDUCTOR_TOPIC
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.member import Member, Role
 
 
 def broker(exam: Examination) -> Iterator[Finding]:
-    runtime, roster = exam.runtime, Roster(exam.runtime, Role.CONDUCTOR)
-    conductors = runtime.db.read(roster.ring).members if exam.database_works else ()
+    runtime, ring_cache = exam.runtime, RingCache(exam.runtime, Role.CONDUCTOR)
+    conductors = runtime.db.read(ring_cache.ring).members if exam.database_works else ()
     if not runtime.conf.transport_url:
         if len(conductors) < 2:
             raise Skip("There is none, and `baremetal-ha serve` needs none.")

@@ -10,7 +10,7 @@ from typing import Final
 
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cli.progress import ProgressLines
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.conductor.fencing.feeds import too_few_feeds
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
@@ -19,20 +19,20 @@ from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import sentence
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, Segment, Standing
+from baremetal_ha.model.recovery import Host, ProtectionState, Segment
 from baremetal_ha.recovery.segments import links
-from baremetal_ha.recovery.segments.fenceability import reason_for, standing_of
+from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 
 POLL: Final = 0.25
 _FENCE_IN_TROUBLE: Final = (
-    Standing.DOWN,
-    Standing.LINK_SUSPENDED,
-    Standing.BMC_UNREACHABLE,
-    Standing.BEING_FENCED,
+    ProtectionState.DOWN,
+    ProtectionState.LINK_SUSPENDED,
+    ProtectionState.BMC_UNREACHABLE,
+    ProtectionState.BEING_FENCED,
 )
 
 
@@ -40,7 +40,7 @@ _FENCE_IN_TROUBLE: Final = (
 class _Seen:
     host: Host
     node: Node | None
-    guard: Guard | None
+    fencing: FenceState | None
     reason: str | None
 
 
@@ -63,7 +63,7 @@ def fences(exam: Examination) -> Iterator[Finding]:
 def _have_read(exam: Examination, node_uuids: list[str]) -> set[str]:
     """Return the nodes that no conductor has read in time."""
     db = exam.runtime.db
-    if not db.read(Roster(exam.runtime, Role.CONDUCTOR).ring).members:
+    if not db.read(RingCache(exam.runtime, Role.CONDUCTOR).ring).members:
         return set(node_uuids)
     # A transaction each: a long one would hold up a real fence.
     tickets = {
@@ -71,7 +71,7 @@ def _have_read(exam: Examination, node_uuids: list[str]) -> set[str]:
     }
     deadline, progress = time.monotonic() + exam.timeout, ProgressLines()
     while True:
-        stored = db.read(fence_states.GUARDS.select)
+        stored = db.read(fence_states.FENCE_STATES.select)
         unread = {g.node_uuid for g in stored if g.readings_served < tickets.get(g.node_uuid, 0)}
         if not unread or time.monotonic() >= deadline:
             return unread
@@ -80,25 +80,27 @@ def _have_read(exam: Examination, node_uuids: list[str]) -> set[str]:
 
 
 def _see(tx: Tx, host: Host) -> _Seen:
-    guard = links.guard_of(tx, host)
+    fencing = links.fence_state_of(tx, host)
     node = NODES.get(tx, host.node_uuid) if host.node_uuid else None
-    return _Seen(host, node, guard, reason_for(host, guard, NODES.find(tx, name=host.name)))
+    return _Seen(host, node, fencing, reason_for(host, fencing, NODES.find(tx, name=host.name)))
 
 
 def _judge(exam: Examination, seen: _Seen, unread: set[str]) -> Finding:
-    host, guard = seen.host, seen.guard
-    standing, found = standing_of(host, guard), partial(Finding, subject=host.name)
+    host, fencing = seen.host, seen.fencing
+    standing, found = protection_state_of(host, fencing), partial(Finding, subject=host.name)
     if exam.compute_hosts is not None and host.name not in exam.compute_hosts:
         return found(Result.FAILED, "Nova lists no compute service of this name.")
     if host.node_uuid in unread:
         return found(Result.FAILED, "No conductor has read its BMC in time.")
-    if guard is None or standing is not Standing.PROTECTED:
+    if fencing is None or standing is not ProtectionState.PROTECTED:
         result = Result.FAILED if standing in _FENCE_IN_TROUBLE else Result.WARNING
-        trouble = f" {guard.bmc_error}" if guard and guard.bmc_error and host.on_maintenance else ""
+        trouble = (
+            f" {fencing.bmc_error}" if fencing and fencing.bmc_error and host.on_maintenance else ""
+        )
         title = standing.capitalize().replace("Bmc", "BMC")
         return found(result, f"{title}. {sentence(seen.reason or '')}{trouble}")
-    if guard.power is not Power.ON:
-        return found(Result.WARNING, f"Its BMC reports {guard.power or 'no power state'}.")
+    if fencing.power is not Power.ON:
+        return found(Result.WARNING, f"Its BMC reports {fencing.power or 'no power state'}.")
     proof = "It has had no fence test, and its link is unverified."
     if tested := host.fence_tested_at:
         proof = f"Its fence test passed on {tested:%Y-%m-%d}."
@@ -119,10 +121,10 @@ def _feeds(drivers: Drivers, seen: _Seen) -> Finding | None:
         ]
     except Error as error:
         return Finding(Result.FAILED, f"A power feed cannot be read. {error}", seen.host.name)
-    guard = seen.guard
-    if states and guard and (why := too_few_feeds(len(states), guard.power_supplies)):
+    fencing = seen.fencing
+    if states and fencing and (why := too_few_feeds(len(states), fencing.power_supplies)):
         return Finding(Result.FAILED, why, seen.host.name)
-    if guard and guard.power is Power.ON and set(states) == {Power.OFF}:
+    if fencing and fencing.power is Power.ON and set(states) == {Power.OFF}:
         text = "Its machine is on although every listed feed is off. Correct pdu_outlets."
         return Finding(Result.FAILED, text, seen.host.name)
     text = f"Its power feeds answer: {', '.join(state or 'changing' for state in states)}."

@@ -9,7 +9,7 @@ from typing import Final
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
 from baremetal_ha.cli.unknown_options import unknown_options
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
 from baremetal_ha.db.keys import NO_KEY
@@ -110,7 +110,7 @@ def members(exam: Examination) -> Iterator[Finding]:
     exam.require_database()
 
     def look(tx: Tx) -> Iterator[Finding]:
-        rings = {role: Roster(exam.runtime, role).ring(tx) for role in Role}
+        rings = {role: RingCache(exam.runtime, role).ring(tx) for role in Role}
         needs = {
             Role.CONDUCTOR: "no node can be controlled or fenced",
             Role.ENGINE: HOSTS.count(tx) and "no failed host is recovered",
@@ -142,7 +142,7 @@ def webhook(exam: Examination) -> Iterator[Finding]:
             waiting = counted(len(announcements.unannounced(tx, hook)), "event")
             return Finding(Result.FAILED, f"{hook.last_error} Not delivered: {waiting}.")
         for role in (Role.CONDUCTOR, Role.ENGINE):
-            for member in Roster(exam.runtime, role).ring(tx).members:
+            for member in RingCache(exam.runtime, role).ring(tx).members:
                 if hook and hook.owner == member.session:
                     return Finding(Result.OK, f"The {role} {member.name} delivers without error.")
         return Finding(Result.FAILED, "No running conductor or engine has it in its configuration.")

@@ -8,7 +8,7 @@ from baremetal_ha.cli.operate.context import Context, Group, ident
 from baremetal_ha.cli.operate.work import add_timeout, follow
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Maintenance, Standing, Storage
+from baremetal_ha.model.recovery import Maintenance, ProtectionState, Storage
 
 HOST: Final = "the host's name or UUID"
 COLUMNS: Final = {
@@ -77,13 +77,13 @@ def _row(host: JsonObject) -> JsonObject:
 
 def _state(host: JsonObject) -> str:
     standing = host["standing"]
-    if standing == Standing.MAINTENANCE:
+    if standing == ProtectionState.MAINTENANCE:
         return f"maintenance ({host['maintenance_cause'] or 'operator'})"
     unfenceable = (
-        Standing.DOWN,
-        Standing.LINK_SUSPENDED,
-        Standing.BMC_UNREACHABLE,
-        Standing.NOT_LINKED,
+        ProtectionState.DOWN,
+        ProtectionState.LINK_SUSPENDED,
+        ProtectionState.BMC_UNREACHABLE,
+        ProtectionState.NOT_LINKED,
     )
     return f"{standing}: {host['standing_reason']}" if standing in unfenceable else str(standing)
 

@@ -14,7 +14,7 @@ from baremetal_ha.cli.output import LABEL_WIDTH, complain, harmless, labelled, s
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import Role
-from baremetal_ha.model.recovery import Standing
+from baremetal_ha.model.recovery import ProtectionState
 
 # Lines of each list, so that the whole stays one screen.
 SHOWN: Final = 8
@@ -173,7 +173,7 @@ def _segment(segment: JsonObject) -> Sequence[str]:
         "paused": segment["paused"],
         "only observes": segment["observe"],
     }
-    hosts = {each.value: segment["hosts"].get(each, 0) for each in reversed(Standing)}
+    hosts = {each.value: segment["hosts"].get(each, 0) for each in reversed(ProtectionState)}
     return segment["name"], "; ".join([*(mode for mode, on in modes.items() if on), _counts(hosts)])
 
 

@@ -42,7 +42,7 @@ def main(argv: list[str]) -> int:
     size = (result / RAMDISK).stat().st_size >> 20
     print(f"The kernel and the ramdisk ({size} MiB) are in {result}.")
     if not args.output:
-        print(_standing(conf, args.architecture))
+        print(_summary(conf, args.architecture))
     return 0
 
 
@@ -131,7 +131,7 @@ def _tell(step: str) -> None:
     print(f"{step}...", flush=True)
 
 
-def _standing(conf: Config, architecture: str) -> str:
+def _summary(conf: Config, architecture: str) -> str:
     if conf.conductor.deploy_ramdisk or architecture in conf.conductor.deploy_ramdisk_by_arch:
         return "[conductor] names another deploy_kernel and deploy_ramdisk. Remove those to use it."
     if not conf.config_file:

@@ -3,7 +3,7 @@
 import logging
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.drivers.fence import FenceMethod
 from baremetal_ha.drivers.task import NodeTask, Registry
 from baremetal_ha.model.errors import BmcError, Invalid
@@ -46,10 +46,14 @@ def learn_supplies(task: NodeTask) -> bool:
         return False
 
     def store(tx: Tx) -> None:
-        guard = GUARDS.find(tx, node_uuid=task.node.uuid)
+        fencing = FENCE_STATES.find(tx, node_uuid=task.node.uuid)
         # Some BMCs list less of a machine that is off.
-        if guard and count and (guard.power is Power.ON or count > (guard.power_supplies or 0)):
-            GUARDS.update(tx, guard, power_supplies=count)
+        if (
+            fencing
+            and count
+            and (fencing.power is Power.ON or count > (fencing.power_supplies or 0))
+        ):
+            FENCE_STATES.update(tx, fencing, power_supplies=count)
 
     if count:
         task.write(store)

@@ -10,11 +10,11 @@ from typing import Any, Final
 from baremetal_ha.conductor.fencing.feeds import Feed, feeds_of, too_few_feeds
 from baremetal_ha.conductor.fencing.readings import take_reading
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.drivers.fence import FenceMethod
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Error, OwnershipLost
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power, PowerAction
 
@@ -31,14 +31,14 @@ SUSPENDED: Final = "the link between the host and this node is suspended."
 
 
 class _Hold:
-    """The right to act on a guard as it was read. Drivers ask for it just before they send."""
+    """The right to act on a fence state as it was read. Drivers check it before they send."""
 
-    def __init__(self, task: NodeTask, guard: Guard) -> None:
+    def __init__(self, task: NodeTask, fencing: FenceState) -> None:
         self._task = task
-        self._guard = guard
+        self._fencing = fencing
 
-    def stored(self, tx: Tx) -> Guard:
-        stored, known = GUARDS.find(tx, id=self._guard.id), self._guard
+    def stored(self, tx: Tx) -> FenceState:
+        stored, known = FENCE_STATES.find(tx, id=self._fencing.id), self._fencing
         if stored is None or any(
             getattr(stored, name) != getattr(known, name)
             for name in ("held_by", "held_at", "suspended")
@@ -58,11 +58,11 @@ class _Hold:
 class Fence:
     """One pass over a node that is held, or released and wanted on. Each pass starts afresh."""
 
-    def __init__(self, task: NodeTask, guard: Guard) -> None:
+    def __init__(self, task: NodeTask, fencing: FenceState) -> None:
         self._task = task
         self._label = task.node.label
-        self._guard = guard
-        self._hold = _Hold(task, guard)
+        self._fencing = fencing
+        self._hold = _Hold(task, fencing)
         self._cutting = NodeTask(task.drivers, task.node, self._hold, urgent=True)
         self._obstacles: list[str] = []
         self._feeds: list[Feed] = []
@@ -72,25 +72,25 @@ class Fence:
 
     def enforce(self, *, resend: bool) -> bool:
         """Return whether a power-off was sent. Without `resend`, an earlier one still counts."""
-        if self._guard.suspended:
+        if self._fencing.suspended:
             self._read()
             self._store(**UNPROVED, fence_error=f"Not fenced: {SUSPENDED}")
             return False
-        if self._guard.fenced_at and self._still_off():
+        if self._fencing.fenced_at and self._still_off():
             return False
         # A BMC that is known to be silent would only cost its timeout again. But where its
         # silence is the reason for the fence, it gets one more chance to speak.
-        known_silent = self._guard.bmc_error and not self._guard.feeds_only
+        known_silent = self._fencing.bmc_error and not self._fencing.feeds_only
         if known_silent and self._proved_by_feeds():
             return False
         self._read()
-        if self._guard.feeds_only and self._guard.bmc_error and self._proved_by_feeds():
+        if self._fencing.feeds_only and self._fencing.bmc_error and self._proved_by_feeds():
             return False
-        if why := self._guard.other_machine:
+        if why := self._fencing.other_machine:
             self._store(fence_error=f"Not fenced: {why}.")
             return False
-        if self._guard.feeds_only and self._guard.power is not Power.OFF:
-            if not self._guard.bmc_error:
+        if self._fencing.feeds_only and self._fencing.power is not Power.OFF:
+            if not self._fencing.bmc_error:
                 self._obstacles.append("Not fenced: the BMC answers again.")
             self._store_obstacles()
             return False
@@ -102,26 +102,26 @@ class Fence:
         in_doubt = doubt is not None and self._task.runtime.clock.now() < doubt
         # An earlier power-off that had no effect, or that a restart of the BMC may have lost,
         # must not lend weight to a later Off.
-        if self._guard.bmc_error or (resend and self._guard.power is Power.ON):
+        if self._fencing.bmc_error or (resend and self._fencing.power is Power.ON):
             self._note_answer(None)
         if resend:
             with self._noting_obstacles():
                 self._hold.check_lease()
                 clear = self._task.driver.power.force_off(self._cutting)
                 if not in_doubt and self._answer not in (BMC, SWITCHED):
-                    accepted = SWITCHED if self._guard.power is Power.ON else BMC
+                    accepted = SWITCHED if self._fencing.power is Power.ON else BMC
                     self._note_answer(accepted if clear else BMC_READINGS)
         if in_doubt:
             self._obstacles.append("A power-on may still be on its way to the BMC.")
-        elif not self._guard.bmc_error and self._reads_off():
+        elif not self._fencing.bmc_error and self._reads_off():
             if self._answer:
                 self._prove(BMC if self._answer == SWITCHED else self._answer)
                 return resend
             self._obstacles.append("The BMC has not accepted a power-off, so Off is no proof.")
-        if not self._guard.bmc_error and self._overdue() and self._proved_by_feeds():
+        if not self._fencing.bmc_error and self._overdue() and self._proved_by_feeds():
             return resend
         # A pass that sends nothing must not wipe out why the last power-off failed.
-        if resend or self._answer or not self._guard.fence_error or self._guard.bmc_error:
+        if resend or self._answer or not self._fencing.fence_error or self._fencing.bmc_error:
             self._store_obstacles()
         return resend and not in_doubt
 
@@ -130,53 +130,57 @@ class Fence:
         if self._is_linked_machine():
             self._switch_feeds(Power.ON)
         self._read()
-        if why := self._guard.other_machine:
+        if why := self._fencing.other_machine:
             self._obstacles.append(f"Not powered on: {why}.")
-        elif self._guard.power is Power.ON:
+        elif self._fencing.power is Power.ON:
             self._store(power_on_wanted=False, fence_error=None)
             for obstacle in self._obstacles:
                 LOG.warning("Node %s is on, but a feed may be off: %s", self._label, obstacle)
             return False
         # With no power state too: a system can be off in a chassis that is on.
-        sending = resend and not (why or self._guard.bmc_error)
+        sending = resend and not (why or self._fencing.bmc_error)
         if sending:
             with self._noting_obstacles():
                 self._task.send_power(PowerAction.ON)
-        self._store(fence_error=" ".join(self._obstacles) or self._guard.bmc_error)
+        self._store(fence_error=" ".join(self._obstacles) or self._fencing.bmc_error)
         return sending
 
     @property
     def _answer(self) -> str | None:
-        return self._guard.off_answer if self._guard.off_answer_for == self._guard.held_at else None
+        return (
+            self._fencing.off_answer
+            if self._fencing.off_answer_for == self._fencing.held_at
+            else None
+        )
 
     def _note_answer(self, answer: str | None) -> None:
         if answer != self._answer:
-            self._store(off_answer=answer, off_answer_for=self._guard.held_at)
+            self._store(off_answer=answer, off_answer_for=self._fencing.held_at)
 
     def _still_off(self) -> bool:
         """Silence does not undo a proof, but any sign of power does."""
-        by_feeds = self._guard.fenced_through not in (BMC, BMC_READINGS)
+        by_feeds = self._fencing.fenced_through not in (BMC, BMC_READINGS)
         fed = by_feeds and any(
             self._feed_shows_power(method, device) for _, method, device in self._feeds
         )
         if not fed:
             self._read()
             # A BMC that answers at all has a feed.
-            if self._guard.bmc_error or (self._guard.power is Power.OFF and not by_feeds):
+            if self._fencing.bmc_error or (self._fencing.power is Power.OFF and not by_feeds):
                 return True
         LOG.error("Node %s has power although it is held off", self._label)
         self._store(**UNPROVED)
         return False
 
     def _proved_by_feeds(self) -> bool:
-        answered = not self._guard.bmc_error
-        if answered and self._guard.feeds_only and self._guard.power is not Power.OFF:
+        answered = not self._fencing.bmc_error
+        if answered and self._fencing.feeds_only and self._fencing.power is not Power.OFF:
             return False
         if not self._cut_feeds():
             return False
         if answered:
             self._read()
-        if not self._guard.bmc_error:
+        if not self._fencing.bmc_error:
             self._obstacles.append(
                 "The listed feeds are off, but the BMC still answers. Another feed may be missing."
             )
@@ -191,30 +195,32 @@ class Fence:
 
     def _is_linked_machine(self) -> bool:
         """Without asking the BMC. The feeds come from the same record as its address."""
-        address = self._guard.bmc_address
+        address = self._fencing.bmc_address
         with suppress(Error):
             address = self._task.driver.power.address(self._task.node)
-        return not replace(self._guard, bmc_address=address).other_machine
+        return not replace(self._fencing, bmc_address=address).other_machine
 
     def _overdue(self) -> bool:
         allowed = timedelta(seconds=self._task.conf.conductor.fence_timeout)
-        since = self._guard.held_at
+        since = self._fencing.held_at
         return since is not None and self._task.runtime.clock.now() > since + allowed
 
     def _read(self) -> None:
-        self._guard = take_reading(self._task, self._guard, switched_off=self._answer == SWITCHED)
+        self._fencing = take_reading(
+            self._task, self._fencing, switched_off=self._answer == SWITCHED
+        )
 
     def _reads_off(self) -> bool:
         for _ in range(PROVING_READINGS):
             self._read()
-            if self._guard.power is not Power.OFF or self._guard.other_machine:
+            if self._fencing.power is not Power.OFF or self._fencing.other_machine:
                 return False
         return True
 
     def _cut_feeds(self) -> bool:
         if not (self._feeds and self._is_linked_machine()):
             return False
-        if why := too_few_feeds(len(self._feeds), self._guard.power_supplies):
+        if why := too_few_feeds(len(self._feeds), self._fencing.power_supplies):
             self._obstacles.append(why)
             return False
         self._switch_feeds(Power.OFF)
@@ -240,14 +246,14 @@ class Fence:
         LOG.info("Node %s is proved off through %s", self._label, through)
 
     def _store_obstacles(self) -> None:
-        power = self._guard.power or "a change of power, or a chassis that is not off"
-        self._obstacles.append(self._guard.bmc_error or f"The BMC reports {power}.")
+        power = self._fencing.power or "a change of power, or a chassis that is not off"
+        self._obstacles.append(self._fencing.bmc_error or f"The BMC reports {power}.")
         self._store(fence_error=" ".join(dict.fromkeys(self._obstacles)))
 
     def _store(self, **changes: Any) -> None:
         """Write, if the hold is still the one that we serve."""
-        self._task.write(lambda tx: GUARDS.update(tx, self._hold.stored(tx), **changes))
-        self._guard = replace(self._guard, **changes)
+        self._task.write(lambda tx: FENCE_STATES.update(tx, self._hold.stored(tx), **changes))
+        self._fencing = replace(self._fencing, **changes)
 
     @contextmanager
     def _noting_obstacles(self) -> Iterator[None]:

@@ -9,18 +9,18 @@ from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.conductor.fencing.feeds import learn_supplies
 from baremetal_ha.conductor.fencing.fence import Fence
 from baremetal_ha.conductor.fencing.readings import routine_look, take_reading
-from baremetal_ha.conductor.power.prober import Look, Lookout, Sight
+from baremetal_ha.conductor.power.prober import Prober, ProbeRequest, ProbeResult
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model import request_ids
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 
 # A BMC may refuse or restart a change of power that is asked for again while it is under way.
 RESEND_AFTER_POLLS: Final = 5
-# Glimpses start in so many batches an interval, since each start goes over all nodes.
+# Probes start in so many batches an interval, since each start goes over all nodes.
 BATCHES: Final = 10
 # Seconds between counts of a machine's power supplies, and after a count that failed.
 RECOUNT_AFTER: Final = 600.0
@@ -33,19 +33,19 @@ class _Watch:
     """What this conductor last did for one node. After a takeover, all is simply done again."""
 
     node: Node
-    guard: Guard
+    fencing: FenceState
     wish: tuple[object, ...] = ()
     ticket: int = 0
     due: float = 0.0
     resend_at: float = 0.0
     count_at: float = 0.0
-    # For this node and guard, if a glimpse will do.
-    look: Look | None = None
-    # What the last glimpse showed. None while one is under way.
-    sight: Sight | None = Sight.AS_EXPECTED
+    # For this node and fence state, if a probe will do.
+    look: ProbeRequest | None = None
+    # What the last probe showed. None while one is under way.
+    sight: ProbeResult | None = ProbeResult.AS_EXPECTED
 
 
-class Guarding:
+class FenceScheduler:
     def __init__(self, tasks: NodeTasks) -> None:
         runtime = tasks.drivers.context.runtime
         self._tasks = tasks
@@ -54,9 +54,9 @@ class Guarding:
         self._reload_interval: float = runtime.conf.cluster.poll_interval
         self._reload_at = 0.0
         self._watches: dict[str, _Watch] = {}
-        self._guarded = fence_states.GuardedNodes()
-        self._lookout = Lookout("guard glimpses")
-        self._poller = Poller("guards", self._schedule, self._reload_interval)
+        self._protected = fence_states.ProtectedNodes()
+        self._prober = Prober("fence probes")
+        self._poller = Poller("fences", self._schedule, self._reload_interval)
         self._fences, self._readings, self._silent = (
             WorkerPool(name, self._options.fence_workers, self._poller.wake)
             for name in ("fence of node", "reading of node", "reading of failing node")
@@ -72,7 +72,7 @@ class Guarding:
 
     def stop(self) -> None:
         self._poller.stop()
-        self._lookout.stop()
+        self._prober.stop()
         for pool in (self._fences, self._readings, self._silent, self._counts):
             pool.stop(patience=0)
 
@@ -85,7 +85,7 @@ class Guarding:
         for watch in self._watches.values():
             if watch.due > now:
                 continue
-            if watch.look is None or watch.sight in (Sight.UNCLEAR, Sight.SILENT):
+            if watch.look is None or watch.sight in (ProbeResult.UNCLEAR, ProbeResult.SILENT):
                 self._submit(watch, now)
                 continue
             interval = self._options.protected_poll_interval
@@ -93,30 +93,36 @@ class Guarding:
             if watch.sight:
                 watch.sight = None
                 looks.append(watch.look)
-        self._lookout.take(looks)
+        self._prober.take(looks)
         upcoming = (watch.due for watch in self._watches.values() if watch.due > now)
         return min([self._reload_at, *upcoming]) - time.monotonic()
 
     def _reload(self) -> None:
-        guarded = self._db.read(self._guarded.select)
+        protected = self._db.read(self._protected.select)
         known, self._watches = self._watches, {}
-        for node, guard in guarded:
+        for node, fencing in protected:
             if not self._tasks.owns(node):
                 continue
-            watch = self._watches[node.uuid] = known.get(node.uuid) or _Watch(node, guard)
-            if node.uuid not in known or watch.node is not node or watch.guard is not guard:
-                if node.driver_info != watch.node.driver_info or watch.guard.bmc_error:
+            watch = self._watches[node.uuid] = known.get(node.uuid) or _Watch(node, fencing)
+            if node.uuid not in known or watch.node is not node or watch.fencing is not fencing:
+                if node.driver_info != watch.node.driver_info or watch.fencing.bmc_error:
                     watch.count_at = 0.0
-                watch.node, watch.guard, watch.look = node, guard, None
-                if not (guard.held_by or guard.power_on_wanted):
+                watch.node, watch.fencing, watch.look = node, fencing, None
+                if not (fencing.held_by or fencing.power_on_wanted):
                     report = partial(self._seen, watch)
-                    watch.look = routine_look(self._tasks.drivers, node, guard, report)
-            wish = (guard.id, guard.held_by, guard.held_at, guard.power_on_wanted, guard.suspended)
+                    watch.look = routine_look(self._tasks.drivers, node, fencing, report)
+            wish = (
+                fencing.id,
+                fencing.held_by,
+                fencing.held_at,
+                fencing.power_on_wanted,
+                fencing.suspended,
+            )
             if wish != watch.wish:
                 watch.wish, watch.due, watch.resend_at = wish, 0.0, 0.0
-            if guard.readings_wanted != watch.ticket:
-                watch.ticket, watch.due = guard.readings_wanted, 0.0
-            if watch.count_at <= time.monotonic() and not (guard.bmc_error or guard.held_by):
+            if fencing.readings_wanted != watch.ticket:
+                watch.ticket, watch.due = fencing.readings_wanted, 0.0
+            if watch.count_at <= time.monotonic() and not (fencing.bmc_error or fencing.held_by):
                 self._counts.submit(node.uuid, partial(self._count_supplies, watch))
 
     def _count_supplies(self, watch: _Watch) -> None:
@@ -128,38 +134,40 @@ class Guarding:
         elif counted:
             watch.count_at = time.monotonic() + RECOUNT_AFTER
 
-    def _seen(self, watch: _Watch, sight: Sight) -> None:
+    def _seen(self, watch: _Watch, sight: ProbeResult) -> None:
         watch.sight = sight
-        if sight is not Sight.AS_EXPECTED:
+        if sight is not ProbeResult.AS_EXPECTED:
             watch.due = 0.0
             self._poller.wake()
 
     def _submit(self, watch: _Watch, now: float) -> None:
-        guard, task = watch.guard, self._tasks.on(watch.node, urgent=True)
-        if guard.held_by or guard.power_on_wanted:
+        fencing, task = watch.fencing, self._tasks.on(watch.node, urgent=True)
+        if fencing.held_by or fencing.power_on_wanted:
             interval = self._options.held_poll_interval
-            started = self._fences.submit(guard.node_uuid, partial(self._fence, watch, task))
+            started = self._fences.submit(fencing.node_uuid, partial(self._fence, watch, task))
         else:
             interval = self._options.protected_poll_interval
             pool = (
-                self._silent if guard.bmc_error or watch.sight is Sight.SILENT else self._readings
+                self._silent
+                if fencing.bmc_error or watch.sight is ProbeResult.SILENT
+                else self._readings
             )
-            started = pool.submit(guard.node_uuid, partial(take_reading, task, guard))
+            started = pool.submit(fencing.node_uuid, partial(take_reading, task, fencing))
         if started:
             watch.due = now + interval
-            watch.sight = watch.sight and Sight.AS_EXPECTED
+            watch.sight = watch.sight and ProbeResult.AS_EXPECTED
 
     def _fence(self, watch: _Watch, task: NodeTask) -> None:
         wish, uuid = watch.wish, task.node.uuid
-        task.node, guard = self._db.read(
+        task.node, fencing = self._db.read(
             lambda tx: (NODES.get(tx, uuid), fence_states.of_node(tx, uuid))
         )
-        request_ids.adopt(guard.request_id)
+        request_ids.adopt(fencing.request_id)
         resend = time.monotonic() >= watch.resend_at
-        if guard.held_by:
-            sent = Fence(task, guard).enforce(resend=resend or guard.fenced_at is not None)
+        if fencing.held_by:
+            sent = Fence(task, fencing).enforce(resend=resend or fencing.fenced_at is not None)
         else:
-            sent = guard.power_on_wanted and Fence(task, guard).power_on(resend=resend)
+            sent = fencing.power_on_wanted and Fence(task, fencing).power_on(resend=resend)
         if sent and wish == watch.wish:
             pause = RESEND_AFTER_POLLS * self._options.held_poll_interval
             watch.resend_at = time.monotonic() + pause

@@ -8,7 +8,7 @@ from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.operations.kinds import KINDS
 from baremetal_ha.conductor.operations.planning import find_step
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.queries import members
 from baremetal_ha.db.queries.nodes import NODES
@@ -26,13 +26,13 @@ LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Turn:
+class Claim:
     """The right to run an operation's current step once."""
 
     membership: Membership
     node: Node
     operation: Operation
-    # This turn saved the intent, so nothing can have acted on it yet.
+    # This claim saved the intent, so nothing can have acted on it yet.
     first: bool
 
     def check_lease(self) -> None:
@@ -67,23 +67,23 @@ class StepLoop:
     def run(self, node_uuid: str) -> bool:
         """Run the node's due operation until it waits or ends. False if it was not to be had."""
         try:
-            turn = self._db.write(partial(self._claim, node_uuid))
+            claim = self._db.write(partial(self._claim, node_uuid))
         except Conflict:
             return False
         except Exception as error:
             reason = self._reason(error, node_uuid)
-            turn = self._db.write(partial(self._claim, node_uuid, give_up=reason))
-        while turn:
-            turn = self._play(turn)
+            claim = self._db.write(partial(self._claim, node_uuid, give_up=reason))
+        while claim:
+            claim = self._play(claim)
         return True
 
-    def _play(self, turn: Turn) -> Turn | None:
+    def _play(self, claim: Claim) -> Claim | None:
         try:
-            return self._db.write(partial(self._record, turn, self._take(turn)))
+            return self._db.write(partial(self._record, claim, self._take(claim)))
         except Exception as error:
             # A result that cannot be stored fails the step too, or it would be repeated for ever.
-            failed = Failed(self._reason(error, turn.node.label))
-            return self._db.write(partial(self._record, turn, failed))
+            failed = Failed(self._reason(error, claim.node.label))
+            return self._db.write(partial(self._record, claim, failed))
 
     def _reason(self, error: Exception, label: str) -> str:
         """Why the work has failed. Raise the error instead if the work can go on later."""
@@ -95,48 +95,50 @@ class StepLoop:
         # The message of an unknown error may hold a secret.
         return f"unexpected {type(error).__name__}; see {self._membership.name}'s log."
 
-    def _claim(self, node_uuid: str, tx: Tx, give_up: str | None = None) -> Turn | None:
+    def _claim(self, node_uuid: str, tx: Tx, give_up: str | None = None) -> Claim | None:
         self._membership.check()
         node, session = NODES.find(tx, uuid=node_uuid), self._membership.session
         if node is None:
             return None
-        ledger = Ledger(tx, self._drivers, node, self._membership.name)
-        for operation in ledger.operations:
+        store = OperationStore(tx, self._drivers, node, self._membership.name)
+        for operation in store.operations:
             if operation.owner not in (None, session) and members.is_online(tx, operation.owner):
                 raise Conflict(f"Another conductor is at work on node {node.label}.")
-        due = next((op for op in ledger.operations if op.due_at and op.due_at <= tx.now), None)
+        due = next((op for op in store.operations if op.due_at and op.due_at <= tx.now), None)
         if due is None:
             return None
         request_ids.adopt(due.request_id)
-        for operation in ledger.operations:
+        for operation in store.operations:
             if operation.owner and operation is not due:
-                ledger.save(_let_go(replace(operation, epoch=operation.epoch + 1)))
+                store.save(_let_go(replace(operation, epoch=operation.epoch + 1)))
         if due.owner not in (None, session):
             LOG.info("Node %s: taking over operation %s from a dead owner", node.label, due.uuid)
         if give_up and not due.steps:
             due = replace(due, failure=f"{KINDS[due.kind].title} failed: {give_up}")
-        return self._next_turn(ledger, self._owned(due), polling=True)
+        return self._next_claim(store, self._owned(due), polling=True)
 
-    def _record(self, turn: Turn, result: StepResult, tx: Tx) -> Turn | None:
-        node = NODES.find(tx, uuid=turn.node.uuid)
+    def _record(self, claim: Claim, result: StepResult, tx: Tx) -> Claim | None:
+        node = NODES.find(tx, uuid=claim.node.uuid)
         if node is None:
             return None
-        ledger = Ledger(tx, self._drivers, node, self._membership.name)
-        stored = turn.among(ledger.operations)
-        moved = ledger.after(stored, result, woken=stored.wakes != turn.operation.wakes)
-        return self._next_turn(ledger, moved, polling=False)
+        store = OperationStore(tx, self._drivers, node, self._membership.name)
+        stored = claim.among(store.operations)
+        moved = store.after(stored, result, woken=stored.wakes != claim.operation.wakes)
+        return self._next_claim(store, moved, polling=False)
 
-    def _next_turn(self, ledger: Ledger, operation: Operation, *, polling: bool) -> Turn | None:
-        operation = ledger.planned(operation)
+    def _next_claim(
+        self, store: OperationStore, operation: Operation, *, polling: bool
+    ) -> Claim | None:
+        operation = store.planned(operation)
         if operation.current is None:
-            ledger.end(operation)
+            store.end(operation)
             return None
         first = operation.phase is Phase.NEW
         if self._draining or not (first or polling):
-            ledger.save(_let_go(operation))
+            store.save(_let_go(operation))
             return None
-        saved = ledger.save(replace(operation, phase=Phase.STARTED) if first else operation)
-        return Turn(self._membership, ledger.node, saved, first)
+        saved = store.save(replace(operation, phase=Phase.STARTED) if first else operation)
+        return Claim(self._membership, store.node, saved, first)
 
     def _owned(self, operation: Operation) -> Operation:
         return replace(
@@ -146,20 +148,20 @@ class StepLoop:
             running_on=operation.node_uuid,
         )
 
-    def _take(self, turn: Turn) -> StepResult:
-        call = turn.operation.steps[turn.operation.cursor]
-        node = turn.node
+    def _take(self, claim: Claim) -> StepResult:
+        call = claim.operation.steps[claim.operation.cursor]
+        node = claim.node
         if call.child:
             node = self._db.read(partial(_free_child, node.uuid, call.child))
         step = find_step(self._drivers.bind(node), call)
         if step is None:
             return Failed(f"this conductor has no step {call.label}.")
-        turn.check_lease()
-        run = StepRun(self._drivers, node, turn, turn.operation, partial(self._save, turn))
-        return identity.instead_of_step(run) or _start_or_resume(step, run, first=turn.first)
+        claim.check_lease()
+        run = StepRun(self._drivers, node, claim, claim.operation, partial(self._save, claim))
+        return identity.instead_of_step(run) or _start_or_resume(step, run, first=claim.first)
 
-    def _save(self, turn: Turn, checkpoint: JsonObject) -> None:
-        self._db.write(partial(turn.save_checkpoint, checkpoint))
+    def _save(self, claim: Claim, checkpoint: JsonObject) -> None:
+        self._db.write(partial(claim.save_checkpoint, checkpoint))
 
 
 def _start_or_resume(step: Step, run: StepRun, *, first: bool) -> StepResult:

@@ -24,7 +24,7 @@ from baremetal_ha.model.steps import Done, Failed, Held, Kind, StepCall, StepRes
 LOG = logging.getLogger(__name__)
 
 
-class Ledger:
+class OperationStore:
     """One node's operations within one transaction, on behalf of the named conductor."""
 
     def __init__(self, tx: Tx, drivers: Drivers, node: Node, conductor: str) -> None:

@@ -1,4 +1,4 @@
-"""Glimpses each idle node's BMC at a steady rate, and visits only those that may have news."""
+"""Probes each idle node's BMC at a steady rate, and visits only those that may have news."""
 
 import time
 from collections import deque
@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Final
 
 from baremetal_ha.cluster.workers import Poller
-from baremetal_ha.conductor.power.prober import Look, Lookout, Sight, glimpse_of
+from baremetal_ha.conductor.power.prober import Prober, ProbeRequest, ProbeResult, probe_of
 from baremetal_ha.conductor.power.record import changes_for
 from baremetal_ha.conductor.sweep import Visits
 from baremetal_ha.conductor.tasks import NodeTasks
@@ -16,7 +16,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.mirror import Mirror
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import nodes_without_operation
-from baremetal_ha.drivers.interfaces.power import Glimpse
+from baremetal_ha.drivers.interfaces.power import Probe
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import PowerReading
@@ -39,7 +39,7 @@ class _Entry:
 
     id: int
     uuid: str
-    glimpse: Glimpse | None
+    probe: Probe | None
     usual: tuple[PowerReading, ...]
 
     def expects(self, reading: PowerReading) -> bool:
@@ -50,7 +50,7 @@ class PowerSweep:
     def __init__(
         self, tasks: NodeTasks, visit: Callable[[NodeTask], None], troubled: Container[str]
     ) -> None:
-        """The `troubled` nodes are visited whatever a glimpse would show."""
+        """The `troubled` nodes are visited whatever a probe would show."""
         runtime = tasks.drivers.context.runtime
         options = runtime.conf.conductor
         self._drivers = tasks.drivers
@@ -62,13 +62,13 @@ class PowerSweep:
             NODES, self._entry, tasks.membership.owns, by=("uuid", "driver", "conductor_group")
         )
         self._poller = Poller(NAME, self._tick, self._interval)
-        self._lookout = Lookout(f"{NAME} glimpses")
+        self._prober = Prober(f"{NAME} probes")
         self._visits = Visits(NAME, tasks, visit, options.sync_power_state_workers)
         self._round: deque[_Entry] = deque()
         self._next_round = 0.0
         self._paced_until = 0.0
-        self._glimpsing: set[str] = set()
-        self._to_visit: deque[tuple[_Entry, Sight]] = deque()
+        self._probing: set[str] = set()
+        self._to_visit: deque[tuple[_Entry, ProbeResult]] = deque()
 
     def start(self) -> None:
         """An interval of zero turns the sweep off."""
@@ -77,7 +77,7 @@ class PowerSweep:
 
     def stop(self) -> None:
         self._poller.stop()
-        self._lookout.stop()
+        self._prober.stop()
         self._visits.stop()
 
     def _idle(self) -> dict[str, Any]:
@@ -94,14 +94,14 @@ class PowerSweep:
     def _entry(self, node: Node) -> _Entry:
         recorded = (PowerReading(node.power_state, health=each) for each in {None, node.health})
         usual = tuple(reading for reading in recorded if not changes_for(node, reading, node))
-        return _Entry(node.id, node.uuid, glimpse_of(self._drivers, node), usual)
+        return _Entry(node.id, node.uuid, probe_of(self._drivers, node), usual)
 
     def _tick(self) -> float:
         self._queue_visits()
         if not self._round and time.monotonic() >= self._next_round:
             self._begin_round()
-        self._take_glimpses()
-        if self._round or self._glimpsing or self._to_visit:
+        self._take_probes()
+        if self._round or self._probing or self._to_visit:
             return TICK
         return self._next_round - time.monotonic()
 
@@ -114,26 +114,28 @@ class PowerSweep:
         self._visits.forget_all_but({entry.uuid for entry in entries})
         self._round.extend(entry for entry in entries if entry.uuid not in busy)
 
-    def _take_glimpses(self) -> None:
+    def _take_probes(self) -> None:
         now, looks = time.monotonic(), []
         self._paced_until = max(self._paced_until, now - CATCH_UP * TICK)
-        while self._round and self._paced_until <= now and len(self._glimpsing) < MOST_AT_ONCE:
+        while self._round and self._paced_until <= now and len(self._probing) < MOST_AT_ONCE:
             entry = self._round.popleft()
-            if entry.glimpse is None or entry.uuid in self._troubled:
-                self._to_visit.append((entry, Sight.UNCLEAR))
-            elif entry.uuid not in self._glimpsing:
-                self._glimpsing.add(entry.uuid)
+            if entry.probe is None or entry.uuid in self._troubled:
+                self._to_visit.append((entry, ProbeResult.UNCLEAR))
+            elif entry.uuid not in self._probing:
+                self._probing.add(entry.uuid)
                 self._paced_until += 1 / self._rate
-                looks.append(Look(entry.glimpse, entry.expects, partial(self._seen, entry)))
-        self._lookout.take(looks)
+                looks.append(ProbeRequest(entry.probe, entry.expects, partial(self._seen, entry)))
+        self._prober.take(looks)
 
-    def _seen(self, entry: _Entry, sight: Sight) -> None:
-        if sight is not Sight.AS_EXPECTED:
+    def _seen(self, entry: _Entry, sight: ProbeResult) -> None:
+        if sight is not ProbeResult.AS_EXPECTED:
             self._to_visit.append((entry, sight))
-        self._glimpsing.discard(entry.uuid)
+        self._probing.discard(entry.uuid)
 
     def _queue_visits(self) -> None:
         while count := min(len(self._to_visit), LOADED_AT_ONCE):
             batch = [self._to_visit.popleft() for _ in range(count)]
             nodes = self._db.read(partial(self._still_idle, [entry.id for entry, _ in batch]))
-            self._visits.add(nodes, {entry.uuid for entry, sight in batch if sight is Sight.SILENT})
+            self._visits.add(
+                nodes, {entry.uuid for entry, sight in batch if sight is ProbeResult.SILENT}
+            )

@@ -1,4 +1,4 @@
-"""Takes glimpses of many BMCs on one thread. A glimpse can show only that nothing is new."""
+"""Takes probes of many BMCs on one thread. A probe can show only that nothing is new."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from baremetal_ha.drivers.interfaces.power import Glimpse
+from baremetal_ha.drivers.interfaces.power import Probe
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import BmcError, Error
 from baremetal_ha.model.node import Node
@@ -16,7 +16,7 @@ from baremetal_ha.model.power import PowerReading
 LOG = logging.getLogger(__name__)
 
 
-class Sight(Enum):
+class ProbeResult(Enum):
     AS_EXPECTED = auto()
     # For these two, the BMC is to be read in the ordinary way, which decides what is stored.
     UNCLEAR = auto()
@@ -24,22 +24,22 @@ class Sight(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Look:
-    glimpse: Glimpse
+class ProbeRequest:
+    probe: Probe
     expects: Callable[[PowerReading], bool]
-    # Runs on the lookout's thread, so it must not block.
-    report: Callable[[Sight], None]
+    # Runs on the prober's thread, so it must not block.
+    report: Callable[[ProbeResult], None]
     patience: float | None = None
 
 
-def glimpse_of(drivers: Drivers, node: Node) -> Glimpse | None:
+def probe_of(drivers: Drivers, node: Node) -> Probe | None:
     try:
         return drivers.bind(node).power.glimpse(node)
     except Error:
         return None
 
 
-class Lookout:
+class Prober:
     """The thread starts with the first look."""
 
     def __init__(self, name: str) -> None:
@@ -48,7 +48,7 @@ class Lookout:
         self._stopping = asyncio.Event()
         self._running: set[asyncio.Task[None]] = set()
 
-    def take(self, looks: Sequence[Look]) -> None:
+    def take(self, looks: Sequence[ProbeRequest]) -> None:
         if not looks:
             return
         if self._loop is None:
@@ -67,21 +67,21 @@ class Lookout:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(self._stopping.wait())
 
-    def _begin(self, looks: Sequence[Look]) -> None:
+    def _begin(self, looks: Sequence[ProbeRequest]) -> None:
         for look in looks:
             task = asyncio.create_task(_take(look))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
 
-async def _take(look: Look) -> None:
-    sight = Sight.UNCLEAR
+async def _take(look: ProbeRequest) -> None:
+    sight = ProbeResult.UNCLEAR
     try:
-        reading = await look.glimpse(look.patience)
+        reading = await look.probe(look.patience)
         if reading and look.expects(reading):
-            sight = Sight.AS_EXPECTED
+            sight = ProbeResult.AS_EXPECTED
     except BmcError:
-        sight = Sight.SILENT
+        sight = ProbeResult.SILENT
     except Exception:
-        LOG.exception("A glimpse of a BMC failed")
+        LOG.exception("A probe of a BMC failed")
     look.report(sight)

@@ -106,7 +106,7 @@ class SetPower(Step):
         return Done()
 
     def _tell(self, run: StepRun, phase: str) -> None:
-        if run.operation.provisions:  # The ledger tells of a user's request, as a whole.
+        if run.operation.provisions:  # The store tells of a user's request, as a whole.
             power_set(run.runtime, run.node, run.operation.current, phase)
 
 

@@ -1,4 +1,4 @@
-"""Keeps the recorded power of idle nodes true. Protected hosts have `guarding` instead."""
+"""Keeps the recorded power of idle nodes true. `fencing` reads protected hosts instead."""
 
 import logging
 from collections import Counter
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.operations.planning import power_operation
-from baremetal_ha.conductor.operations.store import Ledger
+from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.conductor.power.polling import PowerSweep
 from baremetal_ha.conductor.power.record import changes_for, report_change
 from baremetal_ha.conductor.sweep import Sweep
@@ -74,13 +74,13 @@ class PowerSync:
         if action is PowerAction.OFF and hosts_concerned(tx, node):
             # A protected host would go down with this parent or child of its node.
             return NODES.update(tx, node, **changes_for(node, reading, node))
-        ledger = Ledger(tx, self._tasks.drivers, node, self._tasks.membership.name)
+        store = OperationStore(tx, self._tasks.drivers, node, self._tasks.membership.name)
         # Nobody asked for this, so nobody may have seen the last error yet.
         shown = {"target_power_state": action.ends, "last_error": node.last_error}
-        operation = ledger.begin(power_operation(node, action), **shown)
-        ledger.note(operation, f"Found in {reading.power}, so going back to {action}.")
+        operation = store.begin(power_operation(node, action), **shown)
+        store.note(operation, f"Found in {reading.power}, so going back to {action}.")
         tx.after_commit(self._wake_loop)
-        return ledger.node
+        return store.node
 
     def _give_up(self, task: NodeTask, reading: PowerReading, why: str) -> None:
         node = task.node

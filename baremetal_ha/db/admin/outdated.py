@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES, WATCHES
@@ -45,7 +45,7 @@ def disarm(tx: Tx) -> Disarmed:
     before = NODES.select(tx)
     change(NODES, dict.fromkeys(("held_by", "power_state", "powering_on_until")))
     unheld = dict.fromkeys(("held_by", "held_at", "fenced_at", "fenced_through", "fence_error"))
-    change(GUARDS, unheld | {"power_on_wanted": False, "commanded_at": None})
+    change(FENCE_STATES, unheld | {"power_on_wanted": False, "commanded_at": None})
 
     # They stay due, so that an engine takes our locks off their servers.
     failed = {"status": Status.FAILED, "message": _ENDED}

@@ -8,7 +8,7 @@ from typing import Any, Final
 import sqlalchemy as sa
 
 from baremetal_ha.db.database import Database, Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, TIMELINE, VMOVES
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.model.recovery import UNFINISHED
@@ -41,7 +41,7 @@ def _over(rows: Rows[Any], before: datetime) -> list[Condition]:
         work.due_at.is_(None),
         sa.func.coalesce(work.updated_at, work.created_at) < before,
         # Returning a host to service, and retrying its recovery, need the record of its failure.
-        ~sa.exists().where(GUARDS.table.c.held_by == work.uuid),
+        ~sa.exists().where(FENCE_STATES.table.c.held_by == work.uuid),
         ~sa.exists().where(hosts.uuid == work.host_uuid, hosts.maintenance_cause.is_not(None)),
         ~sa.exists().where(moves.notification_uuid == work.uuid, moves.locked_by_us),
         ~sa.exists()

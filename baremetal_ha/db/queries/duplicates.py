@@ -11,7 +11,7 @@ from typing import Final
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import alarms, machines
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.machines import MACHINES, Twin
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.ports import PORTS
@@ -135,7 +135,7 @@ def refuse(tx: Tx, node: Node, machine: Machine, twin: Twin, **changes: object) 
 
 
 def settle(tx: Tx, node: Node) -> Node:
-    """Make the node's `duplicate`, its guard's and its alarm agree with what is stored."""
+    """Make the node's `duplicate`, its fence state's and its alarm agree with what is stored."""
     machine = machines.of_node(tx, node)
     if machine.refused_for:
         return node
@@ -187,8 +187,8 @@ def _mark(tx: Tx, node: Node, reason: str | None, message: str | None) -> Node:
         alarms.dismiss(tx, raised)
     if message:
         alarms.raise_alarm(tx, Alarm(kind=AlarmKind.DUPLICATE, message=message), node.uuid)
-    if node.protected_host and (guard := GUARDS.find(tx, node_uuid=node.uuid)):
-        GUARDS.update(tx, guard, duplicate=reason)
+    if node.protected_host and (fencing := FENCE_STATES.find(tx, node_uuid=node.uuid)):
+        FENCE_STATES.update(tx, fencing, duplicate=reason)
     return NODES.update(tx, node, duplicate=reason)
 
 

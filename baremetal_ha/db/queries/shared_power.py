@@ -1,7 +1,7 @@
 """Which protected hosts a node's power concerns, and the record that a change was asked for."""
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.node import Node
 
@@ -32,7 +32,10 @@ def hosts_concerned(tx: Tx, node: Node) -> list[Node]:
 
 def note_command(tx: Tx, node: Node, *, goes_off: bool) -> None:
     """Recovery reads this as a person at work."""
-    if node.protected_host and (guard := GUARDS.find(tx, node_uuid=node.uuid)):
-        GUARDS.update(
-            tx, guard, off_on_request=guard.off_on_request or goes_off, commanded_at=tx.now
+    if node.protected_host and (fencing := FENCE_STATES.find(tx, node_uuid=node.uuid)):
+        FENCE_STATES.update(
+            tx,
+            fencing,
+            off_on_request=fencing.off_on_request or goes_off,
+            commanded_at=tx.now,
         )

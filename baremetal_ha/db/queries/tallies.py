@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.members import free_for
 from baremetal_ha.db.rows import Condition
-from baremetal_ha.db.tables.fence_states import guards
+from baremetal_ha.db.tables.fence_states import fence_states
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.recovery import alarms, host_jobs, hosts, notifications, vmoves
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Standing
+from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, ProtectionState
 
 
 def nodes_by_ring(tx: Tx) -> Sequence[Any]:
@@ -61,30 +61,33 @@ def open_moves(tx: Tx) -> Sequence[Any]:
     return _tally(tx, [vmoves.c.status], unended)
 
 
-def standings(tx: Tx) -> defaultdict[str, Counter[Standing]]:
-    """By segment UUID. It agrees with `recovery.standing.standing_of`, as a test shows."""
-    guard = guards.c
+def protection_states(tx: Tx) -> defaultdict[str, Counter[ProtectionState]]:
+    """By segment UUID. It agrees with `protection_state_of`, as a test shows."""
+    fencing = fence_states.c
     other_machine = (
-        (guard.linked_address != guard.bmc_address)
-        | (guard.linked_identity != guard.identity)
-        | guard.duplicate.is_not(None)
+        (fencing.linked_address != fencing.bmc_address)
+        | (fencing.linked_identity != fencing.identity)
+        | fencing.duplicate.is_not(None)
     )
     tests = {
-        Standing.FENCED: guard.held_by.is_not(None) & guard.fenced_at.is_not(None),
-        Standing.BEING_FENCED: guard.held_by.is_not(None),
-        Standing.MAINTENANCE: hosts.c.on_maintenance,
-        Standing.NOT_LINKED: guard.id.is_(None),
-        Standing.LINK_SUSPENDED: hosts.c.link_suspended.is_not(None) | other_machine,
-        Standing.DOWN: hosts.c.down_since.is_not(None) | (guard.power == Power.OFF),
-        Standing.BMC_UNREACHABLE: guard.bmc_error.is_not(None),
+        ProtectionState.FENCED: fencing.held_by.is_not(None) & fencing.fenced_at.is_not(None),
+        ProtectionState.BEING_FENCED: fencing.held_by.is_not(None),
+        ProtectionState.MAINTENANCE: hosts.c.on_maintenance,
+        ProtectionState.NOT_LINKED: fencing.id.is_(None),
+        ProtectionState.LINK_SUSPENDED: hosts.c.link_suspended.is_not(None) | other_machine,
+        ProtectionState.DOWN: hosts.c.down_since.is_not(None) | (fencing.power == Power.OFF),
+        ProtectionState.BMC_UNREACHABLE: fencing.bmc_error.is_not(None),
     }
     cases = [(test, standing.value) for standing, test in tests.items()]
-    keys = hosts.c.segment_uuid, sa.case(*cases, else_=Standing.PROTECTED.value).label("standing")
-    linked = hosts.outerjoin(guards, guard.node_uuid == hosts.c.node_uuid)
-    counted = defaultdict[str, Counter[Standing]](Counter)
+    keys = (
+        hosts.c.segment_uuid,
+        sa.case(*cases, else_=ProtectionState.PROTECTED.value).label("standing"),
+    )
+    linked = hosts.outerjoin(fence_states, fencing.node_uuid == hosts.c.node_uuid)
+    counted = defaultdict[str, Counter[ProtectionState]](Counter)
     query = sa.select(*keys, sa.func.count()).select_from(linked).group_by(*keys)
     for segment_uuid, standing, count in tx.sql.execute(query):
-        counted[segment_uuid][Standing(standing)] = count
+        counted[segment_uuid][ProtectionState(standing)] = count
     return counted
 
 

@@ -14,7 +14,7 @@ from baremetal_ha.db.columns import (
 )
 from baremetal_ha.model.power import Power
 
-guards = record_table(
+fence_states = record_table(
     "guards",
     part_of("node_uuid", "nodes.uuid", unique=True),
     optional("power", Choice(Power)),

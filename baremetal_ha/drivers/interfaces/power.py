@@ -10,7 +10,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import PowerAction, PowerReading
 
 # Takes the most seconds to wait, if that is less than a reading's own timeout.
-Glimpse = Callable[[float | None], Awaitable[PowerReading | None]]
+Probe = Callable[[float | None], Awaitable[PowerReading | None]]
 
 
 class PowerInterface(Interface, ABC):
@@ -43,7 +43,7 @@ class PowerInterface(Interface, ABC):
         """How many power supplies are fitted, if the BMC says."""
         return None
 
-    def glimpse(self, node: Node) -> Glimpse | None:
+    def glimpse(self, node: Node) -> Probe | None:
         """A cheaper way to poll, if there is one: a coroutine that never blocks. No I/O here.
 
         It returns None or raises `BmcError` if it cannot tell. What it shows is never stored:

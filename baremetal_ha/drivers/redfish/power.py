@@ -7,7 +7,7 @@ from sushy.exceptions import HTTPError
 
 from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent, PowerOnRefused
 from baremetal_ha.drivers.bmc.fields import system_uuid
-from baremetal_ha.drivers.interfaces.power import Glimpse, PowerInterface
+from baremetal_ha.drivers.interfaces.power import PowerInterface, Probe
 from baremetal_ha.drivers.redfish import boot, chassis
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
@@ -106,7 +106,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
         with connect(task) as bmc:
             return chassis.count_supplies(bmc, bmc.system()) or None
 
-    def glimpse(self, node: Node) -> Glimpse | None:
+    def glimpse(self, node: Node) -> Probe | None:
         access, clients = node_access(node, self.context.conf), self.context.shared(Clients)
         return None if clients.proxied(access.service) else partial(_poll, clients, access)
 

@@ -44,9 +44,11 @@ def _applies(rule: InspectionRule, scope: Scope) -> bool:
 def _holds(condition: JsonObject, scope: Scope) -> bool:
     op, negated = split_negation(condition["op"])
     args = CONDITION.named_arguments(op, condition["args"])
-    turns, multiple = _turns(condition, scope), condition.get("multiple", "any")
-    turns = {"first": turns[:1], "last": turns[-1:]}.get(multiple, turns)
-    results = (CONDITION.functions[op](**turn.expand(args)) != negated for turn in turns)
+    iterations, multiple = _iterations(condition, scope), condition.get("multiple", "any")
+    iterations = {"first": iterations[:1], "last": iterations[-1:]}.get(multiple, iterations)
+    results = (
+        CONDITION.functions[op](**iteration.expand(args)) != negated for iteration in iterations
+    )
     return all(results) if multiple == "all" else any(results)
 
 
@@ -55,11 +57,11 @@ def _act(action: JsonObject, scope: Scope, findings: Findings) -> None:
     args = ACTION.named_arguments(op, action["args"])
     if op in ("log", "fail"):
         scope = replace(scope, masked=True)
-    for turn in _turns(action, scope):
-        ACTION.functions[op](findings, **turn.expand(args))
+    for iteration in _iterations(action, scope):
+        ACTION.functions[op](findings, **iteration.expand(args))
 
 
-def _turns(clause: JsonObject, scope: Scope) -> list[Scope]:
+def _iterations(clause: JsonObject, scope: Scope) -> list[Scope]:
     if "loop" not in clause:
         return [scope]
     items = scope.expand(clause["loop"])

@@ -13,7 +13,7 @@ from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment
 from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
@@ -93,18 +93,23 @@ class Detector:
             hosts = [self._returns.note_presence(seen, host) for host in hosts]
             hosts = self._returns.note_gap(seen, segment, hosts)
             census = outages.take_census(
-                self._conf, hosts, seen.guards, seen.pulses, seen.recoveries.values(), seen.now
+                self._conf,
+                hosts,
+                seen.fence_states,
+                seen.pulses,
+                seen.recoveries.values(),
+                seen.now,
             )
             hosts = self._check_outage(seen, segment, hosts, census)
             self._check_brake(seen, segment, hosts, census)
             for host in hosts:
                 host = link_checks.check(seen, host, nova_answers=self._nova_answers)
                 calm = not (host.in_outage or (census.looks_like_outage and host.watched))
-                if guard := seen.guards.get(host.node_uuid):
-                    self._end_boot(seen, host, guard)
-                    self._end_dump(seen, host, guard)
-                    self._check_bmc(seen, host, guard, calm)
-                    opened |= self._check_health(seen, segment, host, guard, calm)
+                if fencing := seen.fence_states.get(host.node_uuid):
+                    self._end_boot(seen, host, fencing)
+                    self._end_dump(seen, host, fencing)
+                    self._check_bmc(seen, host, fencing, calm)
+                    opened |= self._check_health(seen, segment, host, fencing, calm)
                 self._stranded.check(seen, segment, host, calm)
         self._latest = seen
         return opened
@@ -140,54 +145,54 @@ class Detector:
         elif not braked and (not members or any(p.reporting for p in seen.pulses.values())):
             seen.clear(AlarmKind.BRAKE, segment)
 
-    def _end_boot(self, seen: Snapshot, host: Host, guard: Guard) -> None:
-        pulse, since = seen.pulses.get(host.name), guard.commanded_at
-        if not (pulse and since) or presence.is_busy(seen.nodes[guard.node_uuid]):
+    def _end_boot(self, seen: Snapshot, host: Host, fencing: FenceState) -> None:
+        pulse, since = seen.pulses.get(host.name), fencing.commanded_at
+        if not (pulse and since) or presence.is_busy(seen.nodes[fencing.node_uuid]):
             return
 
         def end(tx: Tx) -> None:
-            if stored := fence_states.GUARDS.find(tx, id=guard.id, commanded_at=since):
-                fence_states.GUARDS.update(tx, stored, commanded_at=None)
+            if stored := fence_states.FENCE_STATES.find(tx, id=fencing.id, commanded_at=since):
+                fence_states.FENCE_STATES.update(tx, stored, commanded_at=None)
 
         if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
             self._db.write(end)
 
-    def _end_dump(self, seen: Snapshot, host: Host, guard: Guard) -> None:
+    def _end_dump(self, seen: Snapshot, host: Host, fencing: FenceState) -> None:
         """Here and not in the recovery, which may have ended long before the dump does."""
 
         def power_off(tx: Tx, host: Host) -> Host:
-            fence_states.hold(tx, guard.node_uuid, str(host.dumping_for))
-            self._engine.wake_conductor(tx, guard.node_uuid)
+            fence_states.hold(tx, fencing.node_uuid, str(host.dumping_for))
+            self._engine.wake_conductor(tx, fencing.node_uuid)
             tx.after_commit(lambda: LOG.info("The dump of host %s has ended", host.name))
             return HOSTS.update(tx, host, dumping_for=None)
 
         if host.dumping_for and not presence.is_dumping(self._conf, host, seen.now):
             seen.change(host, power_off)
 
-    def _check_bmc(self, seen: Snapshot, host: Host, guard: Guard, calm: bool) -> None:
-        if not guard.bmc_error or host.in_outage:
+    def _check_bmc(self, seen: Snapshot, host: Host, fencing: FenceState, calm: bool) -> None:
+        if not fencing.bmc_error or host.in_outage:
             self._bmc_failing_since.pop(host.uuid, None)
             seen.clear(AlarmKind.BMC, host)
             return
         failing_for = seen.now - self._bmc_failing_since.setdefault(host.uuid, seen.now)
         if calm and failing_for >= timedelta(seconds=self._conf.host_failure.fence_alarm_after):
-            text = f"Host {host.name} cannot be fenced through its BMC. {guard.bmc_error}"
+            text = f"Host {host.name} cannot be fenced through its BMC. {fencing.bmc_error}"
             seen.sound(AlarmKind.BMC, host, text)
 
     def _check_health(
-        self, seen: Snapshot, segment: Segment, host: Host, guard: Guard, calm: bool
+        self, seen: Snapshot, segment: Segment, host: Host, fencing: FenceState, calm: bool
     ) -> bool:
         pulse = seen.pulses.get(host.name)
         noticed = (host.noticed or "").partition(",")[0]
         back = bool(pulse and pulse.reporting and host.down_since is None)
-        powered = guard.power is not Power.OFF and not guard.bmc_error
+        powered = fencing.power is not Power.OFF and not fencing.bmc_error
         if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and powered):
             host = seen.update(host, noticed=None)
         if back or host.on_maintenance or host.in_outage:
             seen.clear(AlarmKind.SILENT, host)
-        if pulse is None or guard.held_by or not (segment.enabled and host.watched):
+        if pulse is None or fencing.held_by or not (segment.enabled and host.watched):
             return False
-        sign = self._sign(seen, host, guard, pulse)
+        sign = self._sign(seen, host, fencing, pulse)
         if sign is Sign.SILENT:
             if calm and not presence.disabled_by_a_person(self._conf, pulse.service):
                 text = (
@@ -199,22 +204,22 @@ class Detector:
                 return False
         return sign is not None and self._open(seen, host, segment, sign)
 
-    def _sign(self, seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Sign | None:
-        if presence.is_busy(seen.nodes[guard.node_uuid]) or host.down_since is None:
+    def _sign(self, seen: Snapshot, host: Host, fencing: FenceState, pulse: Pulse) -> Sign | None:
+        if presence.is_busy(seen.nodes[fencing.node_uuid]) or host.down_since is None:
             return None
-        if guard.power is Power.OFF and guard.off_on_request:
+        if fencing.power is Power.OFF and fencing.off_on_request:
             return None
-        if presence.reads_off(host, guard):
+        if presence.reads_off(host, fencing):
             return Sign.OFF
         if presence.is_dumping(self._conf, host, seen.now):
             return Sign.DUMPING
-        if host.on_maintenance or presence.is_booting(self._conf, guard, seen.now):
+        if host.on_maintenance or presence.is_booting(self._conf, fencing, seen.now):
             return None
-        if guard.bmc_error and pulse.quiet:
+        if fencing.bmc_error and pulse.quiet:
             return Sign.UNREACHABLE
         if not pulse.silent:
             return None
-        failed_to_boot = presence.has_failed_to_boot(self._conf, guard, seen.now)
+        failed_to_boot = presence.has_failed_to_boot(self._conf, fencing, seen.now)
         return Sign.NO_BOOT if failed_to_boot else Sign.SILENT
 
     def _open(self, seen: Snapshot, host: Host, segment: Segment, sign: Sign) -> bool:

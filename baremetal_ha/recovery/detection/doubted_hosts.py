@@ -9,7 +9,7 @@ from typing import Final
 
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Notification
@@ -24,7 +24,7 @@ def names(run: Run[Notification]) -> set[str]:
     pulses = run.engine.heartbeats.latest
 
     def read_off(tx: Tx) -> set[str]:
-        off = {guard.node_uuid: guard for guard in GUARDS.select(tx, power=Power.OFF)}
+        off = {fencing.node_uuid: fencing for fencing in FENCE_STATES.select(tx, power=Power.OFF)}
         return {
             host.name
             for host in HOSTS.select(tx, node_uuid=list(off))

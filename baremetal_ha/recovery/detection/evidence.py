@@ -5,10 +5,10 @@ from typing import Final
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -33,12 +33,12 @@ _ASKED: Final = "The BMC has been asked for the power state."
 
 def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: str) -> Evidence:
     work = run.work
-    node, guard, fresh = _read_bmc(run, host, node_uuid)
-    suspended = presence.distrust(host, guard)
-    answers = fresh and not guard.bmc_error
-    power = guard.power if answers and not suspended else None
-    _note_reading(run, guard, answers)
-    drop_refuted_confirmation(run, host, guard)
+    node, fencing, fresh = _read_bmc(run, host, node_uuid)
+    suspended = presence.distrust(host, fencing)
+    answers = fresh and not fencing.bmc_error
+    power = fencing.power if answers and not suspended else None
+    _note_reading(run, fencing, answers)
+    drop_refuted_confirmation(run, host, fencing)
 
     reported_at = _reported_at(work)
     # A host that is off and reported does not wait for Nova: what is known already has to do.
@@ -51,25 +51,25 @@ def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: s
         since=_doubted_since(work),
         pulse=pulse,
         power=power,
-        power_since=presence.power_since(guard),
-        bmc_failing=bool(guard.bmc_error) and not suspended,
+        power_since=presence.power_since(fencing),
+        bmc_failing=bool(fencing.bmc_error) and not suspended,
         reported_at=reported_at,
         compute_stopped_at=stops[-1].created_at if stops else None,
         dumping=presence.is_dumping(run.conf, host, run.now),
-        failed_to_boot=presence.has_failed_to_boot(run.conf, guard, run.now),
+        failed_to_boot=presence.has_failed_to_boot(run.conf, fencing, run.now),
         operator=work.approved_by,
     )
     pulses, may_run = run.engine.heartbeats.latest, power is not Power.OFF
-    switched_off = power is Power.OFF and guard.off_on_request and not host.failed
+    switched_off = power is Power.OFF and fencing.off_on_request and not host.failed
     return Evidence(
         testimonies=witnesses.hear(observed),
         power=power,
-        bmc_answers=not guard.bmc_error,
-        reading_due=not (fresh or guard.bmc_error),
+        bmc_answers=not fencing.bmc_error,
+        reading_due=not (fresh or fencing.bmc_error),
         suspended=suspended,
         planned="The host was powered off on request." if switched_off else _planned(run, pulse),
         outage=run.read(lambda tx: outages.reason_to_wait(tx, run.conf, host, pulses)),
-        excused=_excuse(run, node, guard, pulse) if may_run else None,
+        excused=_excuse(run, node, fencing, pulse) if may_run else None,
         link_in_doubt=run.read(lambda tx: links.doubt(tx, host, pulses)) if may_run else None,
         heartbeat_is_void=observed.heartbeat_is_void,
         nobody_reports=bool(pulse and pulse.quiet and not pulse.others_report),
@@ -95,12 +95,14 @@ def of_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Unlinke
     )
 
 
-def drop_refuted_confirmation(run: Run[Notification], host: Host, guard: Guard | None) -> None:
+def drop_refuted_confirmation(
+    run: Run[Notification], host: Host, fencing: FenceState | None
+) -> None:
     """Or it would turn into a proof as soon as the BMC missed one answer."""
     confirmed_at = run.work.confirmed_at
-    if not (confirmed_at and guard and guard.read_at and guard.read_at > confirmed_at):
+    if not (confirmed_at and fencing and fencing.read_at and fencing.read_at > confirmed_at):
         return
-    if guard.power is not Power.ON or presence.distrust(host, guard):
+    if fencing.power is not Power.ON or presence.distrust(host, fencing):
         return
 
     def drop(tx: Tx) -> None:
@@ -121,31 +123,33 @@ def _doubted_since(work: Notification) -> datetime:
     return max(filter(None, times))
 
 
-def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node, Guard, bool]:
-    """The last value says whether the guard's reading was taken for this recovery."""
+def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node, FenceState, bool]:
+    """The last value says whether the fence state's reading was taken for this recovery."""
 
-    def read(tx: Tx) -> tuple[Node, Guard, bool]:
+    def read(tx: Tx) -> tuple[Node, FenceState, bool]:
         others = run.work.memory.get("bmcs_asked", [])
-        awaited = any(g.readings_served < g.readings_wanted for g in GUARDS.select(tx, id=others))
+        awaited = any(
+            g.readings_served < g.readings_wanted for g in FENCE_STATES.select(tx, id=others)
+        )
         return NODES.get(tx, node_uuid), fence_states.of_node(tx, node_uuid), awaited
 
-    node, guard, others_awaited = run.read(read)
-    if run.work.memory.get("bmc_guard") != guard.id:
+    node, fencing, others_awaited = run.read(read)
+    if run.work.memory.get("bmc_guard") != fencing.id:
         run.write(lambda tx: _ask_for_readings(tx, run, host, node_uuid))
         raise Wait(_ASKED, briefly=True)
     asked_at = run.work.remembered_time("bmc_asked_at")
-    fresh = guard.readings_served >= run.work.memory["bmc_ticket"]
+    fresh = fencing.readings_served >= run.work.memory["bmc_ticket"]
     if not fresh and not run.overdue(BMC_PATIENCE * run.conf.verify_interval, asked_at):
         raise Wait(_ASKED, briefly=True)
     if others_awaited and not run.overdue(run.conf.verify_interval, asked_at):
         raise Wait(_ASKED, briefly=True)
-    old = run.overdue(Rhythm.of(run.conf).overdue.total_seconds(), guard.read_at)
+    old = run.overdue(Rhythm.of(run.conf).overdue.total_seconds(), fencing.read_at)
     just_read = run.work.awaiting == _ASKED
-    if fresh and old and not just_read and presence.reads_off(host, guard):
+    if fresh and old and not just_read and presence.reads_off(host, fencing):
         # After a pause or a takeover, the machine may be up again.
         run.write(lambda tx: _ask_for_readings(tx, run, host, node_uuid))
         raise Wait(_ASKED)
-    return node, guard, fresh
+    return node, fencing, fresh
 
 
 def _ask_for_readings(tx: Tx, run: Run[Notification], host: Host, node_uuid: str) -> None:
@@ -156,24 +160,24 @@ def _ask_for_readings(tx: Tx, run: Run[Notification], host: Host, node_uuid: str
     if run.work.memory.get("bmc_guard") != own.id:
         members = HOSTS.select(tx, segment_uuid=host.segment_uuid, down_since=None)
         nodes = [each.node_uuid for each in members if each.node_uuid not in (None, node_uuid)]
-        others = GUARDS.select(tx, node_uuid=nodes, power=Power.ON)
-    for guard in others:
-        if guard.readings_served >= guard.readings_wanted:
-            GUARDS.update(tx, guard, readings_wanted=guard.readings_wanted + 1)
-            run.engine.wake_conductor(tx, guard.node_uuid)
+        others = FENCE_STATES.select(tx, node_uuid=nodes, power=Power.ON)
+    for fencing in others:
+        if fencing.readings_served >= fencing.readings_wanted:
+            FENCE_STATES.update(tx, fencing, readings_wanted=fencing.readings_wanted + 1)
+            run.engine.wake_conductor(tx, fencing.node_uuid)
     run.remember(
         tx,
         bmc_guard=own.id,
         bmc_ticket=ticket,
         bmc_asked_at=tx.now.isoformat(),
-        bmcs_asked=[guard.id for guard in others],
+        bmcs_asked=[fencing.id for fencing in others],
     )
 
 
-def _note_reading(run: Run[Notification], guard: Guard, answers: bool) -> None:
-    reading = f"The BMC gives no power state. {guard.bmc_error or ''}".strip()
-    if answers and guard.power:
-        reading = f"The BMC reports {guard.power}."
+def _note_reading(run: Run[Notification], fencing: FenceState, answers: bool) -> None:
+    reading = f"The BMC gives no power state. {fencing.bmc_error or ''}".strip()
+    if answers and fencing.power:
+        reading = f"The BMC reports {fencing.power}."
 
     def note(tx: Tx) -> None:
         run.remember(tx, reading=reading)
@@ -203,8 +207,10 @@ def _planned(run: Run[Notification], pulse: Pulse | None) -> str | None:
     return "A person has disabled the host in Nova and no server runs on it, so this is planned."
 
 
-def _excuse(run: Run[Notification], node: Node, guard: Guard, pulse: Pulse | None) -> str | None:
-    if presence.is_busy(node) or presence.is_booting(run.conf, guard, run.now):
+def _excuse(
+    run: Run[Notification], node: Node, fencing: FenceState, pulse: Pulse | None
+) -> str | None:
+    if presence.is_busy(node) or presence.is_booting(run.conf, fencing, run.now):
         return "The node is being rebooted or serviced."
     if pulse is None:
         return None

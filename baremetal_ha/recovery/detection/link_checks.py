@@ -5,7 +5,7 @@ from functools import partial
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host
 from baremetal_ha.recovery.detection import presence
@@ -17,21 +17,21 @@ LOG = logging.getLogger(__name__)
 
 
 def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
-    guard, pulse = seen.guards.get(host.node_uuid), seen.pulses.get(host.name)
-    if guard is None:
+    fencing, pulse = seen.fence_states.get(host.node_uuid), seen.pulses.get(host.name)
+    if fencing is None:
         return _link_by_name(seen, host, pulse) if pulse and nova_answers else host
     if host.link_suspended:
-        mended = guard.power is Power.ON and not (guard.other_machine or guard.held_by)
+        mended = fencing.power is Power.ON and not (fencing.other_machine or fencing.held_by)
         if host.link_proof and mended and pulse and pulse.reporting:
             return seen.change(host, links.lift_suspension)
         return host
-    if guard.other_machine:
-        return seen.change(host, partial(links.suspend, reason=guard.other_machine))
+    if fencing.other_machine:
+        return seen.change(host, partial(links.suspend, reason=fencing.other_machine))
     if pulse is None:
         return host
-    if reason := _contradiction(seen, guard, pulse):
+    if reason := _contradiction(seen, fencing, pulse):
         return seen.change(host, partial(links.suspend, reason=reason, contradicted=True))
-    if other := _swapped_with(seen, host, guard, pulse):
+    if other := _swapped_with(seen, host, fencing, pulse):
         why = (
             f"the host fell silent just as the node of {other.name}, which still reports, went off"
         )
@@ -51,24 +51,24 @@ def _link_by_name(seen: Snapshot, host: Host, pulse: Pulse) -> Host:
     return seen.change(host, partial(links.link_by_name, host_is_up=up))
 
 
-def _contradiction(seen: Snapshot, guard: Guard, pulse: Pulse) -> str | None:
-    if guard.power is Power.OFF and not guard.bmc_error:
-        since = presence.power_since(guard)
+def _contradiction(seen: Snapshot, fencing: FenceState, pulse: Pulse) -> str | None:
+    if fencing.power is Power.OFF and not fencing.bmc_error:
+        since = presence.power_since(fencing)
         # Only heartbeats between two readings of off count: the last may be out of date.
-        if pulse.beats_since(since, guard.read_at) >= BEATS_AGAINST_OFF:
+        if pulse.beats_since(since, fencing.read_at) >= BEATS_AGAINST_OFF:
             return links.FALSE_OFF
         if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
-            _read_again(seen, guard)
-    elif guard.fenced_at and pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:
-        return f"the host reports to Nova although {guard.fenced_through} proves it off"
+            _read_again(seen, fencing)
+    elif fencing.fenced_at and pulse.beats_since(fencing.fenced_at) >= BEATS_AGAINST_OFF:
+        return f"the host reports to Nova although {fencing.fenced_through} proves it off"
     return None
 
 
-def _swapped_with(seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Host | None:
-    if host.link_proof or host.down_since is None or guard.power is not Power.ON:
+def _swapped_with(seen: Snapshot, host: Host, fencing: FenceState, pulse: Pulse) -> Host | None:
+    if host.link_proof or host.down_since is None or fencing.power is not Power.ON:
         return None
     for other in seen.hosts:
-        theirs = seen.guards.get(other.node_uuid)
+        theirs = seen.fence_states.get(other.node_uuid)
         if other.link_contradicted and theirs and theirs.power is Power.OFF:
             later = presence.power_since(theirs) - pulse.unchanged_since
             # An engine that has never heard the host does not know how long ago it fell silent.
@@ -77,10 +77,10 @@ def _swapped_with(seen: Snapshot, host: Host, guard: Guard, pulse: Pulse) -> Hos
     return None
 
 
-def _read_again(seen: Snapshot, guard: Guard) -> None:
+def _read_again(seen: Snapshot, fencing: FenceState) -> None:
     def ask(tx: Tx) -> None:
-        fence_states.request_reading(tx, guard.node_uuid)
-        seen.engine.wake_conductor(tx, guard.node_uuid)
+        fence_states.request_reading(tx, fencing.node_uuid)
+        seen.engine.wake_conductor(tx, fencing.node_uuid)
 
-    if guard.readings_served >= guard.readings_wanted:
+    if fencing.readings_served >= fencing.readings_wanted:
         seen.engine.runtime.db.write(ask)

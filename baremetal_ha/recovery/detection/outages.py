@@ -7,9 +7,9 @@ from typing import Final
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, Segment
 from baremetal_ha.recovery.detection import presence
@@ -41,7 +41,7 @@ class Census:
 def take_census(
     conf: Config,
     hosts: Iterable[Host],
-    guards: Mapping[str | None, Guard],
+    fence_states: Mapping[str | None, FenceState],
     pulses: Mapping[str, Pulse],
     recoveries: Iterable[Notification],
     now: datetime,
@@ -50,35 +50,39 @@ def take_census(
     being_emptied = {each.host_uuid for each in recoveries if "staying" not in each.memory}
     in_service = down = doubted = 0
     for host in hosts:
-        guard, pulse = guards.get(host.node_uuid), pulses.get(host.name)
+        fencing, pulse = fence_states.get(host.node_uuid), pulses.get(host.name)
         taken = host.failed and host.uuid in being_emptied
         if pulse is None or not (host.watched or taken):
             continue
-        is_doubted = taken or presence.is_doubted(host, guard, pulse)
-        if is_doubted and not taken and _is_explained(conf, host, guard, pulse, now):
+        is_doubted = taken or presence.is_doubted(host, fencing, pulse)
+        if is_doubted and not taken and _is_explained(conf, host, fencing, pulse, now):
             continue
         in_service += 1
         doubted += is_doubted
-        down += taken or presence.is_down(host, guard, pulse)
+        down += taken or presence.is_down(host, fencing, pulse)
     return Census(in_service, down, doubted)
 
 
 def _is_explained(
-    conf: Config, host: Host, guard: Guard | None, pulse: Pulse, now: datetime
+    conf: Config, host: Host, fencing: FenceState | None, pulse: Pulse, now: datetime
 ) -> bool:
     if host.in_outage:
         return False
-    if guard and (guard.off_on_request or presence.is_booting(conf, guard, now)):
+    if fencing and (fencing.off_on_request or presence.is_booting(conf, fencing, now)):
         return True
-    process_stopped = host.on_maintenance and not presence.reads_off(host, guard)
+    process_stopped = host.on_maintenance and not presence.reads_off(host, fencing)
     return process_stopped or presence.disabled_by_a_person(conf, pulse.service)
 
 
 def read_census(tx: Tx, conf: Config, segment_uuid: str, pulses: Mapping[str, Pulse]) -> Census:
     hosts = HOSTS.select(tx, segment_uuid=segment_uuid)
-    guards = GUARDS.select(tx, node_uuid=[host.node_uuid for host in hosts if host.node_uuid])
+    fence_states = FENCE_STATES.select(
+        tx, node_uuid=[host.node_uuid for host in hosts if host.node_uuid]
+    )
     recoveries = NOTIFICATIONS.select(tx, segment_uuid=segment_uuid, status=UNFINISHED)
-    return take_census(conf, hosts, {g.node_uuid: g for g in guards}, pulses, recoveries, tx.now)
+    return take_census(
+        conf, hosts, {g.node_uuid: g for g in fence_states}, pulses, recoveries, tx.now
+    )
 
 
 def reason_to_wait(tx: Tx, conf: Config, host: Host, pulses: Mapping[str, Pulse]) -> str | None:

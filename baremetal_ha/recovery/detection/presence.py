@@ -5,7 +5,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import ComputeService, Server
 from baremetal_ha.conf import Config
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
@@ -17,22 +17,24 @@ _POWER_ON_WITHIN: Final = timedelta(minutes=5)
 _RUNNING: Final = frozenset({"active", "paused", "rescued", "resized"})
 
 
-def distrust(host: Host, guard: Guard | None) -> str | None:
+def distrust(host: Host, fencing: FenceState | None) -> str | None:
     """Why nothing that the linked node says or does concerns this host, if so."""
-    return host.link_suspended or (guard.other_machine if guard else None)
+    return host.link_suspended or (fencing.other_machine if fencing else None)
 
 
-def reads_off(host: Host, guard: Guard | None) -> bool:
+def reads_off(host: Host, fencing: FenceState | None) -> bool:
     return bool(
-        guard and guard.power is Power.OFF and not (guard.bmc_error or distrust(host, guard))
+        fencing
+        and fencing.power is Power.OFF
+        and not (fencing.bmc_error or distrust(host, fencing))
     )
 
 
-def power_since(guard: Guard) -> datetime:
-    return guard.power_changed_at or guard.created_at
+def power_since(fencing: FenceState) -> datetime:
+    return fencing.power_changed_at or fencing.created_at
 
 
-def is_down(host: Host, guard: Guard | None, pulse: Pulse | None) -> bool:
+def is_down(host: Host, fencing: FenceState | None, pulse: Pulse | None) -> bool:
     """Once a host is down, only a heartbeat brings it back."""
     if pulse is None:
         return host.down_since is not None
@@ -40,18 +42,20 @@ def is_down(host: Host, guard: Guard | None, pulse: Pulse | None) -> bool:
         clock_set_back = host.down_since > pulse.read_at + pulse.rhythm.overdue
         return not (pulse.reporting and (pulse.beats_since(host.down_since) or clock_set_back))
     down_in_nova = not (pulse.service.up or pulse.service.forced_down or pulse.reporting)
-    return pulse.quiet or down_in_nova or (pulse.overdue and reads_off(host, guard))
+    return pulse.quiet or down_in_nova or (pulse.overdue and reads_off(host, fencing))
 
 
-def is_doubted(host: Host, guard: Guard | None, pulse: Pulse) -> bool:
+def is_doubted(host: Host, fencing: FenceState | None, pulse: Pulse) -> bool:
     """One witness is enough for this, so it is a reason to wait and never a reason to act."""
-    off = guard and reads_off(host, guard) and not pulse.beats_since(power_since(guard))
-    return bool(off) or pulse.overdue or is_down(host, guard, pulse)
+    off = fencing and reads_off(host, fencing) and not pulse.beats_since(power_since(fencing))
+    return bool(off) or pulse.overdue or is_down(host, fencing, pulse)
 
 
-def going_down(host: Host, guard: Guard | None, pulse: Pulse | None, now: datetime) -> JsonObject:
+def going_down(
+    host: Host, fencing: FenceState | None, pulse: Pulse | None, now: datetime
+) -> JsonObject:
     """The changes that record a host as down."""
-    lost_power = reads_off(host, guard) or host.absence is Absence.POWER_LOST
+    lost_power = reads_off(host, fencing) or host.absence is Absence.POWER_LOST
     return {
         "down_since": host.down_since or now,
         "last_heard": host.last_heard or (pulse.service.updated_at if pulse else None),
@@ -66,19 +70,21 @@ def is_busy(node: Node) -> bool:
     return bool(node.target_power_state or provisioning)
 
 
-def is_booting(conf: Config, guard: Guard, now: datetime) -> bool:
+def is_booting(conf: Config, fencing: FenceState, now: datetime) -> bool:
     """This service changed its power, it has not been heard since, and it came on only lately."""
-    if guard.commanded_at is None:
+    if fencing.commanded_at is None:
         return False
-    came_on = power_since(guard) if guard.power is Power.ON else guard.commanded_at
-    return now - max(guard.commanded_at, came_on) < timedelta(seconds=conf.host_failure.boot_wait)
+    came_on = power_since(fencing) if fencing.power is Power.ON else fencing.commanded_at
+    return now - max(fencing.commanded_at, came_on) < timedelta(seconds=conf.host_failure.boot_wait)
 
 
-def has_failed_to_boot(conf: Config, guard: Guard, now: datetime) -> bool:
-    if guard.commanded_at is None or is_booting(conf, guard, now):
+def has_failed_to_boot(conf: Config, fencing: FenceState, now: datetime) -> bool:
+    if fencing.commanded_at is None or is_booting(conf, fencing, now):
         return False
     # A machine that came on much later was switched on by a person, who may be at its console.
-    return guard.power is Power.ON and power_since(guard) - guard.commanded_at < _POWER_ON_WITHIN
+    return (
+        fencing.power is Power.ON and power_since(fencing) - fencing.commanded_at < _POWER_ON_WITHIN
+    )
 
 
 def disabled_by_us(conf: Config, service: ComputeService) -> bool:

@@ -62,9 +62,9 @@ class Returns:
         self._passed_over: set[tuple[str, datetime | None]] = set()
 
     def note_presence(self, seen: Snapshot, host: Host) -> Host:
-        guard, pulse = seen.guards.get(host.node_uuid), seen.pulses.get(host.name)
-        if presence.is_down(host, guard, pulse):
-            return seen.update(host, **presence.going_down(host, guard, pulse, seen.now))
+        fencing, pulse = seen.fence_states.get(host.node_uuid), seen.pulses.get(host.name)
+        if presence.is_down(host, fencing, pulse):
+            return seen.update(host, **presence.going_down(host, fencing, pulse, seen.now))
         if host.down_since and pulse:
             proof = "power cycle" if _was_cycled_alone(seen, host, pulse) else None
             return seen.update(
@@ -200,14 +200,14 @@ def _is_held_up(seen: Snapshot, host: Host) -> bool:
 
 def _was_cycled_alone(seen: Snapshot, host: Host, pulse: Pulse) -> bool:
     """Its node went off and on, and no other host went down or came back in that time."""
-    guard = seen.guards.get(host.node_uuid)
-    if not (guard and host.down_since and host.absence is Absence.POWER_LOST):
+    fencing = seen.fence_states.get(host.node_uuid)
+    if not (fencing and host.down_since and host.absence is Absence.POWER_LOST):
         return False
-    if guard.power is not Power.ON or presence.distrust(host, guard):
+    if fencing.power is not Power.ON or presence.distrust(host, fencing):
         return False
     start = host.down_since - pulse.rhythm.silence
     # A BMC that erred for a moment while the host was silent proves nothing.
-    if presence.power_since(guard) < host.down_since:
+    if presence.power_since(fencing) < host.down_since:
         return False
     return not any(
         (other.down_since and other.down_since >= start)

@@ -13,7 +13,7 @@ from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS, WATCHES
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.recovery import (
     UNFINISHED,
@@ -40,7 +40,7 @@ class Snapshot:
     hosts: list[Host]
     # These two are by the node's UUID.
     nodes: Mapping[str, Node]
-    guards: Mapping[str | None, Guard]
+    fence_states: Mapping[str | None, FenceState]
     # Nodes that have the name of an unlinked host.
     namesakes: Mapping[str | None, Node]
     # The unfinished recovery of each host that has one, by the host's UUID.
@@ -87,7 +87,7 @@ class Snapshots:
     def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
         self._engine = engine
         self._watches = watches
-        self._hosts, self._guarded = whole(HOSTS), fence_states.GuardedNodes()
+        self._hosts, self._protected = whole(HOSTS), fence_states.ProtectedNodes()
 
     def take(self) -> Snapshot:
         return self._engine.runtime.db.read(self._read)
@@ -95,10 +95,10 @@ class Snapshots:
     def _read(self, tx: Tx) -> Snapshot:
         segments = {s.uuid: s for s in SEGMENTS.select(tx) if self._watches(s.uuid)}
         hosts = self._hosts.select(tx) if segments else []
-        guarded, watches, namesakes, reports, raised = [], [], [], [], []
+        protected, watches, namesakes, reports, raised = [], [], [], [], []
         if hosts:
             unlinked = [host.name for host in hosts if not host.node_uuid and host.link_by_name]
-            guarded, watches = self._guarded.select(tx), WATCHES.select(tx)
+            protected, watches = self._protected.select(tx), WATCHES.select(tx)
             namesakes = NODES.select(tx, name=unlinked)
             reports = NOTIFICATIONS.select(
                 tx, status=UNFINISHED, type=NotificationType.COMPUTE_HOST
@@ -112,8 +112,8 @@ class Snapshots:
             segments=segments,
             watches={watch.segment_uuid: watch for watch in watches},
             hosts=hosts,
-            nodes={node.uuid: node for node, _ in guarded},
-            guards={node.uuid: guard for node, guard in guarded},
+            nodes={node.uuid: node for node, _ in protected},
+            fence_states={node.uuid: fencing for node, fencing in protected},
             namesakes={node.name: node for node in namesakes},
             recoveries={each.host_uuid: each for each in reports if each.is_host_failure},
             raised={alarm.open_key for alarm in raised},

@@ -7,7 +7,7 @@ from baremetal_ha.db.queries.recovery import HOSTS, JOBS, NOTIFICATIONS, VMOVES,
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -93,8 +93,8 @@ def recover(tx: Tx, conf: Config, host: Host, by: str) -> Notification:
 
 def release(tx: Tx, host: Host, by: str, *, force: bool = False) -> Job:
     """Return a host to service."""
-    guard = links.guard_of(tx, host)
-    if not (host.on_maintenance or (guard and guard.held_by)):
+    fencing = links.fence_state_of(tx, host)
+    if not (host.on_maintenance or (fencing and fencing.held_by)):
         raise Conflict(f"Host {host.name} is in service: it is not on maintenance or held off.")
     by_policy = {"kind": JobKind.RELEASE, "requested_by": None, "status": UNFINISHED}
     if JOBS.count(tx, host_uuid=host.uuid, **by_policy):
@@ -104,17 +104,17 @@ def release(tx: Tx, host: Host, by: str, *, force: bool = False) -> Job:
 
 def start(tx: Tx, host: Host, by: str, *, force: bool = False) -> Job:
     """Power on a host that has stayed off, as after a power cut."""
-    guard = _usable_guard(tx, host)
+    fencing = _usable_fencing(tx, host)
     if not (host.watched or force):
         raise Conflict(f"Host {host.name} is on maintenance. --force starts it all the same.")
-    if guard.power is Power.ON:
+    if fencing.power is Power.ON:
         raise Conflict(f"Host {host.name} is on already.")
     return jobs.open_job(tx, host, JobKind.START, by, forced=force)
 
 
 def test_fence(tx: Tx, host: Host, by: str) -> Job:
     """Power an empty host off and on again, to prove its link. The job checks that it is empty."""
-    _usable_guard(tx, host)
+    _usable_fencing(tx, host)
     return jobs.open_job(tx, host, JobKind.FENCE_TEST, by)
 
 
@@ -139,15 +139,15 @@ def retry_job(tx: Tx, job: Job, by: str) -> Job:
     return {JobKind.RELEASE: release, JobKind.START: start}[job.kind](tx, host, by)
 
 
-def _usable_guard(tx: Tx, host: Host) -> Guard:
-    guard = links.guard_of(tx, host)
-    if guard is None:
+def _usable_fencing(tx: Tx, host: Host) -> FenceState:
+    fencing = links.fence_state_of(tx, host)
+    if fencing is None:
         raise Conflict(f"Host {host.name} is linked to no node, so its power cannot be changed.")
-    if distrust := presence.distrust(host, guard):
+    if distrust := presence.distrust(host, fencing):
         raise Conflict(f"The link of host {host.name} is suspended: {distrust}.")
-    if host.failed or guard.held_by:
+    if host.failed or fencing.held_by:
         raise Conflict(f"Host {host.name} has failed. Run `baremetal-ha host release {host.name}`.")
-    return guard
+    return fencing
 
 
 def _reopen(tx: Tx, recovery: Notification, by: str, text: str) -> Notification:

@@ -40,23 +40,25 @@ def await_silence(run: Run[Job]) -> None:
     """Whatever it finds, the tasks after it bring the host back."""
     if run.work.memory["failure"]:
         return
-    guard = run.read(lambda tx: links.guard_of(tx, run.host(tx)))
-    if guard is None or guard.fenced_at is None:
+    fencing = run.read(lambda tx: links.fence_state_of(tx, run.host(tx)))
+    if fencing is None or fencing.fenced_at is None:
         limit = run.conf.host_failure.fence_alarm_after
         if not run.overdue(limit):
             raise Wait("There is no proof yet that the node is off.")
-        cause = (guard and (guard.fence_error or guard.bmc_error)) or ""
+        cause = (fencing and (fencing.fence_error or fencing.bmc_error)) or ""
         run.save(failure=f"The node was not proved off within {limit:g} s. {cause}".strip())
         return
     pulse = run.pulse()
-    if pulse.beats_since(guard.fenced_at) >= BEATS_AGAINST_OFF:
+    if pulse.beats_since(fencing.fenced_at) >= BEATS_AGAINST_OFF:
         run.write(lambda tx: _wrong_machine(tx, run))
-    elif not (pulse.quiet and run.overdue(pulse.rhythm.silence.total_seconds(), guard.fenced_at)):
+    elif not (pulse.quiet and run.overdue(pulse.rhythm.silence.total_seconds(), fencing.fenced_at)):
         raise Wait("The node is off. The host has to miss two heartbeats.")
     elif pulse.silent or len(run.engine.heartbeats.latest) == 1:
-        text = f"The host fell silent once the node was proved off through {guard.fenced_through}."
+        text = (
+            f"The host fell silent once the node was proved off through {fencing.fenced_through}."
+        )
         run.tell(text, EntryKind.EVIDENCE)
-    elif run.overdue(pulse.rhythm.silence.total_seconds() + WITNESS_WAIT, guard.fenced_at):
+    elif run.overdue(pulse.rhythm.silence.total_seconds() + WITNESS_WAIT, fencing.fenced_at):
         run.save(failure="No other host reports to Nova either, so the silence proves nothing.")
     else:
         raise Wait("The node is off. Other hosts have to report while this one does not.")
@@ -88,10 +90,10 @@ def abandon(run: Run[Job]) -> None:
 
     def put_back(tx: Tx) -> None:
         host = run.host(tx)
-        guard = links.guard_of(tx, host)
-        if guard and guard.held_by == run.work.uuid:
-            fence_states.release(tx, guard.node_uuid, power_on=True)
-            run.engine.wake_conductor(tx, guard.node_uuid)
+        fencing = links.fence_state_of(tx, host)
+        if fencing and fencing.held_by == run.work.uuid:
+            fence_states.release(tx, fencing.node_uuid, power_on=True)
+            run.engine.wake_conductor(tx, fencing.node_uuid)
         if host.maintenance_cause is Maintenance.FENCE_TEST:
             HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
 
@@ -108,17 +110,17 @@ def _occupied(run: Run[Job]) -> str | None:
 def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
     require_uncancelled(run.stored(tx))
     host = run.host(tx)
-    guard = links.guard_of(tx, host)
-    if guard is None or guard.held_by or host.link_suspended or guard.other_machine:
+    fencing = links.fence_state_of(tx, host)
+    if fencing is None or fencing.held_by or host.link_suspended or fencing.other_machine:
         failure = "The link has changed since the test was asked for."
     elif doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
         failure = doubt
     elif not failure:
         if not host.on_maintenance:
             HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)
-        fence_states.hold(tx, guard.node_uuid, run.work.uuid)
-        run.engine.wake_conductor(tx, guard.node_uuid)
-        run.note(tx, EntryKind.ACTION, f"The host is empty. Node {guard.node_uuid} is fenced.")
+        fence_states.hold(tx, fencing.node_uuid, run.work.uuid)
+        run.engine.wake_conductor(tx, fencing.node_uuid)
+        run.note(tx, EntryKind.ACTION, f"The host is empty. Node {fencing.node_uuid} is fenced.")
     run.remember(tx, failure=failure)
 
 

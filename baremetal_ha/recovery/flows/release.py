@@ -30,8 +30,8 @@ def power_on(run: Run[Job]) -> None:
     host = run.read(run.host)
     if host.dumping_for and run.work.requested_by is None:
         _wait(run, "The host is still writing its crash dump.")
-    guard = run.read(lambda tx: links.guard_of(tx, host))
-    is_off = host.down_since or (guard and (guard.held_by or guard.power is not Power.ON))
+    fencing = run.read(lambda tx: links.fence_state_of(tx, host))
+    is_off = host.down_since or (fencing and (fencing.held_by or fencing.power is not Power.ON))
     waived = run.work.forced and host.failed
     if is_off and not waived and (doomed := release_policy.doomed_disks(run.nova, host.name)):
         raise Stop(Status.FAILED, doomed)
@@ -41,14 +41,14 @@ def power_on(run: Run[Job]) -> None:
         if run.work.requested_by is None:
             require_unpaused(run.segment(tx))
         host = HOSTS.update(tx, run.host(tx), dumping_for=None)
-        guard = links.guard_of(tx, host)
-        if guard is None or not (guard.held_by or guard.power is not Power.ON):
+        fencing = links.fence_state_of(tx, host)
+        if fencing is None or not (fencing.held_by or fencing.power is not Power.ON):
             return
         # A fence test undoes its own power-off, whichever machine that has hit.
-        sending = guard.held_by == run.work.uuid or not presence.distrust(host, guard)
-        fence_states.release(tx, guard.node_uuid, power_on=sending)
+        sending = fencing.held_by == run.work.uuid or not presence.distrust(host, fencing)
+        fence_states.release(tx, fencing.node_uuid, power_on=sending)
         run.remember(tx, powered_on=True)
-        run.engine.wake_conductor(tx, guard.node_uuid)
+        run.engine.wake_conductor(tx, fencing.node_uuid)
         text = "The node is no longer held off, and is to be powered on."
         if not sending:
             text = "Nothing is sent through the suspended link. Power the host on yourself."
@@ -59,10 +59,14 @@ def power_on(run: Run[Job]) -> None:
 
 def await_heartbeat(run: Run[Job]) -> None:
     heard = run.pulse().beats_since(run.task_started_at)
-    guard = run.read(lambda tx: links.guard_of(tx, run.host(tx)))
+    fencing = run.read(lambda tx: links.fence_state_of(tx, run.host(tx)))
     # Until the BMC has read on, a new power loss would pass for the one that we caused.
-    if guard and guard.power_on_wanted and not (heard and (guard.bmc_error or guard.other_machine)):
-        trouble = guard.fence_error or guard.bmc_error or ""
+    if (
+        fencing
+        and fencing.power_on_wanted
+        and not (heard and (fencing.bmc_error or fencing.other_machine))
+    ):
+        trouble = fencing.fence_error or fencing.bmc_error or ""
         _wait(run, f"The BMC has not reported power on yet. {trouble}".strip())
     if not heard:
         _wait(run, "The host does not report to Nova yet.")
@@ -73,8 +77,8 @@ def await_heartbeat(run: Run[Job]) -> None:
 
 def _end_boot(run: Run[Job], tx: Tx) -> None:
     """Or a host that froze before its next heartbeat would be excused as still booting."""
-    if guard := links.guard_of(tx, run.host(tx)):
-        fence_states.GUARDS.update(tx, guard, commanded_at=None)
+    if fencing := links.fence_state_of(tx, run.host(tx)):
+        fence_states.FENCE_STATES.update(tx, fencing, commanded_at=None)
 
 
 def clear_forced_down(run: Run[Job]) -> None:
@@ -132,10 +136,10 @@ def report_start(run: Run[Job]) -> None:
 
 def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
     """For a job that has failed: the machine must not come on later, while it is being mended."""
-    guard = links.guard_of(tx, run.host(tx))
+    fencing = links.fence_state_of(tx, run.host(tx))
     # A fence test has switched off a healthy machine, and has to undo that.
-    if guard and "powered_on" in run.work.memory and run.work.kind is not JobKind.FENCE_TEST:
-        fence_states.GUARDS.update(tx, guard, power_on_wanted=False)
+    if fencing and "powered_on" in run.work.memory and run.work.kind is not JobKind.FENCE_TEST:
+        fence_states.FENCE_STATES.update(tx, fencing, power_on_wanted=False)
 
 
 def _wait(run: Run[Job], reason: str) -> None:

@@ -142,7 +142,7 @@ def _is_usable(tx: Tx, run: Run[Notification], name: str) -> bool:
     host, pulse = HOSTS.find(tx, name=name), run.engine.heartbeats.latest.get(name)
     if host is None or pulse is None or host.on_maintenance:
         return False
-    return pulse.service.up and not presence.is_down(host, links.guard_of(tx, host), pulse)
+    return pulse.service.up and not presence.is_down(host, links.fence_state_of(tx, host), pulse)
 
 
 def _prepare_spare(run: Run[Notification], spare: Host) -> None:

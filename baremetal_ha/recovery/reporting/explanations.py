@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from baremetal_ha.cluster.ring import Roster
+from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import (
     ALARMS,
@@ -100,7 +100,7 @@ class WorkExplanations(UseCase):
             segment=SEGMENTS.find(tx, uuid=work.segment_uuid),
             moves=VMOVES.select(tx, notification_uuid=work.uuid),
             alarms=frozenset(alarm.kind for alarm in raised),
-            engines=Roster(self._runtime, Role.ENGINE).ring(tx).members,
+            engines=RingCache(self._runtime, Role.ENGINE).ring(tx).members,
             waiting_since=max(filter(None, began), default=None),
             has_host=isinstance(work, Notification) and orders.still_has_host(tx, work),
             now=tx.now,

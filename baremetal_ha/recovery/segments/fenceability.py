@@ -1,47 +1,49 @@
 """Whether a host could be fenced now, and if not, why."""
 
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, Standing
+from baremetal_ha.model.recovery import Host, ProtectionState
 from baremetal_ha.recovery.segments import links
 
 
-def standing_of(host: Host, guard: Guard | None) -> Standing:
-    if guard and guard.held_by:
-        return Standing.FENCED if guard.fenced_at else Standing.BEING_FENCED
+def protection_state_of(host: Host, fencing: FenceState | None) -> ProtectionState:
+    if fencing and fencing.held_by:
+        return ProtectionState.FENCED if fencing.fenced_at else ProtectionState.BEING_FENCED
     if host.on_maintenance:
-        return Standing.MAINTENANCE
-    if guard is None:
-        return Standing.NOT_LINKED
-    if host.link_suspended or guard.other_machine:
-        return Standing.LINK_SUSPENDED
-    if host.down_since or guard.power is Power.OFF:
-        return Standing.DOWN
-    return Standing.BMC_UNREACHABLE if guard.bmc_error else Standing.PROTECTED
+        return ProtectionState.MAINTENANCE
+    if fencing is None:
+        return ProtectionState.NOT_LINKED
+    if host.link_suspended or fencing.other_machine:
+        return ProtectionState.LINK_SUSPENDED
+    if host.down_since or fencing.power is Power.OFF:
+        return ProtectionState.DOWN
+    return ProtectionState.BMC_UNREACHABLE if fencing.bmc_error else ProtectionState.PROTECTED
 
 
-def reason_for(host: Host, guard: Guard | None, namesake: Node | None) -> str | None:
+def reason_for(host: Host, fencing: FenceState | None, namesake: Node | None) -> str | None:
     """A sentence, for a host that is not simply protected. `namesake` is the node of its name."""
-    standing = standing_of(host, guard)
-    if standing is Standing.MAINTENANCE:
+    standing = protection_state_of(host, fencing)
+    if standing is ProtectionState.MAINTENANCE:
         if host.maintenance_cause is None:
             return "An operator put it on maintenance, so its failure starts no recovery."
         return f"It is on maintenance for a {host.maintenance_cause}."
-    if guard is None:
+    if fencing is None:
         return _why_unlinked(host, namesake)
     return {
-        Standing.BEING_FENCED: guard.fence_error or guard.bmc_error or "There is no proof yet.",
-        Standing.FENCED: "It is held off until it is released.",
-        Standing.LINK_SUSPENDED: (
-            f"Its link is not trusted: {host.link_suspended or guard.other_machine}."
+        ProtectionState.BEING_FENCED: fencing.fence_error
+        or fencing.bmc_error
+        or "There is no proof yet.",
+        ProtectionState.FENCED: "It is held off until it is released.",
+        ProtectionState.LINK_SUSPENDED: (
+            f"Its link is not trusted: {host.link_suspended or fencing.other_machine}."
         ),
-        Standing.DOWN: (
+        ProtectionState.DOWN: (
             "Its BMC reports power off."
-            if guard.power is Power.OFF
+            if fencing.power is Power.OFF
             else "It does not report to Nova."
         ),
-        Standing.BMC_UNREACHABLE: guard.bmc_error,
+        ProtectionState.BMC_UNREACHABLE: fencing.bmc_error,
     }.get(standing)
 
 

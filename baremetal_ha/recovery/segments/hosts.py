@@ -18,36 +18,36 @@ from baremetal_ha.recovery.segments.use_case import UseCase
 
 
 @dataclass(frozen=True, kw_only=True)
-class Member(Host):
+class SegmentHost(Host):
     """A host together with its segment."""
 
     segment: Segment
 
 
 class Hosts(UseCase):
-    def list(self, caller: Caller, segment_ident: str, query: ListQuery) -> list[Member]:
+    def list(self, caller: Caller, segment_ident: str, query: ListQuery) -> list[SegmentHost]:
         self._require(caller, "os-hosts:index")
 
-        def work(tx: Tx) -> list[Member]:
+        def work(tx: Tx) -> list[SegmentHost]:
             segment = SEGMENTS.get(tx, segment_ident)
             hosts = page(tx, HOSTS, query, segment_uuid=segment.uuid)
-            return [Member(**vars(host), segment=segment) for host in hosts]
+            return [SegmentHost(**vars(host), segment=segment) for host in hosts]
 
         return self._db.read(work)
 
-    def get(self, caller: Caller, segment_ident: str, ident: str) -> Member:
+    def get(self, caller: Caller, segment_ident: str, ident: str) -> SegmentHost:
         self._require(caller, "os-hosts:detail")
         return self._db.read(lambda tx: _member(tx, _find(tx, segment_ident, ident)))
 
-    def create(self, caller: Caller, segment_ident: str, values: JsonObject) -> Member:
+    def create(self, caller: Caller, segment_ident: str, values: JsonObject) -> SegmentHost:
         self._require(caller, "os-hosts:create")
         self._db.read(lambda tx: SEGMENTS.get(tx, segment_ident))
         service = self._service(values["name"])
 
-        def work(tx: Tx) -> Member:
+        def work(tx: Tx) -> SegmentHost:
             segment = SEGMENTS.get(tx, segment_ident)
             host = Host(**values, segment_uuid=segment.uuid, project_id=caller.project_id)
-            change.of(Member(**vars(host), segment=segment))
+            change.of(SegmentHost(**vars(host), segment=segment))
             return _member(
                 tx, links.link_by_name(tx, HOSTS.insert(tx, host), host_is_up=service.up)
             )
@@ -55,13 +55,15 @@ class Hosts(UseCase):
         with announced(self._runtime, "create") as change:
             return change.of(self._db.write(work))
 
-    def update(self, caller: Caller, segment_ident: str, ident: str, changes: JsonObject) -> Member:
+    def update(
+        self, caller: Caller, segment_ident: str, ident: str, changes: JsonObject
+    ) -> SegmentHost:
         self._require(caller, "os-hosts:update")
         known = self._db.read(lambda tx: _find(tx, segment_ident, ident))
         renamed = changes.get("name", known.name) != known.name
         service = self._service(changes["name"]) if renamed else None
 
-        def work(tx: Tx) -> Member:
+        def work(tx: Tx) -> SegmentHost:
             host = _find(tx, segment_ident, ident)
             require_idle(tx, host)
             change.of(_member(tx, host))
@@ -117,15 +119,15 @@ def _find(tx: Tx, segment_ident: str, ident: str) -> Host:
     return HOSTS.get(tx, ident, segment_uuid=SEGMENTS.get(tx, segment_ident).uuid)
 
 
-def _member(tx: Tx, host: Host) -> Member:
-    return Member(**vars(host), segment=SEGMENTS.get(tx, host.segment_uuid))
+def _member(tx: Tx, host: Host) -> SegmentHost:
+    return SegmentHost(**vars(host), segment=SEGMENTS.get(tx, host.segment_uuid))
 
 
 def _set_maintenance(tx: Tx, host: Host, wanted: bool) -> Host:
-    guard = links.guard_of(tx, host)
-    if not wanted and guard and guard.held_by:
+    fencing = links.fence_state_of(tx, host)
+    if not wanted and fencing and fencing.held_by:
         raise Conflict(
-            f"Recovery {guard.held_by} holds host {host.name} off. Return it to service with "
+            f"Recovery {fencing.held_by} holds host {host.name} off. Return it to service with "
             f"`baremetal-ha host release {host.name}`."
         )
     # A failed host stays a failed host. Any other maintenance is now the operator's.

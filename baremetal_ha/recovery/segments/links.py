@@ -10,7 +10,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host
@@ -86,7 +86,7 @@ def swap(tx: Tx, first: Host, second: Host) -> Host:
     return hosts[0]
 
 
-def guard_of(tx: Tx, host: Host) -> Guard | None:
+def fence_state_of(tx: Tx, host: Host) -> FenceState | None:
     return fence_states.of_node(tx, host.node_uuid) if host.node_uuid else None
 
 
@@ -100,10 +100,10 @@ def suspend(
     way_out: str | None = None,
 ) -> Host:
     """With `powering_on`, a power-on that undoes a wrong fence is still sent."""
-    if (guard := guard_of(tx, host)) is None:
+    if (fencing := fence_state_of(tx, host)) is None:
         return host
-    wanted = guard.power_on_wanted and powering_on
-    fence_states.GUARDS.update(tx, guard, suspended=True, power_on_wanted=wanted)
+    wanted = fencing.power_on_wanted and powering_on
+    fence_states.FENCE_STATES.update(tx, fencing, suspended=True, power_on_wanted=wanted)
     way_out = way_out or (
         f"Once you know which machine is its, run `baremetal-ha host link {host.name} NODE`."
     )
@@ -123,8 +123,8 @@ def suspend(
 
 def lift_suspension(tx: Tx, host: Host) -> Host:
     """For a proved link whose BMC has erred, and tells the truth again."""
-    if guard := guard_of(tx, host):
-        fence_states.GUARDS.update(tx, guard, suspended=False)
+    if fencing := fence_state_of(tx, host):
+        fence_states.FENCE_STATES.update(tx, fencing, suspended=False)
     alarms.clear(tx, host.uuid, [AlarmKind.LINK])
     return HOSTS.update(tx, host, link_suspended=None, link_contradicted=False)
 
@@ -146,7 +146,7 @@ def doubt(tx: Tx, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
             f"may be another machine. Mend that link with `baremetal-ha host link {other.name} "
             "NODE`, or do without the BMC."
         )
-    off = [guard.node_uuid for guard in fence_states.GUARDS.select(tx, power=Power.OFF)]
+    off = [fencing.node_uuid for fencing in fence_states.FENCE_STATES.select(tx, power=Power.OFF)]
     for other in HOSTS.select(tx, node_uuid=off):
         if other.name in pulses and pulses[other.name].reporting:
             return f"The link is unverified, and host {other.name} reports while its node is off."
@@ -171,19 +171,19 @@ def unexplained(tx: Tx, conf: Config, names: Collection[str]) -> list[str]:
     explained = {
         host.name
         for host in HOSTS.select(tx, name=names)
-        if (guard := guard_of(tx, host))
-        and (presence.reads_off(host, guard) or presence.is_booting(conf, guard, tx.now))
+        if (fencing := fence_state_of(tx, host))
+        and (presence.reads_off(host, fencing) or presence.is_booting(conf, fencing, tx.now))
     }
     return [name for name in names if name not in explained]
 
 
 def _drop_useless_hold(tx: Tx, host: Host) -> bool:
     """A hold through a link that is not trusted keeps nothing off."""
-    guard = guard_of(tx, host)
-    if not (guard and guard.held_by and presence.distrust(host, guard)):
+    fencing = fence_state_of(tx, host)
+    if not (fencing and fencing.held_by and presence.distrust(host, fencing)):
         return False
-    released = fence_states.release(tx, guard.node_uuid, power_on=False)
-    fence_states.GUARDS.update(tx, released, off_on_request=False, commanded_at=None)
+    released = fence_states.release(tx, fencing.node_uuid, power_on=False)
+    fence_states.FENCE_STATES.update(tx, released, off_on_request=False, commanded_at=None)
     return True
 
 

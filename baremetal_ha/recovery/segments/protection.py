@@ -8,22 +8,22 @@ from typing import Final
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import tallies
 from baremetal_ha.db.queries.alarms import dismiss
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import (
     Host,
     Job,
     JobKind,
     Notification,
+    ProtectionState,
     Segment,
-    Standing,
     TimelineEntry,
     Work,
 )
@@ -32,8 +32,8 @@ from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.engine.notifications import operator
 from baremetal_ha.recovery.segments import links
-from baremetal_ha.recovery.segments.fenceability import reason_for, standing_of
-from baremetal_ha.recovery.segments.hosts import Member, require_idle
+from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
+from baremetal_ha.recovery.segments.hosts import SegmentHost, require_idle
 from baremetal_ha.recovery.segments.use_case import UseCase
 
 _JOB_RULES: Final = {
@@ -45,16 +45,16 @@ _JOB_RULES: Final = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProtectedHost(Member):
+class ProtectedHost(SegmentHost):
     node_name: str | None
-    guard: Guard | None
-    standing: Standing
+    fencing: FenceState | None
+    standing: ProtectionState
     standing_reason: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class SegmentCover(Segment):
-    hosts: Counter[Standing]
+    hosts: Counter[ProtectionState]
 
 
 class Protection(UseCase):
@@ -64,7 +64,7 @@ class Protection(UseCase):
             self._require(caller, rule)
 
         def work(tx: Tx) -> tuple[list[SegmentCover], list[Work]]:
-            hosts = tallies.standings(tx)
+            hosts = tallies.protection_states(tx)
             segments = sorted(SEGMENTS.select(tx), key=lambda segment: segment.name)
             return [SegmentCover(**vars(s), hosts=hosts[s.uuid]) for s in segments], unfinished(tx)
 
@@ -193,7 +193,7 @@ class Protection(UseCase):
 def require_link_unused(tx: Tx, host: Host) -> None:
     """A recovery that has yet to fence the host, or cannot, may be waiting for a better link."""
     works = unfinished(tx, host_uuid=host.uuid)
-    distrusted = presence.distrust(host, links.guard_of(tx, host))
+    distrusted = presence.distrust(host, links.fence_state_of(tx, host))
     for work in works:
         # One that has not seen the link yet would take the monitor's word for the fence.
         if "bmc_guard" not in work.memory or ("taken" in work.memory and not distrusted):
@@ -204,19 +204,21 @@ def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
     linked = [host.node_uuid for host in hosts if host.node_uuid]
     unlinked = [host.name for host in hosts if not host.node_uuid]
     segments = {s.uuid: s for s in SEGMENTS.select(tx, uuid={h.segment_uuid for h in hosts})}
-    guards = {guard.node_uuid: guard for guard in GUARDS.select(tx, node_uuid=linked)}
+    fence_states = {
+        fencing.node_uuid: fencing for fencing in FENCE_STATES.select(tx, node_uuid=linked)
+    }
     names = {node.uuid: node.name for node in NODES.select(tx, uuid=linked)}
     namesakes = {node.name: node for node in NODES.select(tx, name=unlinked)}
 
     def describe(host: Host) -> ProtectedHost:
-        guard = guards.get(host.node_uuid or "")
+        fencing = fence_states.get(host.node_uuid or "")
         return ProtectedHost(
             **vars(host),
             segment=segments[host.segment_uuid],
             node_name=names.get(host.node_uuid or ""),
-            guard=guard,
-            standing=standing_of(host, guard),
-            standing_reason=reason_for(host, guard, namesakes.get(host.name)),
+            fencing=fencing,
+            standing=protection_state_of(host, fencing),
+            standing_reason=reason_for(host, fencing, namesakes.get(host.name)),
         )
 
     return list(map(describe, hosts))

@@ -4,7 +4,7 @@ from baremetal_ha.cli.main import main
 from baremetal_ha.db.queries.nodes import NODES
 
 
-class Desk:
+class Enroller:
     def __init__(self, deployment, capsys):
         self.deployment, self.api, self._capsys = deployment, deployment.api, capsys
 
@@ -25,10 +25,10 @@ class Desk:
 
 
 @pytest.fixture
-def desk_of(capsys):
-    return lambda deployment: Desk(deployment, capsys)
+def enroller_of(capsys):
+    return lambda deployment: Enroller(deployment, capsys)
 
 
 @pytest.fixture
-def desk(deploy, desk_of):
-    return desk_of(deploy(api={"disallowed_enrollment_boot_modes": "bios"}))
+def enroller(deploy, enroller_of):
+    return enroller_of(deploy(api={"disallowed_enrollment_boot_modes": "bios"}))

@@ -19,36 +19,36 @@ HERE = Path(__file__).parent
 SHEET = (HERE / "rack.csv").read_text()
 
 
-def test_a_spreadsheet_and_a_yaml_file_are_enrolled_once(desk):
+def test_a_spreadsheet_and_a_yaml_file_are_enrolled_once(enroller):
     files = HERE / "rack.csv", HERE / "rack.yaml"
     told = "5 nodes, 6 ports, 1 chassis, 1 portgroup."
-    assert desk.enroll(*files, "--dry-run") == (0, f"Would enroll {told}\n")
-    assert desk.stored() == {}
+    assert enroller.enroll(*files, "--dry-run") == (0, f"Would enroll {told}\n")
+    assert enroller.stored() == {}
 
-    status, said = desk.enroll(*files)
+    status, said = enroller.enroll(*files)
 
     assert (status, said.splitlines()[0]) == (0, f"Enrolled {told}")
-    nodes = desk.stored()
+    nodes = enroller.stored()
     first, racked = nodes["r1-01"], nodes["r2-01"]
     assert (first.driver_info["redfish_password"], first.traits) == ("0123", ["CUSTOM_GPU"])
     assert (first.description, first.properties) == ("Zürich, top", {"memory_mb": 262144})
     assert nodes["r1-02"].driver_info["ipmi_password"] == 'a,b;"c'
     assert racked.driver_info["redfish_password"] == "0710"
-    assert racked.chassis_uuid == desk.api.get("/v1/chassis")["chassis"][0]["uuid"]
+    assert racked.chassis_uuid == enroller.api.get("/v1/chassis")["chassis"][0]["uuid"]
     assert nodes["r2-01-dpu"].parent_node == racked.uuid
-    [bonded] = desk.api.get("/v1/portgroups/r2-01-bond/ports")["ports"]
+    [bonded] = enroller.api.get("/v1/portgroups/r2-01-bond/ports")["ports"]
     assert bonded["address"] == "52:54:00:00:21:01"
 
-    status, said = desk.enroll(*files)
+    status, said = enroller.enroll(*files)
     assert status == 1
     assert "row 2 (r1-01): Its name, r1-01, is also that of the enrolled node r1-01." in said
     more = json.dumps({"nodes": [{"driver": "ipmi", "driver_info": {"x_password": "hush"}}]})
-    status, said = desk.enroll(*files, "--skip-existing", "--json", more_json=more)
+    status, said = enroller.enroll(*files, "--skip-existing", "--json", more_json=more)
     assert (status, '"skipped": 5' in said, "hush" in said) == (0, True, False)
-    assert (len(desk.stored()), len(desk.api.get("/v1/chassis")["chassis"])) == (6, 1)
+    assert (len(enroller.stored()), len(enroller.api.get("/v1/chassis")["chassis"])) == (6, 1)
 
 
-def test_every_bad_row_is_named_and_none_is_written(desk):
+def test_every_bad_row_is_named_and_none_is_written(enroller):
     rows = {
         "good,redfish,192.0.2.1,,52:54:00:00:00:01,,": None,
         "good,redfish,192.0.2.2,,,,": "Its name, good, is also that of a.csv, row 2 (good).",
@@ -68,16 +68,16 @@ def test_every_bad_row_is_named_and_none_is_written(desk):
     }
     header = "name,driver,bmc_address,bmc_password,mac,cpus,conductor_group"
 
-    status, said = desk.enroll(a_csv="\n".join([header, *rows]))
+    status, said = enroller.enroll(a_csv="\n".join([header, *rows]))
 
-    assert (status, desk.stored(), "hush" in said) == (1, {}, False)
+    assert (status, enroller.stored(), "hush" in said) == (1, {}, False)
     assert said.endswith("Nothing was enrolled. Problems found: 14.\n")
     for number, cause in list(enumerate(rows.values(), 2))[1:]:
         starts = tuple(f"a.csv, row {number}{after}" for after in ": ,")
         assert [line for line in said.splitlines() if line.startswith(starts) and cause in line]
 
 
-def test_a_file_that_cannot_be_read_says_why(desk):
+def test_a_file_that_cannot_be_read_says_why(enroller):
     group = {"standalone_ports_supported": False}
     group["ports"] = [{"address": "52:54:00:00:00:01", "pxe_enabled": True}]
     nodes = [
@@ -86,7 +86,7 @@ def test_a_file_that_cannot_be_read_says_why(desk):
         {"driver": "ipmi", "traits": ["gpu"]},
         "r1",
     ]
-    status, said = desk.enroll(
+    status, said = enroller.enroll(
         "absent.yaml",
         a_csv="name,drivr\nx,ipmi",
         b_csv=SHEET.encode("cp1252"),
@@ -101,7 +101,7 @@ def test_a_file_that_cannot_be_read_says_why(desk):
         k_yaml=yaml.safe_dump({"nodes": nodes}),
     )
 
-    assert (status, desk.stored()) == (1, {})
+    assert (status, enroller.stored()) == (1, {})
     for cause in (
         "absent.yaml: Cannot read it",
         "a.csv, row 1: The column 'drivr' is unknown. Is it driver?",
@@ -123,14 +123,14 @@ def test_a_file_that_cannot_be_read_says_why(desk):
         assert cause in said
 
 
-def test_a_refusal_that_only_the_service_could_give_takes_back_the_rest(desk):
+def test_a_refusal_that_only_the_service_could_give_takes_back_the_rest(enroller):
     legacy = "name,driver,capabilities\nold,ipmi,boot_mode:bios"
 
-    status, said = desk.enroll(HERE / "rack.yaml", a_csv=legacy)
+    status, said = enroller.enroll(HERE / "rack.yaml", a_csv=legacy)
 
     assert status == 1
     assert "a.csv, row 2 (old): [api] disallowed_enrollment_boot_modes" in said
-    assert (desk.stored(), desk.api.get("/v1/chassis")["chassis"]) == ({}, [])
+    assert (enroller.stored(), enroller.api.get("/v1/chassis")["chassis"]) == ({}, [])
 
 
 def read(path, text, encoding="utf-8-sig", ignored=()):
@@ -192,18 +192,18 @@ def test_any_text_gives_nodes_or_a_complaint(tmp_path, text):
     assert nodes or order.problems or not text.strip(',"\n\r ')
 
 
-def test_slips_that_would_enroll_a_node_with_the_wrong_bmc_or_none_are_refused(desk):
+def test_slips_that_would_enroll_a_node_with_the_wrong_bmc_or_none_are_refused(enroller):
     head = "name,driver,bmc_address,extra.AssetTag\n"
-    assert desk.enroll(a_csv=head + "a,ipmi,192.0.2.1,7")[0] == 0
-    assert desk.stored()["a"].extra == {"AssetTag": "7"}
+    assert enroller.enroll(a_csv=head + "a,ipmi,192.0.2.1,7")[0] == 0
+    assert enroller.stored()["a"].extra == {"AssetTag": "7"}
     for sheet, cause in (
         (head + "a,ipmi,192.0.2.2", "is not that of the enrolled node a."),
         (head + "b,ipmi", "It names no BMC."),
         ("name,driver,redfish_pasword\nb,redfish,x", "Is it redfish_password?"),
     ):
-        status, said = desk.enroll("--skip-existing", a_csv=sheet)
+        status, said = enroller.enroll("--skip-existing", a_csv=sheet)
         assert (status, cause in said) == (1, True), said
-    assert desk.stored().keys() == {"a"}
+    assert enroller.stored().keys() == {"a"}
 
 
 @pytest.mark.parametrize(
@@ -216,39 +216,39 @@ def test_slips_that_would_enroll_a_node_with_the_wrong_bmc_or_none_are_refused(d
         ("ipmi", {"ipmi_address": "192.0.2.1:6230"}, False),
     ],
 )
-def test_one_bmc_is_recognised_however_it_is_reached(desk, driver, info, refused):
+def test_one_bmc_is_recognised_however_it_is_reached(enroller, driver, info, refused):
     keyed = {"ipmi_address": "192.0.2.1", "ipmi_hex_kg_key": "0a0b"}
     blade = {"redfish_address": "192.0.2.2", "redfish_system_id": "1"}
     nodes = [{"driver": "ipmi", "driver_info": keyed}, {"driver": "redfish", "driver_info": blade}]
-    assert desk.enroll(a_json=json.dumps({"nodes": nodes}))[0] == 0
+    assert enroller.enroll(a_json=json.dumps({"nodes": nodes}))[0] == 0
 
     more = json.dumps({"nodes": [{"driver": driver, "driver_info": info}]})
-    status, said = desk.enroll(b_json=more)
+    status, said = enroller.enroll(b_json=more)
 
     assert (status, "is also that of the enrolled node" in said) == (refused, refused)
 
 
-def test_rows_under_a_shorter_header_are_not_dropped(desk):
+def test_rows_under_a_shorter_header_are_not_dropped(enroller):
     sheet = "name,driver\na,fake-hardware\nname,driver,description\nb,fake-hardware,x\n"
-    assert desk.enroll(a_csv=sheet)[1].count("Rows 1 and 3 are different headers") == 1
+    assert enroller.enroll(a_csv=sheet)[1].count("Rows 1 and 3 are different headers") == 1
 
 
-def test_more_nodes_do_not_make_their_chassis_twice(desk):
+def test_more_nodes_do_not_make_their_chassis_twice(enroller):
     def rack(*names):
         nodes = [{"name": name, "driver": "fake-hardware"} for name in names]
         return json.dumps({"chassis": [{"nodes": nodes}]})
 
-    desk.enroll(a_json=rack("a"))
-    status, said = desk.enroll("--skip-existing", a_json=rack("a", "b"))
+    enroller.enroll(a_json=rack("a"))
+    status, said = enroller.enroll("--skip-existing", a_json=rack("a", "b"))
     assert (status, "Give it the uuid of their chassis" in said) == (1, True)
 
 
 @pytest.mark.parametrize("password", ["*hush", "&hush", "!hush", "!hush!x", "+12345"])
-def test_a_password_that_yaml_would_misread_is_kept_or_refused_unseen(desk, password):
+def test_a_password_that_yaml_would_misread_is_kept_or_refused_unseen(enroller, password):
     text = f"nodes:\n- name: a\n  driver: fake-hardware\n  driver_info:\n    password: {password}\n"
-    status, said = desk.enroll(a_yaml=text)
+    status, said = enroller.enroll(a_yaml=text)
     if password.startswith("+"):
-        assert desk.stored()["a"].driver_info == {"password": password}
+        assert enroller.stored()["a"].driver_info == {"password": password}
     else:
         assert (status, "needs quotation marks" in said, "hush" in said) == (1, True, False)
 
@@ -268,26 +268,26 @@ def test_vendors_titles_and_spaces_after_commas_are_understood(tmp_path):
             assert read(tmp_path / "a.csv", text) == read(tmp_path / "a.csv", clean)
 
 
-def test_all_unknown_columns_and_ranges_are_told_at_once(desk):
+def test_all_unknown_columns_and_ranges_are_told_at_once(enroller):
     ranges = ("192.0.2.11-30", "192.0.2.0/27", "https://192.0.2.1 - 192.0.2.9", "192.0.2.*")
-    status, said = desk.enroll(
+    status, said = enroller.enroll(
         "192.0.2.11-30",
         a_csv="name,colour,drivr,weight\nx,,,",
         b_csv="\n".join(["bmc_address,driver", *(f"{each},redfish" for each in ranges)]),
         c_yaml="nodes: [{driver: ipmi, driver_info: {ipmi_address: 192.0.2.11-30}}]",
     )
 
-    assert (status, desk.stored(), said.count("is a range, not one BMC's")) == (1, {}, 5)
+    assert (status, enroller.stored(), said.count("is a range, not one BMC's")) == (1, {}, 5)
     assert said.count("' is unknown.") == 3
     assert "put --bmc before them" in said
 
 
-def test_corrections_are_shown_and_applied_only_with_update(desk):
+def test_corrections_are_shown_and_applied_only_with_update(enroller):
     head = "name,driver,bmc_address,bmc_password,mac,resource_class,traits,capabilities\n"
     first = "a,ipmi,192.0.2.1,old-hush,52:54:00:00:00:01,gold,CUSTOM_A,x:1\n"
-    desk.enroll(a_csv=head + first)
-    desk.api.edit("a", properties={"capabilities": "x:1,y:2"})
-    assert desk.enroll("--skip-existing", a_csv=head + first)[0] == 0
+    enroller.enroll(a_csv=head + first)
+    enroller.api.edit("a", properties={"capabilities": "x:1,y:2"})
+    assert enroller.enroll("--skip-existing", a_csv=head + first)[0] == 0
     second = head + "a,,192.0.2.1,new-hush,52:54:00:00:00:11,silver,CUSTOM_B,\nb,ipmi,192.0.2.2\n"
     differences = {
         "a: driver_info.ipmi_password: another secret",
@@ -297,32 +297,35 @@ def test_corrections_are_shown_and_applied_only_with_update(desk):
     }
 
     for words, wanted in (("--update --dry-run", 0), ("--skip-existing", 3), ("--update", 0)):
-        assert desk.stored()["a"].driver_info["ipmi_password"] == "old-hush"
-        status, said = desk.enroll(*words.split(), a_csv=second)
+        assert enroller.stored()["a"].driver_info["ipmi_password"] == "old-hush"
+        status, said = enroller.enroll(*words.split(), a_csv=second)
         shown = {line for line in said.splitlines() if line.startswith("a")}
         assert (status, shown, "hush" in said) == (wanted, differences, False)
 
-    node = desk.stored()["a"]
+    node = enroller.stored()["a"]
     assert (node.driver_info["ipmi_password"], node.traits) == ("new-hush", ["CUSTOM_B"])
-    assert (node.properties, desk.macs("a")) == ({"capabilities": "x:1,y:2"}, ["52:54:00:00:00:11"])
-    assert "Updated" not in desk.enroll("--update", a_csv=second)[1]
+    assert (node.properties, enroller.macs("a")) == (
+        {"capabilities": "x:1,y:2"},
+        ["52:54:00:00:00:11"],
+    )
+    assert "Updated" not in enroller.enroll("--update", a_csv=second)[1]
     assert (
         "also that of the enrolled node b"
-        in desk.enroll("--update", a_csv="name,bmc\na,192.0.2.2")[1]
+        in enroller.enroll("--update", a_csv="name,bmc\na,192.0.2.2")[1]
     )
-    assert desk.enroll("--update", a_csv="name,driver,bmc\na,redfish,192.0.2.1")[0] == 0
-    node = desk.stored()["a"]
+    assert enroller.enroll("--update", a_csv="name,driver,bmc\na,redfish,192.0.2.1")[0] == 0
+    node = enroller.stored()["a"]
     assert (node.power_interface, node.driver_info) == ("redfish", {"redfish_address": "192.0.2.1"})
 
 
-def test_a_node_in_use_gets_another_bmc_only_after_a_yes(desk):
-    desk.enroll(a_csv="name,driver,bmc\na,ipmi,192.0.2.1")
-    used = desk.stored()["a"]
-    desk.deployment.db.write(
+def test_a_node_in_use_gets_another_bmc_only_after_a_yes(enroller):
+    enroller.enroll(a_csv="name,driver,bmc\na,ipmi,192.0.2.1")
+    used = enroller.stored()["a"]
+    enroller.deployment.db.write(
         lambda tx: NODES.update(tx, NODES.get(tx, used.uuid), provision_state=State.ACTIVE)
     )
 
-    status, said = desk.enroll("--update", a_csv="name,bmc\na,192.0.2.2")
+    status, said = enroller.enroll("--update", a_csv="name,bmc\na,192.0.2.2")
 
     assert (status, "give --yes" in said) == (1, True)
-    assert desk.stored()["a"].driver_info == used.driver_info
+    assert enroller.stored()["a"].driver_info == used.driver_info

@@ -63,17 +63,17 @@ stringData: {username: op, password: hush2}
 """
 
 
-def test_each_format_gives_the_nodes_that_its_own_tool_would(desk):
+def test_each_format_gives_the_nodes_that_its_own_tool_would(enroller):
     files = {"a_yml": BIFROST, "b_json": json.dumps(INSTACKENV), "c_yaml": HOSTS}
-    status, said = desk.enroll(**files)
-    assert (status, said.count("is in none of the files"), desk.stored()) == (1, 2, {})
+    status, said = enroller.enroll(**files)
+    assert (status, said.count("is in none of the files"), enroller.stored()) == (1, 2, {})
 
-    status, said = desk.enroll(**files, d_yaml=SECRETS)
+    status, said = enroller.enroll(**files, d_yaml=SECRETS)
 
     assert (status, "hush" in said) == (0, False), said
     assert "ipv4_address" in said
     assert "externallyProvisioned" in said
-    nodes = desk.stored()
+    nodes = enroller.stored()
     logins = {
         name: {k.partition("_")[2]: v for k, v in n.driver_info.items()}
         for name, n in nodes.items()
@@ -91,12 +91,12 @@ def test_each_format_gives_the_nodes_that_its_own_tool_would(desk):
         | {"priv_level": "OPERATOR"},
     }
     assert [name for name in nodes if nodes[name].driver == "ipmi"] == ["old", "c0", "w1"]
-    assert [desk.macs(name)[0][-1] for name in ("old", "c0", "c1", "w0")] == list("1345")
+    assert [enroller.macs(name)[0][-1] for name in ("old", "c0", "c1", "w0")] == list("1345")
     assert nodes["old"].properties == {"memory_mb": 4096, "local_gb": 40, "cpu_arch": "x86_64"}
     assert nodes["c0"].properties == {"memory_mb": 6144, "capabilities": "profile:control"}
     w0 = nodes["w0"]
     assert (w0.boot_interface, w0.automated_clean) == ("redfish-virtual-media", False)
     hints = {"by_path": "s== /dev/disk/by-path/pci-1", "size": ">= 400", "rotational": False}
     assert w0.properties == {"capabilities": "boot_mode:uefi", "root_device": hints}
-    status, said = desk.enroll("--skip-existing", **files, d_yaml=SECRETS)
+    status, said = enroller.enroll("--skip-existing", **files, d_yaml=SECRETS)
     assert (status, "enrolled already: 6.\n" in said) == (0, True), said

@@ -37,41 +37,43 @@ def logins(racks):
     return [rack.redfish["m"].requests[LOGIN] for rack in racks]
 
 
-def test_a_range_is_enrolled_and_a_bmc_that_refuses_is_told(desk, row, monkeypatch):
+def test_a_range_is_enrolled_and_a_bmc_that_refuses_is_told(enroller, row, monkeypatch):
     racks, *words = row
     racks[2]["m"].password = "other"
 
-    status, said = desk.enroll(*words, "--name=r1-{n:02}")
+    status, said = enroller.enroll(*words, "--name=r1-{n:02}")
 
     assert (status, logins(racks), "hush" in said) == (1, [1] * 4, False), said
     assert "It refused the user name or password" in said.splitlines()[-1]
-    nodes = desk.stored()
+    nodes = enroller.stored()
     assert sorted(nodes) == ["r1-01", "r1-02", "r1-04"]
     assert nodes["r1-04"].extra["serial_number"] == "SN0004"
     assert nodes["r1-04"].driver_info["redfish_password"] == "hush"
-    assert desk.macs("r1-04") == ["52:54:00:00:00:04"]
+    assert enroller.macs("r1-04") == ["52:54:00:00:00:04"]
 
     monkeypatch.setenv("BMC_PASSWORD", "other")
-    status, said = desk.enroll(*words)
+    status, said = enroller.enroll(*words)
     assert (status, said.count("redfish_password: another secret")) == (3, 3), said
-    assert (logins(racks), "sn0003" in desk.stored()) == ([1, 1, 2, 1], True)
+    assert (logins(racks), "sn0003" in enroller.stored()) == ([1, 1, 2, 1], True)
 
     racks[0]["m"].password = "other"
-    assert desk.enroll(*words, "--update")[0] == 1
-    passwords = {name: node.driver_info["redfish_password"] for name, node in desk.stored().items()}
+    assert enroller.enroll(*words, "--update")[0] == 1
+    passwords = {
+        name: node.driver_info["redfish_password"] for name, node in enroller.stored().items()
+    }
     assert passwords == {"r1-01": "other", "r1-02": "hush", "sn0003": "other", "r1-04": "hush"}
 
 
-def test_a_wrong_password_is_tried_twice_in_all(desk, row, monkeypatch):
+def test_a_wrong_password_is_tried_twice_in_all(enroller, row, monkeypatch):
     racks, *words = row
     monkeypatch.setenv("BMC_PASSWORD", "wrong")
 
-    status, said = desk.enroll(*words)
+    status, said = enroller.enroll(*words)
 
     assert (status, logins(racks), said.count("was not tried")) == (1, [1, 1, 0, 0], 2)
 
 
-def test_only_a_trusted_bmc_is_sent_the_password(desk, rack, tmp_path, monkeypatch):
+def test_only_a_trusted_bmc_is_sent_the_password(enroller, rack, tmp_path, monkeypatch):
     write_certificate(certificate := tmp_path / "bmc.pem")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate)
@@ -81,37 +83,39 @@ def test_only_a_trusted_bmc_is_sent_the_password(desk, rack, tmp_path, monkeypat
     bare = [m.driver_info()["redfish_address"].partition("//")[2] for m in (secure, plain)]
     words = f"--bmc={','.join(bare)}", f"--bmc={web.url('')}", f"--username={secure.username}"
 
-    status, said = desk.enroll(*words, "--driver=redfish")
+    status, said = enroller.enroll(*words, "--driver=redfish")
     web.stop()
 
-    assert (status, desk.stored(), web.authorizations) == (1, {}, [None])
+    assert (status, enroller.stored(), web.authorizations) == (1, {}, [None])
     assert f"{bare[0]}: Its certificate is not trusted" in said
     assert f"write http://{bare[1]}" in said
     assert f"127.0.0.1:{web.server_port}: No BMC answers" in said
     assert [rack.redfish[name].requests[LOGIN] for name in ("secure", "plain")] == [0, 0]
-    assert desk.enroll(f"--bmc=https://{bare[0]}", words[2], "--insecure-bmc", "--manage")[0] == 0
-    [node] = desk.stored().values()
+    assert (
+        enroller.enroll(f"--bmc=https://{bare[0]}", words[2], "--insecure-bmc", "--manage")[0] == 0
+    )
+    [node] = enroller.stored().values()
     assert (node.provision_state, node.driver_info["redfish_verify_ca"]) == ("manageable", False)
 
 
 def test_an_ipmi_bmc_is_found_and_its_running_machine_is_not_rebooted_unasked(
-    deploy, rack, images, desk_of, monkeypatch
+    deploy, rack, images, enroller_of, monkeypatch
 ):
     site = Site(deploy, rack, images, ipmi={"min_command_interval": 0})
-    desk, machine = desk_of(site.deployment), rack.add("m", ipmi=True, on=True)
+    enroller, machine = enroller_of(site.deployment), rack.add("m", ipmi=True, on=True)
     rack.ipmi["m"].commands |= fru_commands("Acme", "X11", "S123456")
     server = SimulatedServer(machine, site.api.url)
     monkeypatch.setenv("BMC_PASSWORD", machine.password)
     address = f"ipmi://127.0.0.1:{machine.driver_info('ipmi')['ipmi_port']}"
     words = f"--bmc={address}", f"--username={machine.username}", "--manage"
 
-    status, said = desk.enroll(*words)
+    status, said = enroller.enroll(*words)
     assert (status, "--reboot" in said, server.ramdisks, machine.is_on) == (1, True, [], True)
-    node = desk.stored()["s123456"]
+    node = enroller.stored()["s123456"]
     assert (node.driver, node.properties["vendor"], node.extra["model"]) == ("ipmi", "Acme", "X11")
 
-    status, said = desk.enroll(*words, "--reboot")
-    assert (status, desk.macs("s123456")) == (0, list(machine.macs)), said
+    status, said = enroller.enroll(*words, "--reboot")
+    assert (status, enroller.macs("s123456")) == (0, list(machine.macs)), said
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from tests.harness.deployment import write_config
 from tests.harness.servers import free_port
 from tests.harness.waiting import eventually
@@ -147,7 +147,7 @@ def test_outlets_that_cannot_be_all_of_a_machines_feeds_are_named(open_office, d
         office.api.edit(name, driver_info=office.rack[name].driver_info())
 
     def counted(tx):
-        return GUARDS.count(tx, power_supplies=2)
+        return FENCE_STATES.count(tx, power_supplies=2)
 
     eventually(lambda: office.deployment.db.read(counted))
     _, found = doctor(office.deployment)

@@ -170,16 +170,16 @@ def test_tls_is_verified_unless_turned_off(lab, certificate):
     assert manage(redfish_verify_ca=certificate, redfish_tls_minimum_version="1.3") is not None
     assert "TLS" in manage(redfish_tls_ciphers="NO-SUCH-CIPHER")
 
-    def glimpse(**more):
+    def probe(**more):
         task = lab.task(lab.enroll_anew("redfish", info | more | {"redfish_auth_type": "basic"}))
         with suppress(BmcError):
             return asyncio.run(task.driver.power.glimpse(task.node)(None)).power
 
-    assert glimpse(redfish_verify_ca=certificate) == "power off"
-    assert glimpse(redfish_verify_ca="False") == "power off"
-    assert glimpse() is None
-    assert glimpse(redfish_verify_ca="/no/such.pem") is None
-    assert glimpse(redfish_verify_ca=certificate, redfish_tls_minimum_version="1.3") is None
-    assert glimpse(redfish_tls_ciphers="NO-SUCH-CIPHER") is None
+    assert probe(redfish_verify_ca=certificate) == "power off"
+    assert probe(redfish_verify_ca="False") == "power off"
+    assert probe() is None
+    assert probe(redfish_verify_ca="/no/such.pem") is None
+    assert probe(redfish_verify_ca=certificate, redfish_tls_minimum_version="1.3") is None
+    assert probe(redfish_tls_ciphers="NO-SUCH-CIPHER") is None
     other_name = info["redfish_address"].replace("127.0.0.1", "localhost")
-    assert glimpse(redfish_verify_ca=certificate, redfish_address=other_name) is None
+    assert probe(redfish_verify_ca=certificate, redfish_address=other_name) is None

@@ -1,4 +1,4 @@
-"""Power sync's glimpses keep the promises of an ordinary reading."""
+"""Power sync's probes keep the promises of an ordinary reading."""
 
 import threading
 
@@ -86,8 +86,8 @@ def test_a_bmc_behind_a_proxy_is_never_asked_directly(open_lab, monkeypatch):
     monkeypatch.setenv("no_proxy", "direct.test")
     lab = open_lab()
 
-    def has_glimpse(host):
+    def has_probe(host):
         task = lab.task(lab.enroll("redfish", {"redfish_address": host}))
         return task.driver.power.glimpse(task.node) is not None
 
-    assert (has_glimpse("direct.test"), has_glimpse("other.test")) == (True, False)
+    assert (has_probe("direct.test"), has_probe("other.test")) == (True, False)

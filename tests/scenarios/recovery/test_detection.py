@@ -1,6 +1,6 @@
 """Failures that no monitor reports, and links that go wrong."""
 
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 
 SILENT = ("host silent", "compute-1")
 SUSPENDED = ("link suspended", "compute-1")
@@ -113,7 +113,7 @@ def test_another_machine_behind_the_node_suspends_the_link_until_it_is_made_agai
 
 
 def pinned(tx):
-    return all(guard.linked_identity for guard in GUARDS.select(tx))
+    return all(fencing.linked_identity for fencing in FENCE_STATES.select(tx))
 
 
 def test_heartbeats_from_a_fenced_host_stop_the_evacuation(simulated):

@@ -38,7 +38,7 @@ def busy(simulated):
     return site
 
 
-def guard(site):
+def fencing(site):
     return site.deployment.db.read(
         lambda tx: fence_states.of_node(tx, site.host(HOST)["node_uuid"])
     )
@@ -59,23 +59,23 @@ def test_no_request_stops_running_servers_unless_it_is_forced(busy):
         answer = api.send(method, f"/v1/nodes/{HOST}/{path}", body)
         assert (answer.status_code, "1 running server." in answer.text) == (409, True), answer.text
     assert f"host power {HOST} soft-reboot --force" in refusal(busy, target="soft rebooting")
-    assert (machine.actions, guard(busy).commanded_at) == ([], None)
+    assert (machine.actions, fencing(busy).commanded_at) == ([], None)
 
     api.power(HOST, "power on")
     api.post(f"/v1/nodes/{HOST}/{RAW}", {"raw_bytes": "0x06 0x01"})
-    assert guard(busy).commanded_at is None
+    assert fencing(busy).commanded_at is None
     api.post(f"/v1/nodes/{HOST}/{RESET}", {})
-    assert guard(busy).commanded_at and not guard(busy).off_on_request
+    assert fencing(busy).commanded_at and not fencing(busy).off_on_request
 
     api.put(f"/v1/nodes/{HOST}/forced/states/provision", SERVICE)
     serviced = api.settled(HOST)
     assert (serviced["provision_state"], bool(machine.boots)) == ("active", True)
 
-    rebooted_at = guard(busy).commanded_at
+    rebooted_at = fencing(busy).commanded_at
     pause = [{"interface": "deploy", "step": "wait", "args": {"seconds": 0}}]
     api.put(f"/v1/nodes/{HOST}/forced/states/provision", SERVICE | {"service_steps": pause})
     api.settled(HOST)
-    assert guard(busy).commanded_at > rebooted_at
+    assert fencing(busy).commanded_at > rebooted_at
 
 
 def test_only_a_maintenance_that_a_person_chose_lifts_the_refusal(busy):
@@ -89,20 +89,20 @@ def test_only_a_maintenance_that_a_person_chose_lifts_the_refusal(busy):
 
     busy.edit_host(HOST, on_maintenance=True)
     assert busy.api.power(HOST, "power off")["power_state"] == "power off"
-    assert guard(busy).off_on_request
+    assert fencing(busy).off_on_request
 
 
 def test_stopped_servers_are_no_obstacle_but_a_silent_nova_or_a_doubtful_link_is(busy):
     busy.running.vm_state = "stopped"
     busy.api.put(f"/v1/nodes/{HOST}/management/inject_nmi", {})
-    assert guard(busy).commanded_at
+    assert fencing(busy).commanded_at
 
     busy.cloud.spoil("GET .*/servers/detail", status=503)
     assert "Nova cannot be asked" in refusal(busy)
 
     busy.edit_host(HOST, on_maintenance=True)
     busy.api.edit(HOST, driver_info=busy.rack.add(on=True, ipmi=True).driver_info("ipmi"))
-    busy.until(lambda: guard(busy).other_machine)
+    busy.until(lambda: fencing(busy).other_machine)
     assert "is suspended" in refusal(busy)
 
 
@@ -119,10 +119,10 @@ def test_the_parents_and_children_of_a_hosts_node_are_guarded_too(busy):
     provide = api.send("PUT", f"/v1/nodes/{card}/states/provision", {"target": "provide"})
     assert (provide.status_code, HOST in provide.text) == (409, True)
     api.power(other, "power off")
-    assert guard(busy).commanded_at is None
+    assert fencing(busy).commanded_at is None
 
     api.put(f"/v1/nodes/{rack}/forced/states/power", {"target": "power off"})
-    assert guard(busy).commanded_at
+    assert fencing(busy).commanded_at
 
 
 def test_power_sync_does_not_switch_off_the_enclosure_of_a_host(simulated):
@@ -143,6 +143,6 @@ def test_the_command_says_how_to_force_and_waits_for_the_effect(busy, run):
 
     forced = run(f"host power {HOST} off --force --json {where}")
     assert (forced.json["power"], busy.is_on(HOST)) == ("power off", False)
-    assert guard(busy).off_on_request
+    assert fencing(busy).off_on_request
     assert run(f"host power {HOST} on {where}").status == 0
     assert busy.is_on(HOST)

@@ -23,7 +23,7 @@ export const STATUS_TONES = {
 };
 
 // The most urgent comes first.
-export const STANDING_TONES = {
+export const PROTECTION_TONES = {
   down: "bad",
   "link suspended": "bad",
   "bmc unreachable": "bad",
@@ -42,7 +42,7 @@ export const stateBadge = (state) => badge(stateTone(state), state);
 
 export const statusBadge = (status) => badge(STATUS_TONES[status] ?? "idle", status);
 
-export const standingBadge = (standing) => badge(STANDING_TONES[standing], spelt(standing));
+export const protectionBadge = (standing) => badge(PROTECTION_TONES[standing], spelt(standing));
 
 export function power(state, target) {
   const short = (text) => text.replace("power ", "");

@@ -170,12 +170,12 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     run.require_leave(segment, f"have {deed} its servers: {verdict.reason.rstrip('.')}")
     # Two recoveries that counted the same hosts cannot both commit.
     SEGMENTS.touch(tx, segment)
-    guard = links.guard_of(tx, host)
+    fencing = links.fence_state_of(tx, host)
     before = {
         "reserved": host.reserved,
         "cause": host.maintenance_cause,
         "on_maintenance": host.on_maintenance,
-        "planned": not host.watched or bool(guard and guard.off_on_request),
+        "planned": not host.watched or bool(fencing and fencing.off_on_request),
     }
     may_run = verdict.action in _MAY_RUN
     run.remember(
@@ -195,7 +195,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
         in_outage=False,
         excused_until=None,
         dumping_for=work.uuid if dumping else None,
-        **presence.going_down(host, guard, pulses.get(host.name), tx.now),
+        **presence.going_down(host, fencing, pulses.get(host.name), tx.now),
     )
     alarms.clear(tx, host.uuid, [AlarmKind.CONFIRMATION])
     run.note(
@@ -221,8 +221,8 @@ def _others_down(tx: Tx, host: Host, members: list[Host], pulses: Mapping[str, P
     others = [other for other in members if other.uuid != host.uuid]
     nodes = [other.node_uuid for other in others if other.node_uuid]
     off = {
-        guard.node_uuid
-        for guard in fence_states.GUARDS.select(tx, node_uuid=nodes, power=Power.OFF)
+        fencing.node_uuid
+        for fencing in fence_states.FENCE_STATES.select(tx, node_uuid=nodes, power=Power.OFF)
     }
     return sum(
         other.failed

@@ -9,7 +9,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Absence, EntryKind, Host, MoveStatus, Notification
 from baremetal_ha.recovery.detection import outages, presence
@@ -37,8 +37,8 @@ class Proof:
     needs_silence: bool = False
 
 
-def find_proof(recovery: Notification, host: Host, guard: Guard | None) -> Proof | None:
-    trusted = None if presence.distrust(host, guard) else guard
+def find_proof(recovery: Notification, host: Host, fencing: FenceState | None) -> Proof | None:
+    trusted = None if presence.distrust(host, fencing) else fencing
     if trusted and trusted.fenced_at and trusted.held_by == recovery.uuid:
         weak = trusted.fenced_through != _BMC and not recovery.confirmed_at
         return Proof(trusted.fenced_at, f"proved through {trusted.fenced_through}", weak)
@@ -54,9 +54,12 @@ def proved_off(tx: Tx, pulses: Mapping[str, Pulse]) -> dict[str, datetime]:
     """The hosts whose own recoveries have proved them off, each with the start of its hold."""
     forced_down = [name for name, pulse in pulses.items() if pulse.service.forced_down]
     return {
-        host.name: guard.held_at
+        host.name: fencing.held_at
         for host in HOSTS.select(tx, name=forced_down, on_maintenance=True, link_suspended=None)
-        if host.failed and (guard := links.guard_of(tx, host)) and guard.fenced_at and guard.held_at
+        if host.failed
+        and (fencing := links.fence_state_of(tx, host))
+        and fencing.fenced_at
+        and fencing.held_at
     }
 
 
@@ -64,7 +67,7 @@ def fence_host(run: Run[Notification]) -> None:
     """The hold is in place already. Wait for the conductor's proof, or an operator's word."""
     if not run.work.memory["linked"]:
         return
-    host, guard, proof = run.read(lambda tx: _state(tx, run))
+    host, fencing, proof = run.read(lambda tx: _state(tx, run))
     if proof:
         _check_bystanders(run, proof)
         if proof.needs_silence:
@@ -78,18 +81,18 @@ def fence_host(run: Run[Notification]) -> None:
     pulse = run.pulse()
     if why := run.write(lambda tx: _withdraw_if_doubtful(tx, run, pulse)):
         raise Wait(why)
-    _await_proof(run, host, guard)
+    _await_proof(run, host, fencing)
 
 
 def require_fence(run: Run[Notification], known: Pulse | None = None) -> Pulse:
     """Raise `Wait` or `CannotMove` unless servers may leave now. `known` saves asking Nova."""
     pulse = run.engine.heartbeats.latest.get(known.service.host, known) if known else run.pulse()
-    host, guard, proof = run.read(lambda tx: _state(tx, run))
+    host, fencing, proof = run.read(lambda tx: _state(tx, run))
     if not run.work.memory["linked"]:
         if pulse.service.up:
             raise CannotMove("Nova sees its host as up again")
     elif proof is None:
-        _await_proof(run, host, guard)
+        _await_proof(run, host, fencing)
     else:
         _require_silence(run, pulse, proof)
         if run.work.memory.get("unproved"):
@@ -128,11 +131,11 @@ def disable_compute_service(run: Run[Notification]) -> None:
     run.tell(f"The compute service is disabled{' and forced down' if force else ''}.")
 
 
-def _state(tx: Tx, run: Run[Notification]) -> tuple[Host, Guard | None, Proof | None]:
+def _state(tx: Tx, run: Run[Notification]) -> tuple[Host, FenceState | None, Proof | None]:
     recovery, host = run.stored(tx), run.host(tx)
     require_uncancelled(recovery)
-    guard = links.guard_of(tx, host)
-    return host, guard, find_proof(recovery, host, guard)
+    fencing = links.fence_state_of(tx, host)
+    return host, fencing, find_proof(recovery, host, fencing)
 
 
 def _heed_outage(run: Run[Notification]) -> bool:
@@ -194,38 +197,40 @@ def _check_bystanders(run: Run[Notification], proof: Proof) -> None:
 
 
 def _withdraw_if_doubtful(tx: Tx, run: Run[Notification], pulse: Pulse) -> str | None:
-    host, guard, proof = _state(tx, run)
+    host, fencing, proof = _state(tx, run)
     moved = VMOVES.count(tx, notification_uuid=run.work.uuid)
-    if proof or guard is None or moved:
+    if proof or fencing is None or moved:
         return None
     why = None
-    beats = pulse.beats_since(guard.held_at or run.task_started_at)
-    if beats >= (BEATS_AGAINST_OFF if guard.power is Power.OFF else 1):
+    beats = pulse.beats_since(fencing.held_at or run.task_started_at)
+    if beats >= (BEATS_AGAINST_OFF if fencing.power is Power.OFF else 1):
         why = "The host reports to Nova again."
-    elif guard.feeds_only and guard.power is Power.ON and not guard.bmc_error:
+    elif fencing.feeds_only and fencing.power is Power.ON and not fencing.bmc_error:
         why = "The BMC answers again, and reports power on."
         run.remember(tx, bmc_back_at=tx.now.isoformat())
-    elif guard.held_by != run.work.uuid and not presence.distrust(host, guard):
+    elif fencing.held_by != run.work.uuid and not presence.distrust(host, fencing):
         why = "The host has another link now."
     if why:
         withdraw(tx, run, why)
     return why
 
 
-def _await_proof(run: Run[Notification], host: Host, guard: Guard | None) -> NoReturn:
-    drop_refuted_confirmation(run, host, guard)
-    distrust = presence.distrust(host, guard)
-    if guard and not distrust and guard.held_by != run.work.uuid:
+def _await_proof(run: Run[Notification], host: Host, fencing: FenceState | None) -> NoReturn:
+    drop_refuted_confirmation(run, host, fencing)
+    distrust = presence.distrust(host, fencing)
+    if fencing and not distrust and fencing.held_by != run.work.uuid:
         run.write(lambda tx: judge_again(tx, run))
         raise Wait("The host has another link now.")
     if distrust:
         cause = f"The link is suspended: {distrust}."
-    elif guard and guard.power is Power.ON and not guard.bmc_error:
-        cause = guard.fence_error or "The BMC still reports power on."
+    elif fencing and fencing.power is Power.ON and not fencing.bmc_error:
+        cause = fencing.fence_error or "The BMC still reports power on."
     else:
-        cause = (guard and (guard.fence_error or guard.bmc_error)) or "The BMC has not answered."
+        cause = (
+            fencing and (fencing.fence_error or fencing.bmc_error)
+        ) or "The BMC has not answered."
     text = f"There is no proof that host {host.name} is off. {cause}"
-    since = guard.held_at if guard else None
+    since = fencing.held_at if fencing else None
     if distrust or run.overdue(run.conf.host_failure.fence_alarm_after, since):
         text = f"{text} {confirm_hint(host)}"
         run.save(unproved=True)

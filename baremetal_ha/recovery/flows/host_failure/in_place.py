@@ -71,7 +71,7 @@ def _open_release(
     waiting: Sequence[VMove],
     releases: Sequence[Job],
 ) -> None:
-    segment, guard = run.read(lambda tx: (run.segment(tx), links.guard_of(tx, host)))
+    segment, fencing = run.read(lambda tx: (run.segment(tx), links.fence_state_of(tx, host)))
     require_unpaused(segment)
     is_back = host.down_since is None and run.pulse().reporting
     release = f"`baremetal-ha host release {host.name}`"
@@ -84,7 +84,7 @@ def _open_release(
             _ask(run, host, waiting, obstacle)
         if obstacle := run.read(lambda tx: release_policy.obstacle(tx, run.conf, run.work, moves)):
             _ask(run, host, waiting, obstacle)
-        if guard is None or presence.distrust(host, guard):
+        if fencing is None or presence.distrust(host, fencing):
             _wait(run, host, waiting, "It has no link that can be used, so power it on yourself.")
 
     def open_job(tx: Tx) -> None:

@@ -18,15 +18,15 @@ _FORGOTTEN: Final = ("taken", "planned", "unproved", "proved_at", "bystanders")
 def withdraw(tx: Tx, run: Run[Notification], why: str, *, power_on: bool = True) -> None:
     """Only while no server has been touched. The caller then raises `Wait`."""
     host, memory = run.host(tx), run.stored(tx).memory
-    guard = links.guard_of(tx, host)
-    if guard and guard.held_by == run.work.uuid:
-        power_on = power_on and not presence.distrust(host, guard)
-        released = fence_states.release(tx, guard.node_uuid, power_on=power_on)
+    fencing = links.fence_state_of(tx, host)
+    if fencing and fencing.held_by == run.work.uuid:
+        power_on = power_on and not presence.distrust(host, fencing)
+        released = fence_states.release(tx, fencing.node_uuid, power_on=power_on)
         # Should a power-off that is under way still land, detection has to see it as a failure.
         # A machine that never lost power does not boot anew.
-        booting = (released if guard.fenced_at else guard).commanded_at
-        fence_states.GUARDS.update(tx, released, off_on_request=False, commanded_at=booting)
-        run.engine.wake_conductor(tx, guard.node_uuid)
+        booting = (released if fencing.fenced_at else fencing).commanded_at
+        fence_states.FENCE_STATES.update(tx, released, off_on_request=False, commanded_at=booting)
+        run.engine.wake_conductor(tx, fencing.node_uuid)
     before = memory["taken"]
     HOSTS.update(
         tx,
@@ -45,8 +45,8 @@ def withdraw(tx: Tx, run: Run[Notification], why: str, *, power_on: bool = True)
 
 def withdraw_if_unproved(tx: Tx, run: Run[Notification]) -> None:
     """For a recovery that is given up. Its hold would power the host off whenever that works."""
-    work, guard = run.stored(tx), links.guard_of(tx, run.host(tx))
-    if guard is None or guard.held_by != work.uuid or guard.fenced_at:
+    work, fencing = run.stored(tx), links.fence_state_of(tx, run.host(tx))
+    if fencing is None or fencing.held_by != work.uuid or fencing.fenced_at:
         return
     if not (work.memory.get("service_found") or "planned" in work.memory):
         withdraw(tx, run, "The host was never proved off.", power_on=False)

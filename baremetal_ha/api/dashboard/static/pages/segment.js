@@ -2,7 +2,7 @@ import { Refusal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
 import { counted, href } from "../format.js";
 import { canRelease, pauseOrResume, releaseHost, testFence } from "../orders.js";
-import { STANDING_TONES, power, standingBadge } from "../tones.js";
+import { PROTECTION_TONES, power, protectionBadge } from "../tones.js";
 import * as ui from "../widgets.js";
 import { fromAlarm, hindrance, itemList } from "./attention.js";
 import { cover, modeBadge } from "./segments.js";
@@ -80,7 +80,7 @@ function outlook(fit) {
 function hostTable(hosts, works, forecast) {
   const fits = new Map(forecast?.hosts?.map((fit) => [fit.host, fit]));
   const workOf = (host) => works.find((work) => work.host_name === host.name);
-  const order = Object.keys(STANDING_TONES);
+  const order = Object.keys(PROTECTION_TONES);
   const rank = (host) =>
     order.indexOf(host.standing) * 2 + (fits.get(host.name)?.fits === false ? 0 : 1);
 
@@ -114,7 +114,7 @@ function hostTable(hosts, works, forecast) {
         (host) => [ui.link(past(host), host.name), host.reserved && ui.quiet(" spare")],
         "name",
       ],
-      ["Fence", (host) => standingBadge(host.standing), "plain"],
+      ["Fence", (host) => protectionBadge(host.standing), "plain"],
       ["Node", node, "minor"],
       ["Power", (host) => host.node_uuid && power(host.bmc_error ? null : host.power)],
       [

@@ -1,7 +1,7 @@
 import { instanceHa } from "../api.js";
 import { h } from "../dom.js";
 import { counted, href } from "../format.js";
-import { STANDING_TONES, spelt } from "../tones.js";
+import { PROTECTION_TONES, spelt } from "../tones.js";
 import * as ui from "../widgets.js";
 import { hindrance } from "./attention.js";
 
@@ -15,7 +15,7 @@ export function modeBadge(segment) {
 }
 
 export function cover({ hosts }) {
-  const present = Object.entries(STANDING_TONES).filter(([standing]) => hosts[standing]);
+  const present = Object.entries(PROTECTION_TONES).filter(([standing]) => hosts[standing]);
   if (!present.length) return ui.quiet("It has no hosts.");
   return h(
     "div.cover",

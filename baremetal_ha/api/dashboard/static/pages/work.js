@@ -4,7 +4,7 @@ import { failed, instanceHa, now, optional } from "../api.js";
 import { h } from "../dom.js";
 import { capital, clock, href, instant, span } from "../format.js";
 import * as orders from "../orders.js";
-import { STATUS_TONES, UNFINISHED, standingBadge, statusBadge } from "../tones.js";
+import { STATUS_TONES, UNFINISHED, protectionBadge, statusBadge } from "../tones.js";
 import * as ui from "../widgets.js";
 
 export const SUBJECTS = { COMPUTE_HOST: "host", VM: "server", PROCESS: "process" };
@@ -159,7 +159,7 @@ function details({ work, told, host }) {
     ["Source", work.kind ? (work.requested_by ?? "The segment's policy") : source],
     ["Server", ui.code(payload.instance_uuid)],
     ["Process", payload.process_name],
-    ["Host now", host && standingBadge(host.standing)],
+    ["Host now", host && protectionBadge(host.standing)],
     ["Segment", host && ui.link(href("segments", host.segment_uuid), host.segment_name)],
     [
       "Node",

@@ -16,7 +16,7 @@ from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
 
 
-class Desk:
+class ControlServer:
     """Only the service, which authenticates the visitor, is told the secret path."""
 
     def __init__(self, cleanup: ExitStack) -> None:
