@@ -16,8 +16,8 @@ from baremetal_ha.api.dialects import BareMetal, InstanceHa
 from baremetal_ha.api.routing import Route, find_controllers, routes_of
 from baremetal_ha.api.versions import dotted
 from baremetal_ha.cli import main, wiring
-from baremetal_ha.conductor.transitions import TRANSITIONS, Begin, Move, Steer
 from baremetal_ha.conf import list_options
+from baremetal_ha.inventory.transitions import TRANSITIONS, Begin, Move, Steer
 from baremetal_ha.model.states import State
 from baremetal_ha.policy.enforcer import Policy, default_rules
 from baremetal_ha.rpc.topics import TOPICS
