@@ -6,6 +6,7 @@ from dataclasses import replace
 from oslo_utils import strutils
 
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries import duplicates
 from baremetal_ha.drivers.task import Registry
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.machine import SHARED_IDENTITY, Place

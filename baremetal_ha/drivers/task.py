@@ -5,9 +5,9 @@ from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.nodes import NODES
-from baremetal_ha.db.ports import PORTS
-from baremetal_ha.db.shared_power import note_command
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.ports import PORTS
+from baremetal_ha.db.queries.shared_power import note_command
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.fence import FenceMethod
 from baremetal_ha.model.agent import after_power_cut

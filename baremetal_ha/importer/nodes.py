@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Final, cast
 
-from baremetal_ha.conductor.kinds import KIND_OF_BUSY_STATE, KINDS
+from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.drivers.hardware_types import HARDWARE_TYPE, stand_in
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.registry import Drivers

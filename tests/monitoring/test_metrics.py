@@ -5,10 +5,10 @@ from itertools import product
 import sqlalchemy as sa
 
 from baremetal_ha.api.monitoring.port import MonitoringPort
-from baremetal_ha.db.queries.fence_states import GUARDS
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS
-from baremetal_ha.model.fence_state import Guard
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.recovery import Host, ProtectionState
 from tests.harness.clients import Client
@@ -98,7 +98,7 @@ def test_hosts_are_counted_by_the_standing_that_each_shows(open_office, either_d
         for number, (guard, host) in enumerate(product(guards, hosts)):
             if guard is not None:
                 host = host | {"node_uuid": NODES.insert(tx, Node(driver="ipmi")).uuid}
-                GUARDS.insert(tx, Guard(node_uuid=host["node_uuid"], **guard))
+                FENCE_STATES.insert(tx, FenceState(node_uuid=host["node_uuid"], **guard))
             fixed = {"type": "c", "control_attributes": "c", "segment_uuid": segment}
             HOSTS.insert(tx, Host(name=f"c{number}", **fixed, **host))
 

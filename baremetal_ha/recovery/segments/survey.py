@@ -10,7 +10,7 @@ from baremetal_ha.cloud.compute import Compute, ComputeService, Server
 from baremetal_ha.cloud.placement import Resources
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.recovery import HOSTS, SEGMENTS, moves_in_segment
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, moves_in_segment
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
 from baremetal_ha.recovery.moves import planning
