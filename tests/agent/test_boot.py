@@ -72,7 +72,7 @@ def test_a_files_address_opens_no_other_file_and_ends_with_the_operation(site):
 
 
 @pytest.mark.parametrize("field", ["driver_info", "instance_info"])
-def test_f32_kernel_parameters_cannot_carry_a_command(site, field):
+def test_kernel_parameters_cannot_carry_a_command(site, field):
     server = site.available()
 
     for text in ("quiet\nchain http://127.0.0.1/x", "a || shell", "a=${root-path}", "a' ; halt '"):
@@ -83,7 +83,7 @@ def test_f32_kernel_parameters_cannot_carry_a_command(site, field):
     assert server.machine.boots == []
 
 
-def test_f32_a_pxe_template_is_never_read(site, tmp_path):
+def test_a_pxe_template_is_never_read(site, tmp_path):
     (template := tmp_path / "template").write_text("#!ipxe\necho from the template\n")
 
     server = booting(site, driver_info={"pxe_template": str(template)})

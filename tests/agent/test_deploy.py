@@ -100,7 +100,7 @@ def test_with_download_source_http_the_agent_fetches_the_image_itself(site):
     assert server.running == IMAGE_SHA256
 
 
-def test_f14_the_disk_is_written_once_when_the_conductor_dies_during_the_write(site):
+def test_the_disk_is_written_once_when_the_conductor_dies_during_the_write(site):
     server = site.available(behaviour=gated("write_image"))
     site.api.ask(server.node, "active")
     eventually(lambda: server.steps_run)
@@ -115,7 +115,7 @@ def test_f14_the_disk_is_written_once_when_the_conductor_dies_during_the_write(s
     assert (node["reservation"], node["target_power_state"]) == (None, None)
 
 
-def test_f14_a_command_that_the_dead_conductor_never_recorded_is_found(site):
+def test_a_command_that_the_dead_conductor_never_recorded_is_found(site):
     server = site.available(behaviour=gated("write_image"))
     [conductor] = site.deployment.running("conductor")
 
@@ -231,7 +231,7 @@ def test_an_agent_that_restarts_during_the_write_fails_the_deployment(site):
     assert server.step_names == ["write_image"]
 
 
-def test_f30_a_rebuild_with_a_wrong_checksum_leaves_the_instance_running(site):
+def test_a_rebuild_with_a_wrong_checksum_leaves_the_instance_running(site):
     server = site.available()
     site.api.move(server.node, "active")
     site.api.edit(server.node, **{"instance_info/image_checksum": "0" * 64})

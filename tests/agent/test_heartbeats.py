@@ -27,7 +27,7 @@ def beat(site, server, **body):
     return site.api.send("POST", f"/v1/heartbeat/{server.node}", {"callback_url": URL} | body)
 
 
-def test_f12_lookup_skips_an_infiniband_address(site):
+def test_lookup_skips_an_infiniband_address(site):
     server = waiting_node(site)
 
     found = site.api.get("/v1/lookup", addresses=f"{INFINIBAND},{server.machine.macs[0].upper()}")
@@ -51,7 +51,7 @@ def test_lookup_finds_only_one_node_that_expects_an_agent(site):
     assert status("") == status("node_uuid=nonsense") == 400
 
 
-def test_f31_the_token_is_shown_once_and_no_secret_ever(site):
+def test_the_token_is_shown_once_and_no_secret_ever(site):
     info = {"image_source": "http://user:hunter2@images/disk?sig=hunter2", "configdrive": "hunter2"}
     info |= {"admin_pwd": "hunter2", "api-key": "hunter2", "share": "smb://user:hunter2@files/x"}
     info |= {"settings": [{"name": "SetupPassword", "value": "hunter2"}]}
@@ -67,7 +67,7 @@ def test_f31_the_token_is_shown_once_and_no_secret_ever(site):
     assert token not in str(site.api.node(server.node))
 
 
-def test_f31_a_heartbeat_needs_the_token_and_the_same_url(site):
+def test_a_heartbeat_needs_the_token_and_the_same_url(site):
     server = waiting_node(site)
     assert beat(site, server, agent_token="").status_code == 400
     token = look_up(site, server)["config"]["agent_token"]
@@ -101,7 +101,7 @@ def test_bad_heartbeats_are_refused_and_store_nothing(site):
 
 
 @pytest.mark.parametrize("target", ["rebooting", "power off"])
-def test_f13_a_reboot_and_a_needless_power_off_drop_the_token(site, target):
+def test_a_reboot_and_a_needless_power_off_drop_the_token(site, target):
     server = site.enroll("manage", driver_info={"fast_track": True})
     if target == "rebooting":
         site.api.power(server.node, "power on")

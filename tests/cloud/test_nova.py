@@ -20,7 +20,7 @@ def connect(tmp_path):
     return lambda options: Cloud(conf.load([str(write_config(tmp_path / "c", {"nova": options}))]))
 
 
-def test_f23_every_list_is_read_to_its_end_on_one_token(sim, connect):
+def test_every_list_is_read_to_its_end_on_one_token(sim, connect):
     nova = connect(sim.nova_options).compute
     sim.nova.page_size = 2
     servers = [sim.add_server("c1") for _ in range(4)]

@@ -80,7 +80,7 @@ def test_a_held_machine_goes_off_stays_off_and_comes_back_at_release(deploy, rac
 
 
 @pytest.mark.parametrize("quirk", [{"powering_off_seconds": math.inf}, {"ignores_power_off": True}])
-def test_f1_only_a_fresh_off_proves_a_fence(deploy, rack, quirk):
+def test_only_a_fresh_off_proves_a_fence(deploy, rack, quirk):
     host = Protected(deploy(), rack.add("c1", on=True, quirks=Quirks(**quirk)))
     host.hold()
     host.obstacle("The BMC reports")
@@ -92,7 +92,7 @@ def test_f1_only_a_fresh_off_proves_a_fence(deploy, rack, quirk):
 
 
 @pytest.mark.parametrize("status", [400, 409])
-def test_f2_a_refused_power_off_of_a_dead_machine_is_a_fence(deploy, rack, status):
+def test_a_refused_power_off_of_a_dead_machine_is_a_fence(deploy, rack, status):
     host = Protected(
         deploy(), rack.add("c1", on=True, quirks=Quirks(redundant_reset_status=status))
     )
@@ -102,7 +102,7 @@ def test_f2_a_refused_power_off_of_a_dead_machine_is_a_fence(deploy, rack, statu
     assert any("Reset" in path for _, path in rack.redfish["c1"].requests)
 
 
-def test_f18_a_silent_bmc_is_no_proof_until_every_outlet_is_off(deploy, rack):
+def test_a_silent_bmc_is_no_proof_until_every_outlet_is_off(deploy, rack):
     machine = rack.add("c1", on=True)
     left, right = (rack.add_pdu().plug(machine) for _ in range(2))
     host = Protected(deploy(redfish={"read_timeout": 2, "power_read_timeout": 2}), machine)

@@ -49,7 +49,7 @@ def test_a_power_change_that_never_shows_times_out(deploy, rack):
     assert machine.actions == ["ForceOff"]
 
 
-def test_f14_a_power_change_outlives_its_conductor(deploy, rack):
+def test_a_power_change_outlives_its_conductor(deploy, rack):
     cluster = deploy()
     machine = rack.add("m", on=True, quirks=Quirks(powering_off_seconds=math.inf))
     api, node = cluster.api, managed(cluster.api, machine)

@@ -34,7 +34,7 @@ def test_names_and_text_mean_the_same_on_both_databases(deploy, either_database)
     assert (twin.status_code, "name rack" in twin.text) == (409, True)
 
 
-def test_f15_a_deadlock_at_commit_is_retried_in_requests_and_in_the_loop(deploy):
+def test_a_deadlock_at_commit_is_retried_in_requests_and_in_the_loop(deploy):
     cluster = deploy()
     attempts = []
 

@@ -82,13 +82,13 @@ def no_converter(monkeypatch):
     ],
     ids=["raw is qcow2", "backing file", "data file", "vhd", "polyglot"],
 )
-def test_f28_refused_from_its_header(store, server, cached, no_converter, content, declared, cause):
+def test_refused_from_its_header(store, server, cached, no_converter, content, declared, cause):
     with pytest.raises(Invalid, match=cause):
         store.fetch_disk(server.put("disk", content), sha256(content), declared)
     assert cached() == []
 
 
-def test_f28_a_cached_qcow2_is_no_more_raw_than_a_new_one(open_store, server):
+def test_a_cached_qcow2_is_no_more_raw_than_a_new_one(open_store, server):
     store = open_store(DEFAULT={"force_raw_images": False})
     url = server.put("disk", qcow2())
     assert store.fetch_disk(url, sha256(qcow2()), "qcow2").disk_format == "qcow2"
@@ -110,7 +110,7 @@ def test_a_qcow2_is_served_raw_with_the_raw_checksum(store, allowed):
         assert opened.file.read() == raw
 
 
-def test_f29_only_regular_files_inside_the_allowed_directories_are_read(
+def test_only_regular_files_inside_the_allowed_directories_are_read(
     store, allowed, tmp_path, monkeypatch
 ):
     (tmp_path / "private").write_bytes(IMAGE)
@@ -138,7 +138,7 @@ def test_f29_only_regular_files_inside_the_allowed_directories_are_read(
             store.fetch_disk(f"file://{path}", sha256(IMAGE), None)
 
 
-def test_f29_the_services_own_state_is_not_an_image(open_store, tmp_path):
+def test_the_services_own_state_is_not_an_image(open_store, tmp_path):
     store = open_store(conductor={"file_url_allowed_paths": tmp_path})
     (tmp_path / "state").mkdir()
     (tmp_path / "state" / "database").write_bytes(b"passwords")
@@ -147,14 +147,14 @@ def test_f29_the_services_own_state_is_not_an_image(open_store, tmp_path):
         store.fetch_file(f"file://{tmp_path}/state/database")
 
 
-def test_f30_a_mismatch_is_neither_converted_nor_cached(store, server, cached, no_converter):
+def test_a_mismatch_is_neither_converted_nor_cached(store, server, cached, no_converter):
     with pytest.raises(Invalid, match="does not match its checksum"):
         store.fetch_disk(server.put("disk", qcow2()), sha256(IMAGE), "qcow2")
     assert cached() == []
 
 
 @pytest.mark.parametrize("login", ["in the URL", "configured"])
-def test_f30_redirects_are_followed_without_the_credentials(open_store, server, login):
+def test_redirects_are_followed_without_the_credentials(open_store, server, login):
     other = ImageServer()
     url = server.redirect("first", 302, "/second")
     server.redirect("second", 307, other.put("disk", IMAGE))
@@ -175,7 +175,7 @@ def test_f30_redirects_are_followed_without_the_credentials(open_store, server, 
     assert other.authorizations == [None]
 
 
-def test_f30_redirects_end_and_stay_on_the_web(store, server, allowed):
+def test_redirects_end_and_stay_on_the_web(store, server, allowed):
     (allowed / "disk").write_bytes(IMAGE)
     for location, cause in (("/loop", "more than 5"), (f"file://{allowed}/disk", "not HTTP")):
         with pytest.raises(Invalid, match=cause):

@@ -56,7 +56,7 @@ def test_the_table_has_every_route(stage):
         assert any(re.fullmatch(pattern, row) for row in rows), route
 
 
-def test_f33_a_node_cannot_be_linked_to_another_owners(set_stage, tmp_path):
+def test_a_node_cannot_be_linked_to_another_owners(set_stage, tmp_path):
     (tmp_path / "policy.yaml").write_text('"baremetal:node:update:parent_node": "role:admin"')
     stage = set_stage(oslo_policy={"policy_file": tmp_path / "policy.yaml"})
     theirs, absent = stage["node"], str(uuid4())
@@ -81,7 +81,7 @@ def test_f33_a_node_cannot_be_linked_to_another_owners(set_stage, tmp_path):
     assert stage.admin.get(f"/v1/nodes/{theirs}/children")["children"] == []
 
 
-def test_f33_every_list_and_filter_keeps_to_the_callers_project(stage):
+def test_every_list_and_filter_keeps_to_the_callers_project(stage):
     admin, api = stage.admin, stage.api[STRANGER]
     alike = {"shard": "s", "resource_class": "r", "description": "d", "instance_name": "i"}
     alike["chassis_uuid"] = stage["chassis"]
@@ -112,7 +112,7 @@ def test_f33_every_list_and_filter_keeps_to_the_callers_project(stage):
         assert api.send("GET", f"{path}?marker={theirs['uuid']}").status_code == 404
 
 
-def test_f33_anothers_node_is_just_like_none(stage):
+def test_anothers_node_is_just_like_none(stage):
     ask = stage.api[STRANGER].send
     hidden = ask("GET", f"/v1/nodes/{stage['node']}/states")
     stage.admin.delete(f"/v1/nodes/{stage['node']}")

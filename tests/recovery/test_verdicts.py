@@ -55,7 +55,7 @@ def test_a_host_is_silent_25_s_after_its_last_heartbeat(own, other):
 
 
 @given(phases, phases, phases, st.integers(20, 40), st.integers(15, 80))
-def test_f17_an_outage_of_the_broker_makes_nobody_silent(own, other, late, start, length):
+def test_an_outage_of_the_broker_makes_nobody_silent(own, other, late, start, length):
     end = start + length
     beats = {
         "a": [*range(own, start, 10), *range(end + late, 200, 10)],

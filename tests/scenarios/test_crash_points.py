@@ -93,7 +93,7 @@ def test_every_kind_of_operation_has_a_case():
 
 @pytest.mark.parametrize("moment", ["before", "after"])
 @pytest.mark.parametrize("name", CASES)
-def test_f14_an_operation_survives_a_death_at_each_checkpoint(open_site, name, moment):
+def test_an_operation_survives_a_death_at_each_checkpoint(open_site, name, moment):
     case, site = CASES[name], open_site()
     failures = {case.failing_step: "Bad sector"} if case.failing_step else {}
     api, server = site.api, site.enroll(behaviour=Behaviour(failures=failures), **case.node)

@@ -56,7 +56,7 @@ def assert_concealed(client, collection, path):
 
 
 @pytest.mark.parametrize("collection", PARTS)
-def test_f33_a_part_cannot_be_put_on_another_owners_node(site, collection):
+def test_a_part_cannot_be_put_on_another_owners_node(site, collection):
     own, foreign = make(site.ann, collection, site.mine), make(site.bob, collection, site.theirs)
 
     assert listed(site.ann, f"/v1/{collection}") == [own]
@@ -75,7 +75,7 @@ def test_f33_a_part_cannot_be_put_on_another_owners_node(site, collection):
     assert site.ann.get(own)["node_uuid"] == site.mine
 
 
-def test_f33_every_port_filter_keeps_to_the_project(site):
+def test_every_port_filter_keeps_to_the_project(site):
     group = make(site.bob, "portgroups", site.theirs, name="bond")
     foreign = make(site.bob, "ports", site.theirs, description="secret")
     own = make(site.ann, "ports", site.mine)
@@ -97,7 +97,7 @@ def test_only_an_admin_sees_how_a_volume_is_reached(site):
     assert list(site.reader.get(target)["properties"]) == ["redacted_contents"]
 
 
-def test_f33_allocations_keep_to_the_project(site):
+def test_allocations_keep_to_the_project(site):
     own, foreign = make(site.ann, "allocations"), make(site.root, "allocations", owner=site.b)
 
     assert site.ann.get(own)["owner"] == site.a

@@ -65,7 +65,7 @@ def test_without_nova_a_host_gets_503_and_is_not_stored(office):
     assert office.ha.get("/v1/hosts") == {"hosts": []}
 
 
-def test_f24_an_unknown_name_gets_a_400_that_names_it(office):
+def test_an_unknown_name_gets_a_400_that_names_it(office):
     segment = office.segment()
     for name in ("c1.dc.example", "c10", "c1.lab.example"):
         host = office.host(segment, name)
@@ -81,7 +81,7 @@ def test_f24_an_unknown_name_gets_a_400_that_names_it(office):
     assert office.ha.get("/v1/notifications") == {"notifications": []}
 
 
-def test_f24_only_the_stored_link_is_fenced(office):
+def test_only_the_stored_link_is_fenced(office):
     node = office.node("c1", powers="c1.dc.example")
     office.node("c10")
     segment = office.segment()

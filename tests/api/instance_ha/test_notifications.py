@@ -126,7 +126,7 @@ def test_only_a_host_notification_has_vmoves(office):
     assert office.ha.send("GET", "/v1/notifications/other/vmoves").status_code == 404
 
 
-def test_f16_two_apis_take_one_of_two_reports_with_the_broker_down(open_office, either_database):
+def test_two_apis_take_one_of_two_reports_with_the_broker_down(open_office, either_database):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         broker = f"rabbit://guest:guest@127.0.0.1:{deaf.getsockname()[1]}/"

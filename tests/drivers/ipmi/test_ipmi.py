@@ -68,7 +68,7 @@ def test_the_minimum_interval_holds_commands_back_but_not_a_fence(open_lab, monk
     assert len(pauses) == 2
 
 
-def test_f2_a_refusal_because_it_is_off_already_is_success(lab):
+def test_a_refusal_because_it_is_off_already_is_success(lab):
     machine, node = lab.add("ipmi", on=True, redundant_reset_status=409)
     bmc = lab.rack.ipmi[machine.name]
     control = bmc.commands[0, 2]
@@ -79,14 +79,14 @@ def test_f2_a_refusal_because_it_is_off_already_is_success(lab):
     assert "Insufficient privilege" in node.power("power on")
 
 
-def test_f7_a_wrong_password_is_tried_only_twice(lab):
+def test_a_wrong_password_is_tried_only_twice(lab):
     machine, node = lab.add("ipmi", info={"ipmi_password": "wrong"})
     for _ in range(4):
         assert "credentials refused" in node.manage()
     assert len(lan(lab, machine).suites_offered) == 2
 
 
-def test_f11_the_next_cipher_suite_is_tried_and_remembered(open_lab):
+def test_the_next_cipher_suite_is_tried_and_remembered(open_lab):
     lab = open_lab(ipmi={"max_idle_sessions": 0})
     machine, node = lab.add("ipmi", ipmi_cipher_suites=(3,))
     assert node.manage() is None
@@ -94,19 +94,19 @@ def test_f11_the_next_cipher_suite_is_tried_and_remembered(open_lab):
     assert lan(lab, machine).suites_offered == [17, 3, 3, 3]
 
 
-def test_f11_a_named_suite_is_the_only_one_tried(lab):
+def test_a_named_suite_is_the_only_one_tried(lab):
     machine, node = lab.add("ipmi", info={"ipmi_cipher_suite": 17}, ipmi_cipher_suites=(3,))
     assert "with cipher suite 17" in node.manage()
     assert lan(lab, machine).suites_offered == [17]
 
 
-def test_f11_an_invalid_role_is_lowered_unless_it_was_named(lab):
+def test_an_invalid_role_is_lowered_unless_it_was_named(lab):
     assert lab.add("ipmi", ipmi_highest_role=3)[1].manage() is None
     _, node = lab.add("ipmi", info={"ipmi_priv_level": "administrator"}, ipmi_highest_role=3)
     assert "Invalid role" in node.manage()
 
 
-def test_f11_a_busy_bmc_is_asked_again_for_a_while(open_lab):
+def test_a_busy_bmc_is_asked_again_for_a_while(open_lab):
     machine, node = open_lab().add("ipmi", ipmi_busy_replies=2)
     assert node.power("power on") is None
     assert machine.actions == ["On"]
@@ -114,7 +114,7 @@ def test_f11_a_busy_bmc_is_asked_again_for_a_while(open_lab):
     assert "is busy" in node.manage()
 
 
-def test_f11_a_hung_call_ends_and_delays_no_other_node(open_lab):
+def test_a_hung_call_ends_and_delays_no_other_node(open_lab):
     lab = open_lab(ipmi={"command_timeout": 3})
     machine, hung = lab.add("ipmi", silent=True)
     lab.api.ask(hung.uuid, "manage")

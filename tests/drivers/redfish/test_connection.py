@@ -17,7 +17,7 @@ from baremetal_ha.sim.rack.redfish.sessions import SESSIONS
 from tests.harness.waiting import eventually
 
 
-def test_f4_a_thousand_polls_share_one_login_and_cost_one_request_each(lab):
+def test_a_thousand_polls_share_one_login_and_cost_one_request_each(lab):
     machine, node = lab.add(max_sessions=8)
     node.manage()
     bmc, task = lab.bmc(machine), lab.task(node)
@@ -30,7 +30,7 @@ def test_f4_a_thousand_polls_share_one_login_and_cost_one_request_each(lab):
 
 
 @pytest.mark.parametrize("location_header", [True, False])
-def test_f4_an_expired_token_is_renewed_and_the_last_is_logged_out(lab, location_header):
+def test_an_expired_token_is_renewed_and_the_last_is_logged_out(lab, location_header):
     machine, node = lab.add(session_location_header=location_header, accepts_basic_auth=False)
     sessions = lab.bmc(machine).sessions
     node.manage()
@@ -42,7 +42,7 @@ def test_f4_an_expired_token_is_renewed_and_the_last_is_logged_out(lab, location
     eventually(lambda: not sessions.open)
 
 
-def test_f4_new_settings_log_the_old_session_out(lab):
+def test_new_settings_log_the_old_session_out(lab):
     machine, node = lab.add()
     node.manage()
     lab.api.edit(node.uuid, driver_info=machine.driver_info() | {"redfish_auth_type": "basic"})
@@ -51,12 +51,12 @@ def test_f4_new_settings_log_the_old_session_out(lab):
 
 
 @pytest.mark.parametrize("quirk", [{"max_sessions": 0}, {"offers_sessions": False}])
-def test_f4_with_no_session_to_be_had_only_auto_uses_basic(lab, quirk):
+def test_with_no_session_to_be_had_only_auto_uses_basic(lab, quirk):
     assert lab.add(**quirk)[1].manage() is None
     assert "session" in lab.add(info={"redfish_auth_type": "session"}, **quirk)[1].manage()
 
 
-def test_f6_a_dropped_read_is_repeated(lab):
+def test_a_dropped_read_is_repeated(lab):
     machine, node = lab.add()
     routes = lab.bmc(machine).routes
     show = routes["GET", SYSTEM]
@@ -73,7 +73,7 @@ def test_f6_a_dropped_read_is_repeated(lab):
     ("auth_type", "quirk"),
     [("auto", {}), ("basic", {"plain_errors": True}), ("session", {"bad_login_status": 400})],
 )
-def test_f7_a_wrong_password_never_locks_the_account(lab, auth_type, quirk):
+def test_a_wrong_password_never_locks_the_account(lab, auth_type, quirk):
     info = {"redfish_password": "not-this-one", "redfish_auth_type": auth_type}
     machine, node = lab.add(info=info, locks_after_bad_logins=3, **quirk)
     for _ in range(6):
@@ -85,7 +85,7 @@ def test_f7_a_wrong_password_never_locks_the_account(lab, auth_type, quirk):
     assert node.manage() is None
 
 
-def test_f7_the_same_credentials_are_tried_again_after_the_pause(open_lab):
+def test_the_same_credentials_are_tried_again_after_the_pause(open_lab):
     lab = open_lab(redfish={"refused_login_interval": 0.2})
     machine, node = lab.add(info={"redfish_password": "rotated"})
     assert node.manage() and node.manage()

@@ -77,7 +77,7 @@ def test_an_ipmi_answer_that_is_too_short_is_not_off(lab):
         lab.task(node).read_power()
 
 
-def test_f18_outlets_are_read_and_switched_one_by_one(lab):
+def test_outlets_are_read_and_switched_one_by_one(lab):
     machine = lab.rack.add(on=True)
     outlets = [lab.rack.add_pdu().plug(machine) for _ in "ab"]
     info = machine.driver_info()

@@ -91,7 +91,7 @@ def test_bad_settings_flash_nothing(lab):
     assert flashes(machine) == 0
 
 
-def test_f10_a_bmc_that_is_silent_during_its_flash_is_waited_for(open_lab):
+def test_a_bmc_that_is_silent_during_its_flash_is_waited_for(open_lab):
     lab = open_lab(
         conductor={"sync_power_state_interval": 0.05},
         redfish={"read_timeout": 1, "power_read_timeout": 1},
@@ -116,7 +116,7 @@ def test_f10_a_bmc_that_is_silent_during_its_flash_is_waited_for(open_lab):
 
 
 @pytest.mark.parametrize("quirk", ["unknown_task_reads", "web_page_task_reads"])
-def test_f10_a_task_that_is_unknown_at_first_does_not_pass_for_ended(lab, quirk):
+def test_a_task_that_is_unknown_at_first_does_not_pass_for_ended(lab, quirk):
     machine, node = lab.add(on=True, flash_seconds=math.inf, **{quirk: 3})
     node.start_step("firmware.update", settings=[image("bios")])
     eventually(lambda: lab.bmc(machine).requests["GET", f"{TASKS}/1"] > 4)
@@ -126,13 +126,13 @@ def test_f10_a_task_that_is_unknown_at_first_does_not_pass_for_ended(lab, quirk)
 
 
 @pytest.mark.parametrize("quirk", [{"lost_replies": 1}, {"forgets_finished_tasks": True}], ids=str)
-def test_f10_a_lost_answer_or_task_costs_no_second_flash(open_lab, quirk):
+def test_a_lost_answer_or_task_costs_no_second_flash(open_lab, quirk):
     machine, node = open_lab(redfish={"lost_task_timeout": 0.2}).add(**quirk)
     assert node.run_step("firmware.update", settings=[image("bios")]) is None
     assert (flashes(machine), versions(node)["bios"]) == (1, "2.0")
 
 
-def test_f10_an_unclear_answer_is_neither_a_refusal_nor_a_reason_to_send_again(lab):
+def test_an_unclear_answer_is_neither_a_refusal_nor_a_reason_to_send_again(lab):
     machine, node = lab.add()
     for count, status in enumerate((303, 500, 504), start=1):
         machine.quirks.flash_status = status
@@ -140,7 +140,7 @@ def test_f10_an_unclear_answer_is_neither_a_refusal_nor_a_reason_to_send_again(l
         assert (flashes(machine), versions(node)["bmc"]) == (count, str(status))
 
 
-def test_f10_a_server_error_that_started_nothing_is_quoted_in_the_end(open_lab):
+def test_a_server_error_that_started_nothing_is_quoted_in_the_end(open_lab):
     lab = open_lab(redfish=IMPATIENT)
     machine, node = lab.add()
 
@@ -152,7 +152,7 @@ def test_f10_a_server_error_that_started_nothing_is_quoted_in_the_end(open_lab):
     assert lab.bmc(machine).requests["POST", UPDATE] == 1
 
 
-def test_f10_a_flash_waits_for_a_bmc_that_is_still_starting(lab):
+def test_a_flash_waits_for_a_bmc_that_is_still_starting(lab):
     machine, node = lab.add()
     node.manage()
     machine.quirks.failing_reads = 10**6
@@ -204,7 +204,7 @@ def test_an_image_that_names_no_component_is_verified_and_flashed(open_lab, imag
     assert "as before the update" in update(good)
 
 
-def test_f10_a_request_that_left_no_trace_is_not_repeated(open_lab):
+def test_a_request_that_left_no_trace_is_not_repeated(open_lab):
     lab = open_lab(redfish=IMPATIENT)
     machine, node = lab.add(lost_requests=1)
     assert "may have started" in node.run_step("firmware.update", settings=[image("bios")])

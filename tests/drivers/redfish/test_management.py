@@ -51,7 +51,7 @@ def test_a_device_that_the_bmc_lacks_is_refused(lab):
         ("empty", [None]),
     ],
 )
-def test_f3_etags_are_tried_in_order(lab, wanted, sent):
+def test_etags_are_tried_in_order(lab, wanted, sent):
     machine, node = lab.add(if_match=wanted, media_by_patch=True)
     node.set_boot("pxe")
     node.call("POST", "vmedia", {"device_type": "cdrom", "image_url": ISO})
@@ -95,7 +95,7 @@ def test_secure_boot_keys(lab):
     assert lab.bmc(machine).system.secure_boot_keys == "default"
 
 
-def test_f8_the_iso_is_mounted_and_ejected(lab):
+def test_the_iso_is_mounted_and_ejected(lab):
     for quirk in (
         {},
         {"media_under": "system"},
@@ -115,7 +115,7 @@ def test_f8_the_iso_is_mounted_and_ejected(lab):
         assert machine.media == {}, quirk
 
 
-def test_f9_an_insert_is_not_skipped_for_a_slot_that_still_shows_the_url(lab):
+def test_an_insert_is_not_skipped_for_a_slot_that_still_shows_the_url(lab):
     machine, node = lab.add(inserts_failing_after_eject=3)
     node.call("POST", "vmedia", {"device_type": "cdrom", "image_url": ISO})
     node.call("DELETE", "vmedia")
@@ -124,7 +124,7 @@ def test_f9_an_insert_is_not_skipped_for_a_slot_that_still_shows_the_url(lab):
     assert machine.media == {"cdrom": ISO}
 
 
-def test_f9_a_slot_that_stays_busy_fails_with_the_bmcs_message(lab):
+def test_a_slot_that_stays_busy_fails_with_the_bmcs_message(lab):
     machine, node = lab.add(inserts_failing_after_eject=100)
     machine.media["cdrom"] = ISO
     response = node.send("POST", "vmedia", {"device_type": "cdrom", "image_url": ISO})

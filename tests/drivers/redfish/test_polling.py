@@ -60,7 +60,7 @@ def test_an_edited_node_is_polled_at_its_new_address(lab):
 
 
 @pytest.mark.parametrize("auth_type", ["auto", "basic"])
-def test_f7_a_password_that_is_changed_on_the_bmc_never_locks_the_account(lab, auth_type):
+def test_a_password_that_is_changed_on_the_bmc_never_locks_the_account(lab, auth_type):
     info = {"redfish_auth_type": auth_type}
     machine, node = managed(lab, info=info, locks_after_bad_logins=3)
     machine.password = "rotated"

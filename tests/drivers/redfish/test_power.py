@@ -22,7 +22,7 @@ def test_nmi(lab):
     assert machine.actions == ["Nmi"]
 
 
-def test_f1_powering_off_is_not_off(lab):
+def test_powering_off_is_not_off(lab):
     machine, node = lab.add(on=True, powering_off_seconds=math.inf)
     node.manage()
     node.call("PUT", "states/power", {"target": "power off"})
@@ -36,14 +36,14 @@ def test_f1_powering_off_is_not_off(lab):
     assert machine.actions == ["ForceOff"]
 
 
-def test_f1_an_accepted_power_off_that_does_nothing_fails(lab):
+def test_an_accepted_power_off_that_does_nothing_fails(lab):
     _, node = lab.add(on=True, ignores_power_off=True)
     assert "timed out" in node.power("power off", timeout=1)
     assert node["power_state"] != "power off"
 
 
 @pytest.mark.parametrize("status", [400, 409])
-def test_f2_a_refusal_because_it_is_off_already_is_success(lab, status):
+def test_a_refusal_because_it_is_off_already_is_success(lab, status):
     machine, node = lab.add(on=True, redundant_reset_status=status)
     routes = lab.bmc(machine).routes
     reset = routes["POST", RESET]
@@ -52,13 +52,13 @@ def test_f2_a_refusal_because_it_is_off_already_is_success(lab, status):
     assert machine.actions == ["ForceOff"]
 
 
-def test_f2_any_other_refusal_fails_with_the_bmcs_message(lab):
+def test_any_other_refusal_fails_with_the_bmcs_message(lab):
     _, node = lab.add(on=True, reset_types=("On",))
     assert "ForceOff for ResetType is not in the list" in node.power("power off")
 
 
 @pytest.mark.parametrize("listed", ["inline", "nowhere"])
-def test_f5_soft_reboot_without_graceful_restart_stays_soft(lab, listed):
+def test_soft_reboot_without_graceful_restart_stays_soft(lab, listed):
     types = ("On", "ForceOff", "ForceRestart", "GracefulShutdown")
     machine, node = lab.add(on=True, reset_types=types, reset_types_listed=listed)
     assert node.power("soft rebooting") is None
@@ -66,33 +66,33 @@ def test_f5_soft_reboot_without_graceful_restart_stays_soft(lab, listed):
 
 
 @pytest.mark.parametrize("listed", ["inline", "action-info"])
-def test_f5_a_listed_synonym_is_used(lab, listed):
+def test_a_listed_synonym_is_used(lab, listed):
     machine, node = lab.add(reset_types=("ForceOn", "ForceOff"), reset_types_listed=listed)
     assert node.power("power on") is None
     assert machine.actions == ["ForceOn"]
 
 
-def test_f5_a_soft_reboot_that_cannot_go_by_way_of_off_is_never_a_reset(lab):
+def test_a_soft_reboot_that_cannot_go_by_way_of_off_is_never_a_reset(lab):
     machine, node = lab.add(on=True, reset_types=("On", "ForceRestart"))
     lab.api.edit(node.uuid, disable_power_off=True)
     assert "GracefulRestart" in node.power("soft rebooting")
     assert machine.actions == []
 
 
-def test_f6_no_connection_is_used_twice(lab):
+def test_no_connection_is_used_twice(lab):
     machine, node = lab.add(drops_reused_connections=True)
     assert node.power("power on") is None
     assert machine.actions == ["On"]
 
 
 @pytest.mark.parametrize("loss", ["lost_requests", "lost_replies"])
-def test_f6_after_a_lost_post_the_state_decides_whether_to_send_again(lab, loss):
+def test_after_a_lost_post_the_state_decides_whether_to_send_again(lab, loss):
     machine, node = lab.add(**{loss: 1})
     assert node.power("power on") is None
     assert machine.actions == ["On"]
 
 
-def test_f6_a_restart_whose_answer_is_lost_is_not_sent_again(lab):
+def test_a_restart_whose_answer_is_lost_is_not_sent_again(lab):
     machine, node = lab.add(on=True, lost_replies=1)
     lab.api.edit(node.uuid, disable_power_off=True)
     assert "closed the connection" in node.power("rebooting")

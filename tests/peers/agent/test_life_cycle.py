@@ -100,7 +100,7 @@ def test_other_ways_to_boot(lab, interface, mode):
         assert guest.machine.macs[0] in line.replace("-", ":")
 
 
-def test_f14_the_conductor_is_killed_while_the_image_is_written(lab):
+def test_the_conductor_is_killed_while_the_image_is_written(lab):
     lab.start("api", cluster={"lease_duration": 30})
     guest = lab.add_guest("bios")
     content = (rig.BUILT / "instance.raw").read_bytes()

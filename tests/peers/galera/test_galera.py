@@ -35,7 +35,7 @@ def total(servers, *counters):
     return sum(int(server.status(name)) for server in servers for name in counters)
 
 
-def test_f15_edits_through_every_node_conflict_and_are_all_kept(deploy, servers):
+def test_edits_through_every_node_conflict_and_are_all_kept(deploy, servers):
     cluster = deploy(**on(servers[0]))
     for server in servers[1:]:
         cluster.start("api", **on(server))

@@ -1,7 +1,7 @@
 """The brake, the pause switch and observe mode."""
 
 
-def test_f17_when_no_host_reports_none_is_fenced(site):
+def test_when_no_host_reports_none_is_fenced(site):
     site.start(4, host_failure={"fence_on_silence": True})
     hosts = [f"compute-{n}" for n in range(1, 5)]
     for name in hosts:
@@ -28,7 +28,7 @@ def test_f17_when_no_host_reports_none_is_fenced(site):
     site.until(lambda: site.alarms() == [])
 
 
-def test_f17_past_the_limit_a_running_host_waits_for_an_operator(site):
+def test_past_the_limit_a_running_host_waits_for_an_operator(site):
     site.start(3)
     server = site.add_server("compute-2")
     site.cut("compute-1")
@@ -47,7 +47,7 @@ def test_f17_past_the_limit_a_running_host_waits_for_an_operator(site):
     site.until(lambda: ("brake", "") not in site.alarms())
 
 
-def test_f17_the_budget_is_taken_once_and_a_host_that_is_off_needs_none(simulated, either_database):
+def test_the_budget_is_taken_once_and_a_host_that_is_off_needs_none(simulated, either_database):
     # Nova is slow to call hosts down, so only our own count can stop the second fence.
     simulated.cloud.compute.is_up = lambda host: not host.forced_down
     site = simulated.start(8, host_failure={"max_down_percent": 10}, **either_database)

@@ -18,7 +18,7 @@ def evacuated(site):
     return [request.path.split("/")[-2] for request in site.cloud.requests("evacuate")]
 
 
-def test_f20_each_server_ends_in_the_state_that_it_should_have(site):
+def test_each_server_ends_in_the_state_that_it_should_have(site):
     site.start()
     wanted = {"active": "active", "stopped": "stopped", "error": "error", "paused": "stopped"}
     servers = {state: site.add_server("compute-1", vm_state=state) for state in wanted}
@@ -32,7 +32,7 @@ def test_f20_each_server_ends_in_the_state_that_it_should_have(site):
     assert site.server(locked)[1:] == ("active", True)
 
 
-def test_f20_odd_states_are_reset_and_one_refusal_does_not_stop_the_rest(simulated):
+def test_odd_states_are_reset_and_one_refusal_does_not_stop_the_rest(simulated):
     site = simulated.start()
     site.configure(shared_storage=True)
     rescued = site.add_server("compute-1", vm_state="rescued")
@@ -79,7 +79,7 @@ def test_servers_of_higher_priority_arrive_before_the_others_start(site):
     assert order == [2, 2, 3, 3, 1, 1, 0, 0]
 
 
-def test_f19_members_of_a_group_move_one_at_a_time(simulated):
+def test_members_of_a_group_move_one_at_a_time(simulated):
     site = simulated.start(4)
     members = site.add_group("anti-affinity", "compute-1", 3)
 
@@ -89,7 +89,7 @@ def test_f19_members_of_a_group_move_one_at_a_time(simulated):
     assert site.cloud.compute.peak_evacuations == 1
 
 
-def test_f19_the_loser_of_a_late_check_is_tried_again_in_the_same_vmove(simulated):
+def test_the_loser_of_a_late_check_is_tried_again_in_the_same_vmove(simulated):
     site = simulated.start()
     server = site.add_server("compute-1", vm_state="stopped", rebuild_failures=1)
 
@@ -100,7 +100,7 @@ def test_f19_the_loser_of_a_late_check_is_tried_again_in_the_same_vmove(simulate
     assert site.vmoves(recovery)[server]["status"] == "succeeded"
 
 
-def test_f23_a_host_with_more_servers_than_a_page(simulated):
+def test_a_host_with_more_servers_than_a_page(simulated):
     site = simulated.start()
     for _ in range(1001):
         site.add_server("compute-1")
@@ -184,7 +184,7 @@ def test_the_engine_backs_off_while_nova_is_overloaded(rigged):
 
 
 @pytest.mark.parametrize(("acted", "requests"), [(True, 1), (False, 2)])
-def test_f22_a_lost_answer_never_moves_a_server_twice(rigged, acted, requests):
+def test_a_lost_answer_never_moves_a_server_twice(rigged, acted, requests):
     site = rigged.start(host_failure={"lost_request_wait": 0.2})
     server = site.add_server("compute-1")
     site.cloud.spoil("evacuate", status=504, after_acting=acted, times=1)
@@ -196,7 +196,7 @@ def test_f22_a_lost_answer_never_moves_a_server_twice(rigged, acted, requests):
 
 
 @pytest.mark.parametrize("point", ["PUT .*os-services", " lock", "evacuate", "os-stop", "unlock"])
-def test_f22_another_engine_resumes_wherever_one_dies(simulated, point):
+def test_another_engine_resumes_wherever_one_dies(simulated, point):
     site = simulated.start(host_failure={"lost_request_wait": 1})
     site.cloud.timing.rebuild, site.cloud.timing.host_change = 0.3, 0.3
     running = [site.add_server("compute-1") for _ in range(3)]
@@ -215,7 +215,7 @@ def test_f22_another_engine_resumes_wherever_one_dies(simulated, point):
     assert site.said(recovery, "another takes over")
 
 
-def test_f22_a_slow_move_is_never_reset_and_the_retry_follows_it(simulated):
+def test_a_slow_move_is_never_reset_and_the_retry_follows_it(simulated):
     site = simulated.start(2)
     site.cloud.timing.rebuild = 3600
     server = site.add_server("compute-1")

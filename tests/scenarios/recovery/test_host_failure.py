@@ -12,7 +12,7 @@ UNPROVED = ("fence unproved", "compute-1")
 
 
 @pytest.mark.parametrize("driver", ["redfish", "ipmi"])
-def test_f21_a_cut_host_is_fenced_and_its_servers_run_elsewhere(site, driver):
+def test_a_cut_host_is_fenced_and_its_servers_run_elsewhere(site, driver):
     site.start(driver=driver)
     servers = [site.add_server("compute-1") for _ in range(3)]
 
@@ -109,7 +109,7 @@ def test_reports_that_call_for_nothing(site):
     assert not site.host("compute-1")["on_maintenance"]
 
 
-def test_f1_nothing_is_forced_down_while_the_machine_is_powering_off(rigged):
+def test_nothing_is_forced_down_while_the_machine_is_powering_off(rigged):
     site = rigged.start(host_failure={"fence_alarm_after": 0})
     server = site.add_server("compute-1")
     site.rack["compute-1"].quirks.powering_off_seconds = math.inf
@@ -125,7 +125,7 @@ def test_f1_nothing_is_forced_down_while_the_machine_is_powering_off(rigged):
     assert UNPROVED not in site.alarms()
 
 
-def test_f16_racing_reports_and_two_engines_make_one_recovery(rigged, either_database):
+def test_racing_reports_and_two_engines_make_one_recovery(rigged, either_database):
     site = rigged.start(**either_database)
     site.deployment.start("engine")
     servers = [site.add_server("compute-1") for _ in range(4)]
@@ -141,7 +141,7 @@ def test_f16_racing_reports_and_two_engines_make_one_recovery(rigged, either_dat
     assert len(site.cloud.requests("evacuate")) == 4
 
 
-def test_f18_a_silent_bmc_is_no_proof_and_a_confirmation_resumes(rigged):
+def test_a_silent_bmc_is_no_proof_and_a_confirmation_resumes(rigged):
     site = rigged.start(host_failure={"fence_alarm_after": 0})
     server = site.add_server("compute-1")
     site.rack["compute-1"].lose_mains()
@@ -159,7 +159,7 @@ def test_f18_a_silent_bmc_is_no_proof_and_a_confirmation_resumes(rigged):
     assert site.host("compute-1")["held_by"] == recovery
 
 
-def test_f18_both_pdu_outlets_fence_a_host_whose_bmc_fails(rigged):
+def test_both_pdu_outlets_fence_a_host_whose_bmc_fails(rigged):
     rigged.plug_in("compute-1")
     machine = rigged.rack["compute-1"]
     outlets = [rigged.rack.add_pdu().plug(machine) for _ in range(2)]
@@ -204,7 +204,7 @@ def test_a_fence_without_proof_is_withdrawn_when_the_host_reports_again(rigged):
     assert (host["held_by"], host["on_maintenance"]) == (None, False)
 
 
-def test_f24_only_the_stored_link_is_fenced(simulated):
+def test_only_the_stored_link_is_fenced(simulated):
     names = ["c1.dc.example", "c1", "c10", "c1.lab.example"]
     site = simulated.start(names)
     servers = {name: site.add_server(name) for name in names}
@@ -217,7 +217,7 @@ def test_f24_only_the_stored_link_is_fenced(simulated):
     assert list(site.vmoves(recovery)) == [servers["c1"]]
 
 
-def test_f26_maintenance_for_a_process_does_not_block_a_host_recovery(site):
+def test_maintenance_for_a_process_does_not_block_a_host_recovery(site):
     site.start()
     server = site.add_server("compute-1")
     stopped = {"event": "STOPPED", "process_name": "libvirtd"}

@@ -88,7 +88,7 @@ def test_two_failures_never_take_the_same_spare(site, either_database):
     assert sorted(site.server(server)[0] for server in servers) == spares
 
 
-def test_f27_the_spare_joins_all_aggregates_and_one_on_maintenance_is_not_used(simulated):
+def test_the_spare_joins_all_aggregates_and_one_on_maintenance_is_not_used(simulated):
     site = simulated.start(
         method="reserved_host",
         spares=["compute-2", "compute-3"],

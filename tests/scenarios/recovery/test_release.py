@@ -18,7 +18,7 @@ def assert_in_service(site):
     assert site.is_on("compute-1")
 
 
-def test_f25_one_command_returns_a_host_to_service(site):
+def test_one_command_returns_a_host_to_service(site):
     site.start()
     site.add_server("compute-1")
     fail(site)
@@ -31,7 +31,7 @@ def test_f25_one_command_returns_a_host_to_service(site):
     site.add_server("compute-1")
 
 
-def test_f25_a_release_shows_what_it_waits_for_and_keeps_its_order(simulated):
+def test_a_release_shows_what_it_waits_for_and_keeps_its_order(simulated):
     site = simulated.start()
     site.add_server("compute-1")
     fail(site)

@@ -1,4 +1,4 @@
-"""Field cases whose scenarios need the simulator's switches, told again for a real Nova."""
+"""The hard evacuations that the scenarios stage on the simulator, here against a real Nova."""
 
 import pytest
 
@@ -28,7 +28,7 @@ def add_aggregate(site):
         site.nova.delete(path)
 
 
-def test_f19_a_server_avoids_its_rivals_host_and_a_soft_group_spreads(site):
+def test_a_server_avoids_its_rivals_host_and_a_soft_group_spreads(site):
     site.start()
     body = {"server_group": {"name": "rivals", "policy": "anti-affinity"}}
     group = site.nova.post("/os-server-groups", json=body).json()["server_group"]["id"]
@@ -42,7 +42,7 @@ def test_f19_a_server_avoids_its_rivals_host_and_a_soft_group_spreads(site):
     assert {site.server(server)[0] for server in soft} == {"compute-2", "compute-3"}
 
 
-def test_f20_a_server_that_is_stuck_stopping_arrives_stopped(site):
+def test_a_server_that_is_stuck_stopping_arrives_stopped(site):
     site.start().configure(paused=True)
     server = site.add_server("compute-1")
     site.cut("compute-1")
@@ -56,7 +56,7 @@ def test_f20_a_server_that_is_stuck_stopping_arrives_stopped(site):
     assert (host != "compute-1", state, locked) == (True, "stopped", False)
 
 
-def test_f22_an_engine_dies_with_servers_in_rebuild(site):
+def test_an_engine_dies_with_servers_in_rebuild(site):
     site.start()
     servers = [site.add_server("compute-1") for _ in range(6)]
     # A destination that is frozen keeps its rebuilds waiting in the broker.
@@ -76,7 +76,7 @@ def test_f22_an_engine_dies_with_servers_in_rebuild(site):
 
 
 @pytest.mark.parametrize("point", ["PUT .*os-services", " lock", "evacuate", "unlock"])
-def test_f22_an_engine_dies_as_nova_answers(rigged, point):
+def test_an_engine_dies_as_nova_answers(rigged, point):
     site = rigged.start()
     servers = [site.add_server("compute-1") for _ in range(2)]
     replace_engine = site.kill_engine_at(point)
@@ -90,7 +90,7 @@ def test_f22_an_engine_dies_as_nova_answers(rigged, point):
     assert [site.evacuations(server) for server in servers] == [["done"]] * 2
 
 
-def test_f23_servers_and_migrations_fill_several_pages(rigged):
+def test_servers_and_migrations_fill_several_pages(rigged):
     site = rigged.start()
     servers = [site.add_server("compute-1") for _ in range(5)]
     site.cloud.page_size = 2
@@ -102,7 +102,7 @@ def test_f23_servers_and_migrations_fill_several_pages(rigged):
     assert paged == {"detail", "os-migrations"}
 
 
-def test_f27_the_spare_joins_all_aggregates(site, add_aggregate):
+def test_the_spare_joins_all_aggregates(site, add_aggregate):
     joining = {"add_reserved_host_to_aggregate": True}
     site.start(method="reserved_host", spares=["compute-2", "compute-3"], host_failure=joining)
     site.edit_host("compute-2", on_maintenance=True)
