@@ -18,11 +18,10 @@ from typing import Final, NoReturn
 from oslo_log import handlers, log
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conf import stand_ins
+from baremetal_ha.conf import stand_ins, unknown_options
 from baremetal_ha.db.admin import schema
 from baremetal_ha.db.admin.disks import require_room
 from baremetal_ha.db.queries import members

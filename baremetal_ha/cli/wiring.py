@@ -13,7 +13,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conf import Config
 from baremetal_ha.db.clock import DatabaseClock
 from baremetal_ha.db.database import Database
-from baremetal_ha.model.clock import Clock
+from baremetal_ha.model.record import Clock
 
 # In the order in which they start: the API answers only once there is somebody to do the work.
 SERVICES: Final = {

@@ -18,9 +18,9 @@ from oslo_messaging import opts
 from baremetal_ha.cluster.bus import Listener, Methods, Topic, answer, unwrap
 from baremetal_ha.conf import Config
 from baremetal_ha.model import request_ids
-from baremetal_ha.model.clock import Clock
 from baremetal_ha.model.errors import ConfigurationError, Unavailable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.record import Clock
 from baremetal_ha.rpc.client import send_retries
 
 LOG = logging.getLogger(__name__)

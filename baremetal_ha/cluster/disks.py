@@ -5,7 +5,7 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.cluster.workers import Poller
+from baremetal_ha.cluster.workers import Periodics
 from baremetal_ha.db.admin.disks import state_disks
 from baremetal_ha.db.queries import alarms
 from baremetal_ha.model.alarm import Alarm, AlarmKind
@@ -14,13 +14,14 @@ from baremetal_ha.model.alarm import Alarm, AlarmKind
 MARGIN: Final = 1.2
 
 
-class DiskWatch(Poller):
+class DiskWatch(Periodics):
     def __init__(self, runtime: Runtime) -> None:
         self._conf = conf = runtime.conf
         self._db = runtime.db
         # Processes that share a folder share the alarm.
         self._subject = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{conf.host}:{conf.state_path}"))
-        super().__init__("disks", self._look, 2 * conf.cluster.renew_interval)
+        super().__init__()
+        self.add("disks", 2 * conf.cluster.renew_interval, self._look, at_start=True)
 
     def _look(self) -> None:
         disks, kind, subject = state_disks(self._conf), AlarmKind.DISK, self._subject

@@ -6,7 +6,7 @@ from baremetal_ha.cluster.meters import Meters
 from baremetal_ha.cluster.notifier import Notifier
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Database
-from baremetal_ha.model.clock import Clock
+from baremetal_ha.model.record import Clock
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Stale, Tx
-from baremetal_ha.db.queries import announcements
-from baremetal_ha.db.queries.announcements import WEBHOOKS
+from baremetal_ha.db.queries import alarms
+from baremetal_ha.db.queries.alarms import WEBHOOKS
 from baremetal_ha.db.queries.members import is_online
 from baremetal_ha.db.queries.recovery import ALARMS, SEGMENTS
 from baremetal_ha.db.rows import Duplicate
@@ -78,9 +78,7 @@ class AlarmWebhook:
 
     def _claim(self, tx: Tx) -> None:
         try:
-            hook = announcements.webhook(tx) or WEBHOOKS.insert(
-                tx, Webhook(name=announcements.NAME)
-            )
+            hook = alarms.webhook(tx) or WEBHOOKS.insert(tx, Webhook(name=alarms.NAME))
         except Duplicate:
             raise Stale from None
         if not is_online(tx, hook.owner):
@@ -88,9 +86,9 @@ class AlarmWebhook:
 
     def _look(self, tx: Tx) -> tuple[Webhook | None, list[tuple[Alarm, AlarmEvent]]]:
         """The webhook, unless it wants an owner, and the events if that is this member."""
-        hook = announcements.webhook(tx)
+        hook = alarms.webhook(tx)
         if hook and hook.owner == self._membership.session:
-            return hook, announcements.unannounced(tx, hook)
+            return hook, alarms.unannounced(tx, hook)
         return hook if hook and is_online(tx, hook.owner) else None, []
 
     def _deliver(self) -> None:
@@ -203,12 +201,12 @@ def _note_sent(alarm: Alarm, event: AlarmEvent, tx: Tx) -> None:
 
 def _give_up(session: str | None, tx: Tx) -> None:
     """Another member may have a route to the receiver that this one lacks."""
-    if (hook := announcements.webhook(tx)) and hook.owner == session:
+    if (hook := alarms.webhook(tx)) and hook.owner == session:
         WEBHOOKS.update(tx, hook, owner=None)
 
 
 def _note_error(error: str | None, tx: Tx) -> None:
-    if hook := announcements.webhook(tx):
+    if hook := alarms.webhook(tx):
         WEBHOOKS.update(tx, hook, last_error=error)
     if error:
         tx.after_commit(lambda: LOG.warning("Alarms wait for the webhook. %s", error))

@@ -88,7 +88,10 @@ class WorkerPool:
 
 
 class Poller:
-    """Calls `poll` each `interval` seconds and when woken. `poll` may return a shorter pause."""
+    """Calls `poll` each `interval` seconds and when woken. `poll` may return a shorter pause.
+
+    futurist's periodics cannot be woken, and have a fixed spacing. Use `Periodics` for the rest.
+    """
 
     def __init__(self, name: str, poll: Callable[[], float | None], interval: float) -> None:
         self._poll = poll
@@ -150,7 +153,7 @@ class Periodics:
             thread.start()
             self._running = worker, thread
 
-    def stop(self, patience: float = 0) -> None:
+    def stop(self, patience: float | None = None) -> None:
         if self._running:
             worker, thread = self._running
             worker.stop()

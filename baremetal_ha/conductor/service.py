@@ -86,7 +86,7 @@ class ConductorService:
         self.membership.withdraw()
         for sweep in self._sweeps:
             sweep.stop()
-        self._periodics.stop()
+        self._periodics.stop(0)
         self._allocator.stop()
         self._dispatcher.stop(self._options.graceful_shutdown_timeout)
         self._fences.stop()

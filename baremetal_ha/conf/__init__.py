@@ -125,6 +125,13 @@ def is_read(conf: Config, section: str, values: dict[str, list[str]], name: str)
     return name in known or (group, name) in _other_names()
 
 
+def unknown_options(conf: Config) -> Iterator[str]:
+    """The options in the configuration files that nothing reads, as `[group] name`."""
+    for section, values in written_values(conf):
+        ignored = (name for name in values if not is_read(conf, section, values, name))
+        yield from (f"[{section}] {name}" for name in ignored)
+
+
 def _is_for_login(auth_type: str, name: str) -> bool:
     try:
         options = loading.get_auth_plugin_conf_options(auth_type)

@@ -7,11 +7,10 @@ from datetime import datetime
 from typing import Any, Final
 
 from baremetal_ha.model.allocation import Allocation
-from baremetal_ha.model.chassis import Chassis
 from baremetal_ha.model.inspection import InspectionRule
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK, is_secret, mask_instance_info, mask_secrets
-from baremetal_ha.model.node import INTERFACE_KINDS, Node
+from baremetal_ha.model.node import INTERFACE_KINDS, Chassis, Node
 from baremetal_ha.model.port import Port, Portgroup
 from baremetal_ha.model.recovery import Host, Notification, Segment
 from baremetal_ha.model.templates import DeployTemplate, Runbook

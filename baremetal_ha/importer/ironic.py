@@ -9,12 +9,10 @@ from typing import Any, Final
 
 from baremetal_ha.db.admin.foreign import Row, Snapshot
 from baremetal_ha.db.queries.allocations import ALLOCATIONS
-from baremetal_ha.db.queries.chassis import CHASSIS
-from baremetal_ha.db.queries.inspection import INSPECTION_RULES
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.hardware import INSPECTION_RULES
+from baremetal_ha.db.queries.nodes import CHASSIS, NODES, VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.db.queries.ports import PORTGROUPS, PORTS
 from baremetal_ha.db.queries.templates import DEPLOY_TEMPLATES, RUNBOOKS
-from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.importer import nodes

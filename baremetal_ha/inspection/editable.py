@@ -5,9 +5,9 @@ from typing import Final
 import jsonschema
 
 from baremetal_ha.inspection.findings import InspectionFailed
-from baremetal_ha.model.interface_choice import INTERFACE_FIELDS
+from baremetal_ha.model.capabilities import MAX_TRAITS
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.traits import MAX_TRAITS
+from baremetal_ha.model.member import INTERFACE_FIELDS
 
 _OBJECT: Final = {"type": "object"}
 _FLAG: Final = {"type": "boolean"}

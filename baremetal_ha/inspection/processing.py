@@ -8,8 +8,12 @@ from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.duplicates import readers_may_see
-from baremetal_ha.db.queries.hardware import INVENTORIES, replace_inventory
-from baremetal_ha.db.queries.inspection import INSPECTION_RULES, REPORTS
+from baremetal_ha.db.queries.hardware import (
+    INSPECTION_RULES,
+    INVENTORIES,
+    REPORTS,
+    replace_inventory,
+)
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.drivers.agent.logs import store_logs
@@ -24,8 +28,8 @@ from baremetal_ha.inspection.rules.engine import apply_rules
 from baremetal_ha.inspection.rules.rule_file import read_rules
 from baremetal_ha.model.errors import ConfigurationError, Error
 from baremetal_ha.model.inspection import InspectionReport
-from baremetal_ha.model.interface_choice import INTERFACE_FIELDS, choose_interfaces
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.member import INTERFACE_FIELDS, choose_interfaces
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.steps import Done, Resume, StepResult

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from baremetal_ha.cluster.reservation import patiently, refuse_if_reserved
+from baremetal_ha.cluster.conductors import patiently, refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.nodes import NODES

@@ -11,9 +11,8 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor import unknown_machines
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import machines
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES, VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.db.queries.ports import PORTS
-from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.drivers.boot import iscsi, scripts
 from baremetal_ha.drivers.boot.addresses import files_url
 from baremetal_ha.drivers.boot.media import open_file

@@ -12,7 +12,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import operations
-from baremetal_ha.db.queries.inspection import REPORTS
+from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.ports import PORTS
@@ -23,8 +23,8 @@ from baremetal_ha.inspection.hooks.interfaces import mac_addresses
 from baremetal_ha.inventory.heartbeats import AgentRequests
 from baremetal_ha.model.errors import Invalid, NotFound, Unavailable
 from baremetal_ha.model.inspection import InspectionReport
-from baremetal_ha.model.interface_choice import choose_interfaces
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.member import choose_interfaces
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.states import State

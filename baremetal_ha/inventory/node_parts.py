@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.node_parts import in_project, on_nodes
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES, in_project, on_nodes
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.inventory.access import node_target, refuse_if_reserved
 from baremetal_ha.inventory.records import ProjectRecords
@@ -14,7 +13,7 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid, NotFound
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.node_part import NodePart
+from baremetal_ha.model.record import NodePart
 from baremetal_ha.policy.enforcer import Target
 
 P = TypeVar("P", bound=NodePart)

@@ -6,17 +6,16 @@ from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.ring import Ring
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.chassis import CHASSIS
 from baremetal_ha.db.queries.hardware import BIOS_SETTINGS, FIRMWARE, INVENTORIES
 from baremetal_ha.db.queries.history import HISTORY
-from baremetal_ha.db.queries.nodes import NODES, of_project, passing, shard_sizes
+from baremetal_ha.db.queries.nodes import CHASSIS, NODES, of_project, passing, shard_sizes
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Forbidden, NotFound
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent, Inventory
-from baremetal_ha.model.history import HistoryEvent
 from baremetal_ha.model.node import Node
+from baremetal_ha.model.operation import HistoryEvent
 from baremetal_ha.model.record import Record
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.policy.enforcer import Policy

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Final, TypeVar
 
-from baremetal_ha.cluster.conductors import ConductorClient
-from baremetal_ha.cluster.reservation import patiently, refuse_if_reserved
+from baremetal_ha.cluster.conductors import ConductorClient, patiently, refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor.operations import braking, progress
 from baremetal_ha.conductor.operations.planning import Planner, one_step, power_operation

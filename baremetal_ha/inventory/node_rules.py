@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Final
 
 from baremetal_ha.model.errors import Conflict, Forbidden, Invalid, NodeHeld
-from baremetal_ha.model.interface_choice import INTERFACE_FIELDS
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.member import INTERFACE_FIELDS
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.states import State
 

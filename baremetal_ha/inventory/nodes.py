@@ -8,8 +8,7 @@ from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import allocations, duplicates
-from baremetal_ha.db.queries.chassis import CHASSIS
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.nodes import CHASSIS, NODES
 from baremetal_ha.drivers.places import claim_machine
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.events.records import Change, announced
@@ -17,15 +16,14 @@ from baremetal_ha.inventory import cloud_access, node_rules, project_addresses
 from baremetal_ha.inventory.access import NodeAccess, node_target, refuse_if_reserved
 from baremetal_ha.inventory.node_rules import AUTOMATIC_LESSEE
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.capabilities import parse_capabilities
+from baremetal_ha.model.capabilities import MAX_TRAITS, parse_capabilities
 from baremetal_ha.model.errors import Conflict, Error, Invalid, NotFound
-from baremetal_ha.model.interface_choice import INTERFACE_FIELDS, choose_interfaces
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.member import INTERFACE_FIELDS, choose_interfaces
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.requests import Edit
 from baremetal_ha.model.states import State
-from baremetal_ha.model.traits import MAX_TRAITS
 from baremetal_ha.policy.enforcer import Policy
 
 LOG = logging.getLogger(__name__)

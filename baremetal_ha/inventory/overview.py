@@ -16,9 +16,9 @@ from baremetal_ha.db.queries.nodes import NODES, of_project
 from baremetal_ha.db.queries.overview import Census
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.concern import Concern
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.node import Node
+from baremetal_ha.model.states import Concern
 from baremetal_ha.policy.enforcer import Policy
 
 # Hashing every node is too slow for each poll. A change of ring or of size is seen at once.

@@ -6,12 +6,16 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.hardware import INSPECTION_RULES
+from baremetal_ha.db.queries.nodes import CHASSIS, NODES
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.events.records import announced
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.errors import NotFound
+from baremetal_ha.model.errors import Invalid, NotFound
+from baremetal_ha.model.inspection import InspectionRule
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.node import Chassis
 from baremetal_ha.model.record import PublicRecord
 from baremetal_ha.model.requests import Edit, ListQuery
 from baremetal_ha.policy.enforcer import Policy, Target
@@ -124,3 +128,25 @@ class ProjectRecords(Records[R], ABC):
     def visible(self, caller: Caller) -> Sequence[Condition]:
         project = self.policy.list_scope(caller, f"{self.rules}:list_all", f"{self.rules}:list")
         return self.in_project(project) if project else []
+
+
+class ChassisRecords(Records[Chassis]):
+    rows = CHASSIS
+    rules = "baremetal:chassis"
+
+    def remove(self, tx: Tx, record: Chassis) -> None:
+        if NODES.count(tx, chassis_uuid=record.uuid):
+            raise Invalid(f"Chassis {record.uuid} has nodes. Move or delete them first.")
+        super().remove(tx, record)
+
+
+class InspectionRules(Records[InspectionRule]):
+    rows = INSPECTION_RULES
+    rules = "baremetal:inspection_rule"
+
+    def change(
+        self, tx: Tx, caller: Caller, record: InspectionRule, changes: JsonObject
+    ) -> InspectionRule:
+        if record.sensitive and "sensitive" in changes:
+            raise Invalid(f"Inspection rule {record.uuid} is sensitive, and has to stay so.")
+        return super().change(tx, caller, record, changes)

@@ -3,15 +3,15 @@
 from typing import Final, TypeVar
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
+from baremetal_ha.db.queries.nodes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.inventory import cloud_access
 from baremetal_ha.inventory.node_parts import NodeParts
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.node_part import NodePart
 from baremetal_ha.model.power import Power
+from baremetal_ha.model.record import NodePart
 from baremetal_ha.model.requests import Edit
 from baremetal_ha.model.states import State
 from baremetal_ha.model.volume import VolumeConnector, VolumeTarget

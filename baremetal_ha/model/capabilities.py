@@ -1,7 +1,12 @@
-"""What a node's hardware offers, and what its instance asks of it."""
+"""What a node's hardware offers and its instance asks of it: capabilities and traits."""
 
 import json
+import re
 from collections.abc import Mapping
+from functools import cache
+from typing import Final
+
+import os_traits
 
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -56,3 +61,15 @@ def requested_boot_mode(node: Node) -> str | None:
 def expected_boot_mode(node: Node, default: str) -> str:
     known = requested_boot_mode(node) or node.driver_internal_info.get("deploy_boot_mode")
     return str(known or node.boot_mode or default)
+
+
+MAX_TRAITS: Final = 50
+
+
+@cache
+def _standard() -> frozenset[str]:
+    return frozenset(os_traits.get_traits())
+
+
+def is_trait(name: str) -> bool:
+    return bool(re.fullmatch("CUSTOM_[A-Z0-9_]{1,248}", name)) or name in _standard()

@@ -118,3 +118,9 @@ class Node(PublicRecord):
     @property
     def label(self) -> str:
         return self.name or self.uuid
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chassis(PublicRecord):
+    description: str | None = None
+    extra: JsonObject = field(default_factory=dict)

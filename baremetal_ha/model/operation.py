@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.record import PublicRecord
+from baremetal_ha.model.record import NodePart, PublicRecord
 from baremetal_ha.model.states import State
 from baremetal_ha.model.steps import Kind, StepCall
 
@@ -63,3 +63,17 @@ class Operation(PublicRecord):
     def so_far(self) -> list[StepCall]:
         """The steps that are over, and the current one."""
         return self.steps[: self.cursor + 1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistoryEvent(NodePart):
+    event: str
+    event_type: str
+    severity: str
+    conductor: str | None = None
+    user: str | None = None
+    project: str | None = None
+    state: str | None = None
+    target_provision_state: str | None = None
+    # How long the node had been in `state`.
+    duration_seconds: int | None = None

@@ -3,8 +3,7 @@ from datetime import datetime
 from typing import Final
 
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.node_part import NodePart
-from baremetal_ha.model.record import Record
+from baremetal_ha.model.record import NodePart, Record
 
 TENANT_VIF: Final = "tenant_vif_port_id"
 # What a ramdisk can have a network for, and the keys of internal_info that name its ports there.

@@ -1,4 +1,5 @@
 from enum import StrEnum
+from typing import Final
 
 
 class State(StrEnum):
@@ -61,3 +62,18 @@ class Fault(StrEnum):
     CLEAN = "clean failure"
     RESCUE_ABORT = "rescue abort failure"
     SERVICE = "service failure"
+
+
+class Concern(StrEnum):
+    """The most urgent comes first. A node has at most one."""
+
+    HELD = "held"
+    FAULT = "fault"
+    FAILED = "failed"
+    ERROR = "error"
+    BUSY = "busy"
+    MAINTENANCE = "maintenance"
+
+
+NEEDS_ATTENTION: Final = (Concern.HELD, Concern.FAULT, Concern.FAILED, Concern.ERROR)
+FAILED_STATES: Final = (State.ERROR, *(state for state in State if state.endswith(" failed")))

@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.node_part import NodePart
+from baremetal_ha.model.record import NodePart
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import Final
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.db.database import Database, Tx
 from baremetal_ha.db.queries import members
-from baremetal_ha.db.queries.switches import SWITCH_LOCKS
+from baremetal_ha.db.queries.ports import SWITCH_LOCKS
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.model.wiring import SwitchLock

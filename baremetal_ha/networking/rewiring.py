@@ -8,7 +8,7 @@ from functools import partial
 from baremetal_ha.db.database import Database, Tx
 from baremetal_ha.db.queries import operations
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.db.queries.switches import SWITCH_LINKS
+from baremetal_ha.db.queries.ports import SWITCH_LINKS
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.wiring import SwitchLink, Vlans, Wiring, moment_of

@@ -9,9 +9,9 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from baremetal_ha.api.service import applications, build_apis
 from baremetal_ha.cli import process, wiring
-from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch
+from baremetal_ha.conf import unknown_options
 from baremetal_ha.model.errors import ConfigurationError
 
 LOG = logging.getLogger(__name__)

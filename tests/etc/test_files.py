@@ -11,7 +11,7 @@ import yaml
 
 from baremetal_ha import conf
 from baremetal_ha.cli import main, process, samples, service_commands
-from baremetal_ha.cli.unknown_options import unknown_options
+from baremetal_ha.conf import unknown_options
 from baremetal_ha.policy.enforcer import default_rules
 
 ETC = Path(__file__).parents[2] / "etc"

@@ -21,10 +21,9 @@ from baremetal_ha.db.queries.recovery import (
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.hardware import Inventory
-from baremetal_ha.model.history import HistoryEvent
 from baremetal_ha.model.member import Member
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.operation import Operation
+from baremetal_ha.model.operation import HistoryEvent, Operation
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Host, Job, Notification, Segment, TimelineEntry, VMove

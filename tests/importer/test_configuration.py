@@ -3,7 +3,7 @@
 import pytest
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.unknown_options import unknown_options
+from baremetal_ha.conf import unknown_options
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import ConfigurationError
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from baremetal_ha.db.queries.inspection import REPORTS
+from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.sim.agent import Behaviour, SimulatedServer
 from tests.harness.inspection import Machine, add_rule, clause, inventory_of, mac
 from tests.harness.waiting import eventually

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from baremetal_ha.db.queries.announcements import NAME, WEBHOOKS
+from baremetal_ha.db.queries.alarms import NAME, WEBHOOKS
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind, Webhook
 from baremetal_ha.recovery.reporting import alarms

@@ -4,7 +4,7 @@ import pytest
 
 from baremetal_ha.cluster.switches import SwitchClient
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.switches import SWITCH_LOCKS
+from baremetal_ha.db.queries.ports import SWITCH_LOCKS
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.wiring import SwitchLock, Vlans, Wiring
 from baremetal_ha.networking.ovs import OpenVSwitch

@@ -7,8 +7,8 @@ from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource, links_to
 from baremetal_ha.api.types import Links, Nullable, Text
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.inventory.chassis import ChassisRecords
-from baremetal_ha.model.chassis import Chassis
+from baremetal_ha.inventory.records import ChassisRecords
+from baremetal_ha.model.node import Chassis
 from baremetal_ha.policy.enforcer import Policy
 
 CHASSIS: Final = Resource(

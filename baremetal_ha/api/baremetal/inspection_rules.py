@@ -9,7 +9,7 @@ from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Text, Type, 
 from baremetal_ha.api.versions import Version
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inspection.rules.syntax import ACTION, CONDITION, Grammar
-from baremetal_ha.inventory.inspection_rules import InspectionRules
+from baremetal_ha.inventory.records import InspectionRules
 from baremetal_ha.model.inspection import InspectionRule
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy

@@ -23,8 +23,8 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.node_queries import NodeQueries
 from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent
-from baremetal_ha.model.history import HistoryEvent
 from baremetal_ha.model.masking import mask_secrets
+from baremetal_ha.model.operation import HistoryEvent
 from baremetal_ha.policy.enforcer import Policy
 
 _TEXT: Final = Nullable(Text())

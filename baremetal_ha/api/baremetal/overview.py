@@ -24,10 +24,9 @@ from baremetal_ha.api.types import (
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.admin.disks import low_disk
 from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
-from baremetal_ha.model.concern import NEEDS_ATTENTION, Concern
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.member import Role
-from baremetal_ha.model.states import State
+from baremetal_ha.model.states import NEEDS_ATTENTION, Concern, State
 from baremetal_ha.policy.enforcer import Policy
 
 MAX_WORDS: Final = 8

@@ -2,7 +2,7 @@ from typing import Any
 
 from baremetal_ha.api.types import Text
 from baremetal_ha.api.versions import Version
-from baremetal_ha.model.traits import is_trait
+from baremetal_ha.model.capabilities import is_trait
 
 
 class Trait(Text):

@@ -15,15 +15,14 @@ from baremetal_ha.cluster.meters import PREFIX
 from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries import announcements, overview, tallies
+from baremetal_ha.db.queries import alarms, overview, tallies
 from baremetal_ha.db.queries.members import MEMBERS, is_online
 from baremetal_ha.db.queries.recovery import SEGMENTS
-from baremetal_ha.model.concern import Concern
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, ProtectionState
-from baremetal_ha.model.states import State
+from baremetal_ha.model.states import Concern, State
 from baremetal_ha.model.steps import Kind
 
 
@@ -52,10 +51,10 @@ class ClusterGauges(Collector):
         yield from _of_members(tx, self._conf.cluster.lease_duration)
         yield from _of_segments(tx)
         yield from _of_recoveries(tx)
-        hook = announcements.webhook(tx)
+        hook = alarms.webhook(tx)
         # The row outlives a webhook that has been taken out of the configuration.
         if hook and (self._conf.alarm_webhook.url or is_online(tx, hook.owner)):
-            times = [alarm.time_of(event) for alarm, event in announcements.unannounced(tx, hook)]
+            times = [alarm.time_of(event) for alarm, event in alarms.unannounced(tx, hook)]
             yield _single("webhook_backlog", "Events of alarms that are not delivered.", len(times))
             oldest = _age(tx, min(times, default=None))
             yield _single("webhook_delay_seconds", "Age of the oldest of those events.", oldest)

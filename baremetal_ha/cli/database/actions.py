@@ -13,7 +13,7 @@ from baremetal_ha.db.admin import purge as old_records
 from baremetal_ha.db.admin.outdated import Disarmed, disarm
 from baremetal_ha.db.database import Database
 from baremetal_ha.db.queries.members import MEMBERS
-from baremetal_ha.db.queries.switches import SWITCH_LOCKS
+from baremetal_ha.db.queries.ports import SWITCH_LOCKS
 from baremetal_ha.model.errors import Invalid
 
 # The services' limits would cut short a statement that alters a large table.

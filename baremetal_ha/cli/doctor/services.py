@@ -8,12 +8,12 @@ from typing import Final
 
 from baremetal_ha.cli import wiring
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
-from baremetal_ha.cli.unknown_options import unknown_options
 from baremetal_ha.cluster.ring import RingCache
+from baremetal_ha.conf import unknown_options
 from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
 from baremetal_ha.db.keys import NO_KEY
-from baremetal_ha.db.queries import announcements, tallies
+from baremetal_ha.db.queries import alarms, tallies
 from baremetal_ha.db.queries.alarms import SITE, key
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS
 from baremetal_ha.model.alarm import AlarmKind
@@ -137,9 +137,9 @@ def webhook(exam: Examination) -> Iterator[Finding]:
     exam.require_database()
 
     def look(tx: Tx) -> Finding:
-        hook = announcements.webhook(tx)
+        hook = alarms.webhook(tx)
         if hook and hook.last_error:
-            waiting = counted(len(announcements.unannounced(tx, hook)), "event")
+            waiting = counted(len(alarms.unannounced(tx, hook)), "event")
             return Finding(Result.FAILED, f"{hook.last_error} Not delivered: {waiting}.")
         for role in (Role.CONDUCTOR, Role.ENGINE):
             for member in RingCache(exam.runtime, role).ring(tx).members:

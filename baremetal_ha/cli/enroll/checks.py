@@ -16,10 +16,10 @@ from baremetal_ha.cli.client import BAREMETAL, Client, Refused
 from baremetal_ha.cli.enroll.bmcs import Holders, bmc_of
 from baremetal_ha.cli.enroll.enrolled import UNIQUE, Enrolled, called
 from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
+from baremetal_ha.model.capabilities import MAX_TRAITS
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import INTERFACE_KINDS
-from baremetal_ha.model.traits import MAX_TRAITS
 
 VERSION: Final = (1, int(BAREMETAL.rpartition(".")[2]))
 FORMS: Final = {

@@ -5,9 +5,8 @@ from baremetal_ha.conductor.operations.progress import wiped_from_node
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import allocations
 from baremetal_ha.db.queries.brake import HELD_ERASURES
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES, VOLUME_TARGETS
 from baremetal_ha.db.queries.ports import PORTGROUPS, PORTS
-from baremetal_ha.db.queries.volumes import VOLUME_TARGETS
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation

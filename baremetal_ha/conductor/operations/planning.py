@@ -8,10 +8,9 @@ from typing import Final
 from baremetal_ha.conductor.operations.core_steps import CORE_STEPS, RESERVED_STEPS
 from baremetal_ha.conductor.operations.kinds import KINDS, THROUGH_RAMDISK
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.nodes import NODES, VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.db.queries.templates import DEPLOY_TEMPLATES
-from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.registry import Driver
 from baremetal_ha.drivers.steps import CORE, Step, StepRun, power_step

@@ -8,9 +8,9 @@ from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries import alarms
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.rows import Duplicate, Rows
-from baremetal_ha.db.tables.keys import key_choices, key_holders
+from baremetal_ha.db.tables.members import key_choices, key_holders
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.keys import KeyChoice, KeyHolder
+from baremetal_ha.model.member import KeyChoice, KeyHolder
 
 CHOICES: Final = Rows(key_choices, KeyChoice, "choice of key")
 HOLDERS: Final = Rows(key_holders, KeyHolder, "key holder")

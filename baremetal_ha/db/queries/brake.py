@@ -6,9 +6,8 @@ import sqlalchemy as sa
 from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.rows import Duplicate, Rows
-from baremetal_ha.db.tables.brake import brakes, held_erasures
 from baremetal_ha.db.tables.nodes import nodes
-from baremetal_ha.db.tables.operations import operations
+from baremetal_ha.db.tables.operations import brakes, held_erasures, operations
 from baremetal_ha.model.brake import Brake, HeldErasure
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.steps import Kind

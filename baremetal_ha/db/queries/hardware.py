@@ -6,8 +6,15 @@ from typing import Final, TypeVar
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.rows import Rows
-from baremetal_ha.db.tables.hardware import bios_settings, firmware_components, inventories
+from baremetal_ha.db.tables.hardware import (
+    bios_settings,
+    firmware_components,
+    inspection_reports,
+    inspection_rules,
+    inventories,
+)
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent, Inventory
+from baremetal_ha.model.inspection import InspectionReport, InspectionRule
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.record import Record
 
@@ -55,3 +62,7 @@ def _replace(tx: Tx, rows: Rows[R], node_uuid: str, key: str, readings: Iterable
         else:
             rows.insert(tx, new)
     rows.delete_where(tx, id=[gone.id for gone in stored.values()])
+
+
+INSPECTION_RULES: Final = Rows(inspection_rules, InspectionRule, "inspection rule")
+REPORTS: Final = Rows(inspection_reports, InspectionReport, "inspection report")

@@ -5,9 +5,9 @@ import sqlalchemy as sa
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.rows import Rows
-from baremetal_ha.db.tables.history import node_history
-from baremetal_ha.model.history import HistoryEvent
+from baremetal_ha.db.tables.nodes import node_history
 from baremetal_ha.model.node import Node
+from baremetal_ha.model.operation import HistoryEvent
 
 HISTORY: Final = Rows(node_history, HistoryEvent, "history event")
 LONGEST_EVENT: Final = 16_000

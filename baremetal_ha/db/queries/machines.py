@@ -12,7 +12,7 @@ from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.db.rows import Condition, Duplicate, Rows
-from baremetal_ha.db.tables.machines import machine_locks, machine_marks, machines
+from baremetal_ha.db.tables.hardware import machine_locks, machine_marks, machines
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.model.machine import Machine, MachineLock, MachineMark, Signs, sameness
 from baremetal_ha.model.node import Node

@@ -5,8 +5,9 @@ import sqlalchemy as sa
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.rows import Condition, Rows
-from baremetal_ha.db.tables.nodes import nodes
-from baremetal_ha.model.node import Node
+from baremetal_ha.db.tables.nodes import chassis, nodes, volume_connectors, volume_targets
+from baremetal_ha.model.node import Chassis, Node
+from baremetal_ha.model.volume import VolumeConnector, VolumeTarget
 
 NODES: Final = Rows(nodes, Node, "node")
 
@@ -42,3 +43,18 @@ def shard_sizes(tx: Tx, *where: Condition) -> list[tuple[str | None, int]]:
     size = sa.func.count()
     query = sa.select(nodes.c.shard, size).where(*where).group_by(nodes.c.shard)
     return [(row[0], row[1]) for row in tx.sql.execute(query.order_by(size.desc(), nodes.c.shard))]
+
+
+CHASSIS: Final = Rows(chassis, Chassis, "chassis")
+
+VOLUME_CONNECTORS: Final = Rows(volume_connectors, VolumeConnector, "volume connector")
+VOLUME_TARGETS: Final = Rows(volume_targets, VolumeTarget, "volume target")
+
+
+def on_nodes(parts: Rows[Any], *where: Condition, **equal: Any) -> Condition:
+    matching = sa.select(nodes.c.uuid).where(*where, *NODES.matching(**equal))
+    return parts.table.c.node_uuid.in_(matching)
+
+
+def in_project(parts: Rows[Any], project: str) -> Condition:
+    return on_nodes(parts, (nodes.c.owner == project) | (nodes.c.lessee == project))

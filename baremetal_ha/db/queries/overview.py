@@ -14,10 +14,10 @@ from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.ports import ports
 from baremetal_ha.db.tables.recovery import host_jobs, notifications
-from baremetal_ha.model.concern import FAILED_STATES, Concern
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.recovery import UNFINISHED
+from baremetal_ha.model.states import FAILED_STATES, Concern
 
 _BY_RANK: Final = (*Concern, None)
 _SEARCHED: Final = (

@@ -1,6 +1,18 @@
 import sqlalchemy as sa
 
-from baremetal_ha.db.columns import NAME, TEXT, Json, optional, part_of, record_table, required
+from baremetal_ha.db.columns import (
+    NAME,
+    TEXT,
+    UUID,
+    Json,
+    Time,
+    optional,
+    part_of,
+    public_table,
+    record_table,
+    required,
+)
+from baremetal_ha.db.secret_json import SecretJson
 
 bios_settings = record_table(
     "bios_settings",
@@ -31,6 +43,42 @@ firmware_components = record_table(
 inventories = record_table(
     "inventories",
     part_of("node_uuid", "nodes.uuid", unique=True),
+    required("inventory", Json),
+    required("plugin_data", Json),
+)
+
+machines = record_table(
+    "machines",
+    part_of("node_uuid", "nodes.uuid", unique=True),
+    optional("place_json", Json),
+    optional("reading_json", Json),
+    optional("inspection_json", Json),
+    optional("disputed_json", Json),
+    optional("refused_for", UUID, index=True),
+    optional("check_at", Time, index=True),
+)
+
+machine_marks = record_table(
+    "machine_marks",
+    part_of("node_uuid", "nodes.uuid"),
+    required("mark", sa.String(64), index=True),
+)
+
+machine_locks = record_table("machine_locks", required("number", sa.Integer, unique=True))
+
+inspection_rules = public_table(
+    "inspection_rules",
+    required("actions", SecretJson),
+    required("conditions", SecretJson),
+    optional("description", NAME),
+    required("priority", sa.Integer),
+    required("phase", sa.String(16)),
+    required("sensitive", sa.Boolean),
+)
+
+inspection_reports = record_table(
+    "inspection_reports",
+    part_of("operation_uuid", "operations.uuid", unique=True),
     required("inventory", Json),
     required("plugin_data", Json),
 )

@@ -15,3 +15,18 @@ members = record_table(
     required("hardware_types", Json),
     sa.UniqueConstraint("role", "name"),
 )
+
+key_choices = record_table(
+    "key_choices",
+    required("name", NAME, unique=True),
+    required("key_name", NAME),
+    required("remnants", sa.Boolean),
+)
+
+key_holders = record_table(
+    "key_holders",
+    required("name", NAME, unique=True),
+    required("host", NAME),
+    required("key_names", Json),
+    required("seen_at", Time),
+)

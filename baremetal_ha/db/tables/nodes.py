@@ -9,6 +9,7 @@ from baremetal_ha.db.columns import (
     Time,
     flag,
     optional,
+    part_of,
     public_table,
     required,
 )
@@ -16,6 +17,8 @@ from baremetal_ha.db.secret_json import SecretJson
 from baremetal_ha.model.node import INTERFACE_KINDS
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.states import Fault, State
+
+chassis = public_table("chassis", optional("description", NAME), required("extra", Json))
 
 nodes = public_table(
     "nodes",
@@ -73,4 +76,38 @@ nodes = public_table(
     optional("powering_on_until", Time),
     flag("identity_unchecked"),
     optional("duplicate", TEXT),
+)
+
+node_history = public_table(
+    "node_history",
+    part_of("node_uuid", "nodes.uuid"),
+    required("event", TEXT),
+    required("event_type", NAME),
+    required("severity", sa.String(16)),
+    optional("conductor", NAME),
+    optional("user", NAME),
+    optional("project", NAME),
+    optional("state", sa.String(32)),
+    optional("target_provision_state", sa.String(32)),
+    optional("duration_seconds", sa.Integer),
+)
+
+volume_connectors = public_table(
+    "volume_connectors",
+    part_of("node_uuid", "nodes.uuid"),
+    required("type", sa.String(32)),
+    required("connector_id", NAME),
+    required("extra", Json),
+    sa.UniqueConstraint("type", "connector_id"),
+)
+
+volume_targets = public_table(
+    "volume_targets",
+    part_of("node_uuid", "nodes.uuid"),
+    required("volume_type", sa.String(64)),
+    required("volume_id", NAME),
+    required("boot_index", sa.Integer),
+    required("properties", SecretJson),
+    required("extra", Json),
+    sa.UniqueConstraint("node_uuid", "boot_index"),
 )

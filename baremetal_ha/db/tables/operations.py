@@ -7,10 +7,12 @@ from baremetal_ha.db.columns import (
     TEXT,
     UUID,
     Choice,
+    Json,
     Time,
     optional,
     part_of,
     public_table,
+    record_table,
     required,
 )
 from baremetal_ha.db.secret_json import SecretJson
@@ -53,4 +55,21 @@ operations = public_table(
     required("epoch", sa.Integer),
     optional("running_on", UUID, unique=True),
     sa.UniqueConstraint("node_uuid", "provisions"),
+)
+
+brakes = record_table(
+    "brakes",
+    required("name", NAME, unique=True),
+    required("passed", Json),
+    optional("applied_at", Time),
+    required("allowance", sa.Integer),
+    optional("allowance_until", Time),
+)
+
+held_erasures = record_table(
+    "held_erasures",
+    part_of("node_uuid", "nodes.uuid", unique=True),
+    optional("instance_uuid", UUID),
+    optional("instance_name", NAME),
+    required("instance", SecretJson),
 )

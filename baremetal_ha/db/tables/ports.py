@@ -2,7 +2,17 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from baremetal_ha.db.columns import NAME, UUID, Json, optional, part_of, public_table, required
+from baremetal_ha.db.columns import (
+    NAME,
+    UUID,
+    Json,
+    Time,
+    optional,
+    part_of,
+    public_table,
+    record_table,
+    required,
+)
 
 
 def _port_like() -> list[sa.Column[Any]]:
@@ -39,4 +49,28 @@ ports = public_table(
     required("available_for_dynamic_portgroup", sa.Boolean),
     optional("vendor", sa.String(32)),
     required("local_link_connection", Json),
+)
+
+neutron_visits = record_table(
+    "neutron_visits",
+    # No foreign keys: what is in Neutron outlives both records.
+    required("operation_uuid", UUID, unique=True),
+    required("node_uuid", UUID),
+    optional("swept_at", Time),
+)
+
+switch_links = record_table(
+    "switch_links",
+    required("switch", NAME),
+    required("name", sa.String(64)),
+    # No foreign key: what is on the switch outlives the node's record.
+    optional("node_uuid", UUID, index=True),
+    required("wiring", Json),
+    required("earlier", Json),
+    required("settled", sa.Boolean),
+    sa.UniqueConstraint("switch", "name"),
+)
+
+switch_turns = record_table(
+    "switch_turns", required("switch", NAME, unique=True), required("session", UUID)
 )

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from oslo_utils import netutils
 
-from baremetal_ha.db.queries.inspection import REPORTS
+from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.addresses import api_url
 from baremetal_ha.drivers.boot.firmware import boot_from

@@ -13,8 +13,8 @@ from oslo_utils import netutils, strutils
 
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.nodes import VOLUME_TARGETS
 from baremetal_ha.db.queries.ports import PORTS
-from baremetal_ha.db.queries.volumes import VOLUME_TARGETS
 from baremetal_ha.drivers.boot import iscsi
 from baremetal_ha.drivers.boot.firmware import apply_secure_boot, boot_from
 from baremetal_ha.drivers.boot.plan import stored_plan

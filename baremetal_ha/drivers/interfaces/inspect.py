@@ -3,7 +3,7 @@
 from typing import Final
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.inspection import REPORTS
+from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.drivers.steps import CORE, StepRun
 from baremetal_ha.model.inspection import InspectionReport
 from baremetal_ha.model.json import JsonObject

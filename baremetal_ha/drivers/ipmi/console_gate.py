@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import Final
 
 from baremetal_ha.conf import Config
-from baremetal_ha.model.clock import Clock
+from baremetal_ha.model.record import Clock
 
 # Short, so that a user who has lost the right to a node cannot come back with an old token.
 TOKEN_LIFETIME: Final = timedelta(minutes=10)

@@ -14,9 +14,8 @@ from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.cloud.neutron import Neutron, Vif
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.neutron import NEUTRON_VISITS
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.ports import PORTS
+from baremetal_ha.db.queries.ports import NEUTRON_VISITS, PORTS
 from baremetal_ha.drivers.network.bindings import CLIENT_ID_OPTION, binding, client_id
 from baremetal_ha.drivers.steps import StepRun
 from baremetal_ha.model.json import JsonObject

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.switches import SwitchClient
-from baremetal_ha.db.queries.ports import PORTGROUPS
-from baremetal_ha.db.queries.switches import SWITCH_LINKS
+from baremetal_ha.db.queries.ports import PORTGROUPS, SWITCH_LINKS
 from baremetal_ha.drivers.interfaces.base import NodePeriodic
 from baremetal_ha.drivers.interfaces.network import PURPOSE_OF_KIND, NetworkInterface
 from baremetal_ha.drivers.network.plan import IDLE, TENANT, far_end, named_network, wirings

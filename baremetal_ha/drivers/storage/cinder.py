@@ -8,7 +8,7 @@ from typing import Final
 from baremetal_ha.cloud.cinder import Attachment, Cinder
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.volumes import VOLUME_CONNECTORS, VOLUME_TARGETS
+from baremetal_ha.db.queries.nodes import VOLUME_CONNECTORS, VOLUME_TARGETS
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.drivers.storage.external import ExternalStorage
 from baremetal_ha.drivers.task import NodeTask

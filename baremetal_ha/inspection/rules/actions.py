@@ -11,8 +11,8 @@ from baremetal_ha.inspection.findings import Findings, InspectionFailed
 from baremetal_ha.inspection.hooks.interfaces import mac_address
 from baremetal_ha.inspection.rules.api_call import api_call
 from baremetal_ha.inspection.rules.places import Place, keys_of
+from baremetal_ha.model.capabilities import is_trait
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.traits import is_trait
 
 LOG = logging.getLogger(__name__)
 

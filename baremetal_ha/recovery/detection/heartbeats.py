@@ -9,7 +9,7 @@ from typing import Final
 
 from baremetal_ha.cloud.compute import Compute, ComputeService
 from baremetal_ha.conf import Config
-from baremetal_ha.model.clock import Clock
+from baremetal_ha.model.record import Clock
 
 # One heartbeat may be in flight when the power goes.
 BEATS_AGAINST_OFF: Final = 2

@@ -2,9 +2,8 @@ import shlex
 
 from baremetal_ha.inventory.explanations import NEXT_STEPS, WAYS_OUT
 from baremetal_ha.inventory.transitions import TRANSITIONS
-from baremetal_ha.model.concern import FAILED_STATES
 from baremetal_ha.model.explanation import command
-from baremetal_ha.model.states import State, Verb
+from baremetal_ha.model.states import FAILED_STATES, State, Verb
 from tests.harness.waiting import eventually
 
 VERBS = {"deploy": Verb.ACTIVE, "undeploy": Verb.DELETED}

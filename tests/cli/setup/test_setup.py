@@ -11,7 +11,7 @@ import yaml
 from cryptography import x509
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.unknown_options import unknown_options
+from baremetal_ha.conf import unknown_options
 from tests.api.test_auth import write_certificate
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from baremetal_ha.db.queries.neutron import NEUTRON_VISITS
+from baremetal_ha.db.queries.nodes import VOLUME_TARGETS
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.ports import PORTS
-from baremetal_ha.db.queries.volumes import VOLUME_TARGETS
+from baremetal_ha.db.queries.ports import NEUTRON_VISITS, PORTS
 from baremetal_ha.sim.agent import Behaviour
 from tests.harness.openstack import attach, cabled
 from tests.harness.waiting import eventually
