@@ -19,7 +19,7 @@ from baremetal_ha.model.record import Clock
 SERVICES: Final = {
     "networking": "baremetal_ha.networking.service:NetworkingService",
     "conductor": "baremetal_ha.conductor.service:ConductorService",
-    "engine": "baremetal_ha.recovery.engine.service:EngineService",
+    "engine": "baremetal_ha.recovery.service:EngineService",
     "api": "baremetal_ha.api.service:ApiService",
 }
 

@@ -7,6 +7,8 @@ from typing import Final, Protocol
 
 # Nova's words when the destination of an evacuation does not see the server's disk.
 DISK_NOT_SEEN: Final = "Invalid state of instance files on shared storage"
+# Nova saves a change to a service, then waits a minute for a silent host before it answers.
+SERVICE_UPDATE_TIMEOUT: Final = 5.0
 
 
 @dataclass(frozen=True, kw_only=True)

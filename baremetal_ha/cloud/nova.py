@@ -261,6 +261,7 @@ class Nova:
             query = query | {"marker": parse_qs(urlsplit(links[0]).query)["marker"][0]}
 
     def _get(self, path: str, query: dict[str, str], *, recent: bool = False) -> JsonObject:
+        """The library's list methods take no timeout, and a list needs longer than other calls."""
         url = f"{path}?{urlencode(query)}"
         nova = self._recent_nova if recent else self._nova
         body: JsonObject = nova.client.get(url, timeout=self._list_timeout)[1]

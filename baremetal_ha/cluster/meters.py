@@ -6,18 +6,13 @@ from typing import Final
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.metrics import disable_created_metrics
 
-from baremetal_ha.model.recovery import Job, JobKind, Notification, NotificationType, Status, Work
+from baremetal_ha.model.recovery import JobKind, NotificationType, Status, Work
 from baremetal_ha.model.steps import Kind
 
 PREFIX: Final = "baremetal_ha"
 _REQUEST_SECONDS: Final = (0.005, 0.025, 0.1, 0.5, 2.5, 10)
 _WORK_SECONDS: Final = (1, 5, 15, 60, 300, 900, 3600)
 _ENDINGS: Final = (Status.FINISHED, Status.FAILED, Status.IGNORED)
-
-
-def _kind_of(work: Work) -> str:
-    assert isinstance(work, Job | Notification)
-    return work.kind if isinstance(work, Job) else work.type
 
 
 class Meters:
@@ -61,10 +56,10 @@ class Meters:
             self._operation_time.labels(kind).observe(seconds)
 
     def work_ended(self, work: Work) -> None:
-        self._works.labels(_kind_of(work), work.status).inc()
+        self._works.labels(work.flow, work.status).inc()
         if work.status is Status.FINISHED and work.updated_at:
             seconds = (work.updated_at - work.created_at).total_seconds()
-            self._work_time.labels(_kind_of(work)).observe(seconds)
+            self._work_time.labels(work.flow).observe(seconds)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, PREFIX, registry=self.registry)

@@ -36,7 +36,9 @@ class Duplicate(Conflict):
 class Rows(Generic[R]):
     """Keyword filters test equality; None tests for null, and a collection for membership."""
 
-    def __init__(self, table: sa.Table, record: type[R], noun: str) -> None:
+    def __init__(self, table: sa.Table, record: type[R], noun: str, *scope: Condition) -> None:
+        """With `scope`, only the rows that meet it are found."""
+        self._scope = scope
         self.table = table
         self.record = record
         self.noun = noun
@@ -119,7 +121,7 @@ class Rows(Generic[R]):
         return self._load(tx, query, self._packed(query), {})
 
     def matching(self, **equal: Any) -> list[Condition]:
-        return [
+        return [*self._scope] + [
             self.table.c[name].in_(value)
             if isinstance(value, _COLLECTIONS)
             else self.table.c[name] == value
@@ -136,7 +138,7 @@ class Rows(Generic[R]):
         return self._load(tx, query, packed, values)
 
     def _build_selection(self, shape: _Shape, first: bool) -> tuple[Query, Query]:
-        query = sa.select(self.table)
+        query = sa.select(self.table).where(*self._scope)
         for name, test in shape:
             column = self.table.c[name]
             value: sa.BindParameter[Any] = sa.bindparam(f"is_{name}", expanding=test == "among")

@@ -25,7 +25,12 @@ def batches(source: Snapshot, report: Report) -> list[Batch]:
             lambda row: _renamed(row, segment_uuid="failover_segment_id"),
         ),
         collect(Batch(NOTIFICATIONS), notifications, report, lambda row: _ended(row, hosts)),
-        collect(Batch(VMOVES, "notification_uuid"), live("vmoves"), report),
+        collect(
+            Batch(VMOVES, "work_uuid"),
+            live("vmoves"),
+            report,
+            lambda row: _renamed(row, work_uuid="notification_uuid"),
+        ),
     ]
 
 

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Final
+from typing import ClassVar, Final, TypeVar
 
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.record import PublicRecord, Record
+from baremetal_ha.model.work_state import WorkState
 
 
 class RecoveryMethod(StrEnum):
@@ -168,9 +169,28 @@ class TaskState(StrEnum):
     FAILURE = "FAILURE"
 
 
+class NotificationType(StrEnum):
+    COMPUTE_HOST = "COMPUTE_HOST"
+    VM = "VM"
+    PROCESS = "PROCESS"
+
+
+class JobKind(StrEnum):
+    RELEASE = "release"
+    FENCE_TEST = "fence test"
+    START = "start"
+    RESTART_SERVERS = "restart servers"
+
+
+S = TypeVar("S", bound=WorkState)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Work(PublicRecord):
     """A flow of tasks about one host, which one engine at a time runs."""
+
+    # What the operator calls it, in commands and messages.
+    noun: ClassVar[str]
 
     # No foreign keys: the record outlives its host and segment.
     host_uuid: str
@@ -189,7 +209,9 @@ class Work(PublicRecord):
     plan: list[str] = field(default_factory=list)
     cursor: int = 0
     task_started_at: datetime | None = None
-    # What the tasks must remember across a takeover.
+    # What built-in tasks must remember across a takeover, and their results. Read it with `find`.
+    state: JsonObject = field(default_factory=dict)
+    # The same for operators' own tasks. Nothing else reads or writes it.
     memory: JsonObject = field(default_factory=dict)
     retries: int = 0
     # None once there is nothing left to do.
@@ -198,9 +220,23 @@ class Work(PublicRecord):
     epoch: int = 0
     cancelled_by: str | None = None
 
-    def remembered_time(self, name: str) -> datetime | None:
-        text = self.memory.get(name)
-        return datetime.fromisoformat(text) if text else None
+    @property
+    def flow(self) -> JobKind | NotificationType:
+        raise NotImplementedError
+
+    def has(self, kind: type[WorkState]) -> bool:
+        return kind.key in self.state
+
+    def find(self, kind: type[S]) -> S | None:
+        return kind.from_json(self.state[kind.key]) if kind.key in self.state else None
+
+    def get(self, kind: type[S]) -> S:
+        """For a state whose defaults stand for "nothing has happened yet"."""
+        return self.find(kind) or kind()
+
+    def state_without(self, *kinds: type[WorkState]) -> JsonObject:
+        keys = {kind.key for kind in kinds}
+        return {key: value for key, value in self.state.items() if key not in keys}
 
     def task_states(self) -> list[tuple[str, TaskState]]:
         """The planned tasks. The task log of each is in the timeline, under its name."""
@@ -215,14 +251,12 @@ class Work(PublicRecord):
         return list(zip(self.plan, states, strict=False))
 
 
-class NotificationType(StrEnum):
-    COMPUTE_HOST = "COMPUTE_HOST"
-    VM = "VM"
-    PROCESS = "PROCESS"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Notification(Work):
+    """The report of a failure, and the recovery from it."""
+
+    noun = "recovery"
+
     type: NotificationType
     payload: JsonObject
     # By the monitor's clock. Age counts from `created_at`.
@@ -238,6 +272,10 @@ class Notification(Work):
     approved_by: str | None = None
 
     @property
+    def flow(self) -> NotificationType:
+        return self.type
+
+    @property
     def event(self) -> str:
         return str(self.payload.get("event", "")).upper()
 
@@ -250,22 +288,21 @@ class Notification(Work):
         return str(self.payload.get("host_status", "")).upper() == "NORMAL"
 
 
-class JobKind(StrEnum):
-    RELEASE = "release"
-    FENCE_TEST = "fence test"
-    START = "start"
-    RESTART_SERVERS = "restart servers"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Job(Work):
     """Ends `finished` or `failed`."""
+
+    noun = "job"
 
     kind: JobKind
     # None when no person asked for it.
     requested_by: str | None = None
     # The operator has waived the check that would make it leave the host off.
     forced: bool = False
+
+    @property
+    def flow(self) -> JobKind:
+        return self.kind
 
 
 class MoveStatus(StrEnum):
@@ -278,9 +315,9 @@ class MoveStatus(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class VMove(PublicRecord):
-    """One server's move in one recovery, however many attempts that takes."""
+    """One server's move in one recovery or job, however many attempts that takes."""
 
-    notification_uuid: str
+    work_uuid: str
     instance_uuid: str
     instance_name: str
     source_host: str
@@ -349,7 +386,7 @@ class ServerRestart(Record):
     """One restart of a crashed server, counted against the cap on a crash loop."""
 
     instance_uuid: str
-    notification_uuid: str
+    work_uuid: str
 
 
 class EntryKind(StrEnum):

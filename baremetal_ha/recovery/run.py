@@ -12,8 +12,11 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.model.errors import OwnershipLost
+from baremetal_ha.model.host_failure import Reported
 from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
+from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats, Pulse
+from baremetal_ha.recovery.moves.listing import Listing
 from baremetal_ha.recovery.reporting import timeline
 
 T = TypeVar("T")
@@ -40,7 +43,7 @@ class Stop(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Engine:
+class EngineContext:
     """The parts of one engine that its tasks use."""
 
     runtime: Runtime
@@ -51,19 +54,26 @@ class Engine:
     check_lease: Callable[[str | None], None]
     # Has the conductor of this node look at its fence state, once the transaction commits.
     wake_conductor: Callable[[Tx, str], None]
+    # Lets that many seconds pass, and returns False if the engine is stopping.
+    linger: Callable[[float], bool]
 
 
 class Run(Generic[W]):
-    """One engine's turn at a notification or job. Every write checks that it is still ours."""
+    """One engine's work on a notification or job, until it waits or ends.
 
-    def __init__(self, engine: Engine, work: W) -> None:
+    Every write checks that the work is still ours.
+    """
+
+    def __init__(self, engine: EngineContext, work: W) -> None:
         self.engine = engine
         self.conf = engine.runtime.conf
         self.work = work
         self._claim = work
         # Answers that the next task may reuse. A takeover loses them.
         self.scratch: dict[str, Any] = {}
-        # The last request of this turn that Nova did not answer.
+        # The host's servers, if Nova has just been asked for them.
+        self.listing: Listing | None = None
+        # The last request of this run that Nova did not answer.
         self.nova_error: str | None = None
 
     @property
@@ -95,8 +105,8 @@ class Run(Generic[W]):
         self.nova_error = str(error)
 
     def was_reported_again(self, tx: Tx) -> bool:
-        """Whether a report has come in during this turn, which its verdict may have missed."""
-        return self.stored(tx).memory.get("reported_at") != self._claim.memory.get("reported_at")
+        """Whether a report has come in during this run, which its verdict may have missed."""
+        return self.stored(tx).get(Reported) != self._claim.get(Reported)
 
     def read(self, query: Callable[[Tx], T]) -> T:
         return self.engine.runtime.db.read(query)
@@ -127,8 +137,24 @@ class Run(Generic[W]):
         tx.after_commit(lambda: setattr(self, "work", work))
         return work
 
+    def keep(self, tx: Tx, *states: WorkState) -> None:
+        """Store each in place of the work's earlier value of its type."""
+        self.update(tx, state=self.stored(tx).state | as_stored(*states))
+
+    def store(self, state: WorkState) -> None:
+        """`keep`, in a transaction of its own and only if that changes anything."""
+        if self.work.find(type(state)) != state:
+            self.write(lambda tx: self.keep(tx, state))
+
+    def forget(self, tx: Tx, *kinds: type[WorkState]) -> None:
+        self.update(tx, state=self.stored(tx).state_without(*kinds))
+
+    def start_over(self, tx: Tx) -> None:
+        """Go back to the flow's first task. The caller then raises `Wait`."""
+        self.update(tx, cursor=0, task_started_at=tx.now)
+
     def remember(self, tx: Tx, **facts: Any) -> None:
-        """Add JSON values to `work.memory`."""
+        """For an operator's own task: add JSON values to `work.memory`."""
         self.update(tx, memory=self.stored(tx).memory | facts)
 
     def save(self, **facts: Any) -> None:
@@ -149,7 +175,7 @@ class Run(Generic[W]):
 
 
 def require_uncancelled(work: Work) -> None:
-    """The next turn winds cancelled work down."""
+    """The next run winds cancelled work down."""
     if work.cancelled_by:
         raise Wait(f"{work.cancelled_by} has cancelled it.", seconds=0.001)
 

@@ -252,7 +252,7 @@ class BadNight:
             ("web-2", "pending", None, None, None),
         ):
             move = VMove(
-                notification_uuid=recovery.uuid,
+                work_uuid=recovery.uuid,
                 instance_uuid=new_uuid(),
                 instance_name=say(name),
                 source_host=host.name,

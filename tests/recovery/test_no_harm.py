@@ -5,7 +5,9 @@ import pytest
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.recovery import NotificationType
-from baremetal_ha.recovery.engine import orders
+from baremetal_ha.recovery.engine.orders import cancel
+from baremetal_ha.recovery.flows.host_failure import orders
+from baremetal_ha.recovery.flows.release import Release
 from baremetal_ha.recovery.segments import links
 from tests.recovery.test_races import Story
 
@@ -57,7 +59,7 @@ def test_the_hold_of_a_cancelled_recovery_spares_a_host_that_reports_again(world
     world.rack["a"].quirks.failing_reads = 10**6
     world.cloud.hosts["a"].mute()
     story.until(lambda: story.alarms("fence unproved"))
-    story.order(orders.cancel)
+    story.order(cancel)
     story.ends("failed")
     world.rack["a"].quirks.failing_reads = 0
     world.cloud.hosts["a"].mend()
@@ -75,7 +77,7 @@ def test_an_unproved_fence_that_was_cancelled_does_not_land_later(world, story):
     world.cloud.hosts["a"].mute()
     world.report("a")
     story.until(lambda: story.alarms("fence unproved"))
-    story.order(orders.cancel)
+    story.order(cancel)
     story.ends("failed")
     world.cloud.hosts["a"].mend()
     run_for(story, 60)
@@ -110,11 +112,11 @@ def test_a_release_does_not_reboot_a_server_that_a_live_migration_has_started_el
     world.rack["a"].cut_power()
     world.cloud.hosts["b"].mute()
     story.awaits("the destination of a live migration")
-    story.order(orders.cancel)
+    story.order(cancel)
     story.ends("failed")
     world.cloud.hosts["b"].mend()
 
-    job = story.job(orders.release)
+    job = story.job(Release().open)
     story.until(lambda: job().due_at is None)
 
     assert world.cloud.compute.split_brains == []
@@ -127,7 +129,7 @@ def test_a_second_failure_does_not_evacuate_a_server_that_runs_on_its_old_destin
     story.step()
     world.rack["a"].cut_power()
     story.ends("finished")
-    job = story.job(orders.release)
+    job = story.job(Release().open)
     story.until(lambda: job().due_at is None)
     run_for(story, 30)
 

@@ -5,7 +5,11 @@ import pytest
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import NotificationType
-from baremetal_ha.recovery.engine import intake, orders
+from baremetal_ha.recovery.engine import intake
+from baremetal_ha.recovery.engine.orders import cancel
+from baremetal_ha.recovery.flows.fence_test import FenceTest, Finding
+from baremetal_ha.recovery.flows.host_failure import orders
+from baremetal_ha.recovery.flows.release import Release
 from tests.harness.site import HOST_DOWN
 from tests.recovery.world import SteppedEngine
 
@@ -117,7 +121,7 @@ def test_a_cancel_that_lands_in_the_middle_of_a_turn_stops_the_fence(world, stor
     story.awaits("paused")
     story.configure(paused=False)
     world.let_pass(1)
-    world.cloud.spoil("os-services", times=1, then=lambda _: story.order(orders.cancel))
+    world.cloud.spoil("os-services", times=1, then=lambda _: story.order(cancel))
 
     story.engine.runner.advance(story.recovery(), story.engine.session)
 
@@ -169,7 +173,7 @@ def test_the_error_that_a_returning_destination_puts_on_a_running_server_is_rese
     world.cloud.hosts["c"].disabled = False
     story.ends("finished")
 
-    story.db.write(lambda tx: orders.release(tx, HOSTS.get(tx, "b"), "operator"))
+    story.db.write(lambda tx: Release().open(tx, HOSTS.get(tx, "b"), "operator"))
     story.until(lambda: server.vm_state == "error", seconds=1)
     story.until(lambda: server.vm_state == "active")
 
@@ -207,7 +211,7 @@ def test_a_failed_recovery_can_be_retried_until_its_host_is_released(world, stor
     world.cloud.spoil("evacuate", status=400)
     world.rack["a"].cut_power()
     story.awaits("tried again")
-    story.order(orders.cancel)
+    story.order(cancel)
     story.ends("failed")
     world.cloud.faults.clear()
 
@@ -227,10 +231,10 @@ def test_a_retry_after_a_release_has_begun_does_not_fence_a_host_that_is_back(wo
     world.cloud.spoil("servers/detail", status=503)
     world.rack["a"].cut_power()
     story.awaits("503")
-    story.order(orders.cancel)
+    story.order(cancel)
     story.ends("failed")
     world.cloud.faults.clear()
-    story.job(orders.release)
+    story.job(Release().open)
     story.until(lambda: story.db.read(lambda tx: HOSTS.get(tx, "a")).back_since)
 
     with pytest.raises(Conflict, match=r"is back|has been released"):
@@ -242,7 +246,7 @@ def test_a_retry_after_a_release_has_begun_does_not_fence_a_host_that_is_back(wo
 def test_a_later_failure_does_not_hide_behind_an_earlier_alarm(world, story):
     story.configure(paused=True)
     world.report("a", NotificationType.PROCESS, {"event": "STOPPED", "process_name": "libvirtd"})
-    story.order(orders.cancel)
+    story.order(cancel)
     story.step()
     [earlier] = story.alarms("recovery failed")
 
@@ -265,11 +269,11 @@ def test_a_host_that_reports_while_its_bmc_is_silent_loses_its_proof(world, stor
 
 
 def test_a_fence_test_proves_nothing_while_no_host_reports(world, story):
-    job = story.job(orders.test_fence)
+    job = story.job(FenceTest().open)
     story.until(lambda: not world.rack["a"].is_on)
     for host in world.cloud.hosts.values():
         host.mute()
-    story.until(lambda: job().memory["failure"], seconds=10)
+    story.until(lambda: job().get(Finding).failure, seconds=10)
     for host in world.cloud.hosts.values():
         host.mend()
 

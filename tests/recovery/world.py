@@ -29,7 +29,8 @@ from baremetal_ha.recovery.detection.heartbeats import Heartbeats
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.plans import Plans
 from baremetal_ha.recovery.engine.runner import Runner
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.flows.catalog import FLOWS
+from baremetal_ha.recovery.run import EngineContext
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.sim.cloud import Timing
 from tests.harness.site import HOST_DOWN
@@ -56,16 +57,17 @@ class SteppedEngine:
         self.session, self.fuse, self._db = world.join(Role.ENGINE), None, world.db
         db = SimpleNamespace(read=world.db.read, write=self._write)
         heartbeats = Heartbeats(world.conf, world.clock, world.compute)
-        engine = Engine(
+        engine = EngineContext(
             runtime=Runtime(world.conf, db, world.clock, None),
             compute=world.compute,
             placement=Cloud(world.conf).placement,
             heartbeats=heartbeats,
             check_lease=self._burn,
             wake_conductor=lambda *_: None,
+            linger=lambda _: False,
         )
         self.detector = Detector(engine, lambda _: True)
-        self.runner = Runner(engine, Plans(world.conf), linger=lambda _: False)
+        self.runner = Runner(engine, Plans(world.conf, FLOWS))
 
     def step(self):
         self.detector.listen()

@@ -20,7 +20,7 @@ from baremetal_ha.model.recovery import (
     TimelineEntry,
     VMove,
 )
-from baremetal_ha.recovery.engine.notifications import Notifications
+from baremetal_ha.recovery.notifications import Notifications
 
 _EVENT: Final = Field("event", Choice("STARTED", "STOPPED"), required=True)
 PAYLOADS: Final = {
@@ -72,7 +72,7 @@ VMOVE: Final = Envelope(
     Resource(
         VMove,
         Field("uuid", Uuid()),
-        Field("notification_uuid", Uuid()),
+        Field("notification_uuid", Uuid(), attribute="work_uuid"),
         Field("instance_uuid", Uuid()),
         Field("instance_name", Text()),
         Field("source_host", Text()),

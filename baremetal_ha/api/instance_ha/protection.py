@@ -22,12 +22,14 @@ from baremetal_ha.api.types import (
 )
 from baremetal_ha.model.recovery import (
     Job,
+    JobKind,
     Maintenance,
     Notification,
     ProtectionState,
     RecoveryMethod,
     Storage,
 )
+from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.segments.protection import ProtectedHost, Protection, SegmentCover
 
 
@@ -103,7 +105,8 @@ ONE: Final = "/v1/hosts/{host_id}"
 
 
 class ProtectionController:
-    def __init__(self, protection: Protection) -> None:
+    def __init__(self, protection: Protection, jobs: Jobs) -> None:
+        self._jobs = jobs
         self._protection = protection
 
     @route("GET", "/v1/protection", returns=OVERVIEW)
@@ -154,24 +157,26 @@ class ProtectionController:
     @route("POST", ONE + "/release", query=FORCE, returns=JOB.answer, status=202)
     def release(self, call: ApiCall, ident: str) -> Response:
         return _started(
-            self._protection.release(call.caller, ident, force=call.query["force"]), call
+            self._jobs.open(call.caller, ident, JobKind.RELEASE, force=call.query["force"]), call
         )
 
     @route("POST", ONE + "/power_on", query=FORCE, returns=JOB.answer, status=202)
     def power_on(self, call: ApiCall, ident: str) -> Response:
-        return _started(self._protection.start(call.caller, ident, force=call.query["force"]), call)
+        return _started(
+            self._jobs.open(call.caller, ident, JobKind.START, force=call.query["force"]), call
+        )
 
     @route("POST", "/v1/jobs/{job_id}/cancel", returns=JOB.answer, status=202)
     def cancel_job(self, call: ApiCall, uuid: str) -> Response:
-        return _started(self._protection.cancel_job(call.caller, uuid), call)
+        return _started(self._jobs.cancel(call.caller, uuid), call)
 
     @route("POST", "/v1/jobs/{job_id}/retry", returns=JOB.answer, status=202)
     def retry_job(self, call: ApiCall, uuid: str) -> Response:
-        return _started(self._protection.retry_job(call.caller, uuid), call)
+        return _started(self._jobs.retry(call.caller, uuid), call)
 
     @route("POST", ONE + "/fence_test", returns=JOB.answer, status=202)
     def test_fence(self, call: ApiCall, ident: str) -> Response:
-        return _started(self._protection.test_fence(call.caller, ident), call)
+        return _started(self._jobs.open(call.caller, ident, JobKind.FENCE_TEST), call)
 
 
 def _started(job: Job, call: ApiCall) -> Response:

@@ -22,7 +22,8 @@ from baremetal_ha.model.recovery import (
     TimelineEntry,
     VMove,
 )
-from baremetal_ha.recovery.engine.notifications import ORDERS, Notifications
+from baremetal_ha.recovery.jobs import Jobs
+from baremetal_ha.recovery.notifications import ORDERS, Notifications
 from baremetal_ha.recovery.segments.protection import Protection
 
 _WORK: Final = (
@@ -91,7 +92,8 @@ ALARMS: Final = Pages(
 
 
 class RecoveriesController:
-    def __init__(self, notifications: Notifications, protection: Protection) -> None:
+    def __init__(self, notifications: Notifications, protection: Protection, jobs: Jobs) -> None:
+        self._jobs = jobs
         self._notifications = notifications
         self._protection = protection
 
@@ -130,15 +132,15 @@ class RecoveriesController:
 
     @route("GET", "/v1/jobs", query=JOBS.query, returns=JOBS.answer)
     def jobs(self, call: ApiCall) -> Response:
-        return ok(JOBS.render(self._protection.jobs(call.caller, JOBS.parse(call)), call))
+        return ok(JOBS.render(self._jobs.list(call.caller, JOBS.parse(call)), call))
 
     @route("GET", "/v1/jobs/{job_id}", returns=JOB.answer)
     def job(self, call: ApiCall, uuid: str) -> Response:
-        return ok(JOB.render(self._protection.job(call.caller, uuid), call))
+        return ok(JOB.render(self._jobs.get(call.caller, uuid), call))
 
     @route("GET", "/v1/jobs/{job_id}/timeline", returns=TIMELINE)
     def job_timeline(self, call: ApiCall, uuid: str) -> Response:
-        return _timeline(self._protection.job_timeline(call.caller, uuid), call)
+        return _timeline(self._jobs.timeline(call.caller, uuid), call)
 
     @route("GET", "/v1/alarms", query=ALARMS.query, returns=ALARMS.answer)
     def alarms(self, call: ApiCall) -> Response:

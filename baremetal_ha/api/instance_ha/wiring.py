@@ -11,7 +11,8 @@ from baremetal_ha.api.instance_ha.segments import SegmentsController
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.policy.enforcer import Policy
-from baremetal_ha.recovery.engine.notifications import Notifications
+from baremetal_ha.recovery.jobs import Jobs
+from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.recovery.reporting.explanations import WorkExplanations
 from baremetal_ha.recovery.segments.capacity import Capacity
 from baremetal_ha.recovery.segments.hosts import Hosts
@@ -21,15 +22,15 @@ from baremetal_ha.recovery.segments.segments import Segments
 
 def controllers(runtime: Runtime, policy: Policy) -> list[object]:
     needs = runtime, policy, Cloud(runtime.conf)
-    notifications, protection = Notifications(*needs), Protection(*needs)
-    recoveries = RecoveriesController(notifications, protection)
+    notifications, protection, jobs = Notifications(*needs), Protection(*needs), Jobs(*needs)
+    recoveries = RecoveriesController(notifications, protection, jobs)
     return [
         DiscoveryController(),
         SegmentsController(Segments(*needs)),
         CapacityController(Capacity(*needs)),
         HostsController(Hosts(*needs)),
         NotificationsController(notifications),
-        ProtectionController(protection),
+        ProtectionController(protection, jobs),
         ExplanationsController(WorkExplanations(*needs)),
         recoveries,
         *recoveries.order_routes(),

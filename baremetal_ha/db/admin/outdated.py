@@ -8,7 +8,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.recovery import HOSTS, JOBS, NOTIFICATIONS, SEGMENTS, VMOVES, WATCHES
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES, WATCHES, WORK
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Status
 from baremetal_ha.model.states import State
@@ -50,10 +50,7 @@ def disarm(tx: Tx) -> Disarmed:
     # They stay due, so that an engine takes our locks off their servers.
     failed = {"status": Status.FAILED, "message": _ENDED}
     ended = failed | {"open_key": None, "awaiting": None}
-    works = [
-        *change(NOTIFICATIONS, ended, status=UNFINISHED),
-        *change(JOBS, ended, status=UNFINISHED),
-    ]
+    works = change(WORK, ended, status=UNFINISHED)
     unended = (MoveStatus.PENDING, MoveStatus.ONGOING)
     change(VMOVES, failed | {"status": MoveStatus.FAILED}, status=unended)
     change(HOSTS, dict.fromkeys(("claimed_by", "dumping_for", "last_heard", "back_since")))

@@ -43,7 +43,7 @@ def _over(rows: Rows[Any], before: datetime) -> list[Condition]:
         # Returning a host to service, and retrying its recovery, need the record of its failure.
         ~sa.exists().where(FENCE_STATES.table.c.held_by == work.uuid),
         ~sa.exists().where(hosts.uuid == work.host_uuid, hosts.maintenance_cause.is_not(None)),
-        ~sa.exists().where(moves.notification_uuid == work.uuid, moves.locked_by_us),
+        ~sa.exists().where(moves.work_uuid == work.uuid, moves.locked_by_us),
         ~sa.exists()
         .where(ALARMS.table.c.work_uuid == work.uuid, ALARMS.table.c.cleared_at.is_(None))
         .correlate(rows.table),

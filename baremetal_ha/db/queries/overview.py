@@ -13,7 +13,7 @@ from baremetal_ha.db.rows import Condition
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.ports import ports
-from baremetal_ha.db.tables.recovery import host_jobs, notifications
+from baremetal_ha.db.tables.recovery import work
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.recovery import UNFINISHED
@@ -97,10 +97,8 @@ def ring_keys(tx: Tx) -> Sequence[Any]:
 
 def running_by_session(tx: Tx) -> Counter[str]:
     """The operations, recoveries and jobs that each lease has taken."""
-    running = _count_by(tx, operations.c.owner)
-    for table in (notifications, host_jobs):
-        running += _count_by(tx, table.c.owner, table.c.status.in_(UNFINISHED))
-    return running
+    recoveries = _count_by(tx, work.c.owner, work.c.status.in_(UNFINISHED))
+    return _count_by(tx, operations.c.owner) + recoveries
 
 
 def queued_by_conductor(tx: Tx) -> Counter[str]:

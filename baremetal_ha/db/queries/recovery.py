@@ -23,17 +23,33 @@ from baremetal_ha.model.recovery import (
     Work,
 )
 
+W = TypeVar("W", bound=Work)
+
+
+class _WorkRows(Rows[W]):
+    """Notifications and jobs share one table. Each row comes as the record that it is."""
+
+    def __init__(self, record: type[W], noun: str, *scope: Condition) -> None:
+        super().__init__(tables.work, record, noun, *scope)
+
+    def _record(self, values: Any, /, **changes: Any) -> Any:
+        values = dict(values, **changes)
+        kind = Job if values.get("kind") else Notification
+        record = object.__new__(kind)
+        vars(record).update((k, v) for k, v in values.items() if k in kind.__dataclass_fields__)
+        return record
+
+
 SEGMENTS: Final = Rows(tables.segments, Segment, "segment")
 WATCHES: Final = Rows(tables.segment_watches, SegmentWatch, "segment watch")
 HOSTS: Final = Rows(tables.hosts, Host, "host")
-NOTIFICATIONS: Final = Rows(tables.notifications, Notification, "notification")
-JOBS: Final = Rows(tables.host_jobs, Job, "job")
-VMOVES: Final = Rows(tables.vmoves, VMove, "vmove")
+WORK: Final = _WorkRows(Work, "work")
+NOTIFICATIONS: Final = _WorkRows(Notification, "notification", tables.work.c.type.is_not(None))
+JOBS: Final = _WorkRows(Job, "job", tables.work.c.kind.is_not(None))
+VMOVES: Final = Rows(tables.moves, VMove, "vmove")
 TIMELINE: Final = Rows(tables.timeline, TimelineEntry, "timeline entry")
 ALARMS: Final = Rows(tables.alarms, Alarm, "alarm")
-RESTARTS: Final = Rows(tables.server_restarts, ServerRestart, "restart")
-
-W = TypeVar("W", bound=Work)
+RESTARTS: Final = Rows(tables.restarts, ServerRestart, "restart")
 
 
 def rows_of(work: W) -> Rows[W]:
@@ -47,17 +63,15 @@ def created_since(rows: Rows[Any], since: datetime) -> Condition:
 
 def unfinished(tx: Tx, **equal: str) -> list[Work]:
     """Notifications and jobs, by `host_uuid` or `segment_uuid`."""
-    return [
-        *NOTIFICATIONS.select(tx, status=UNFINISHED, **equal),
-        *JOBS.select(tx, status=UNFINISHED, **equal),
-    ]
+    return WORK.select(tx, status=UNFINISHED, **equal)
 
 
 def moves_in_segment(tx: Tx, segment_uuid: str) -> list[VMove]:
     """Oldest first."""
-    reports = NOTIFICATIONS.table.c
-    recoveries = sa.select(reports.uuid).where(reports.segment_uuid == segment_uuid)
-    return VMOVES.select(tx, VMOVES.table.c.notification_uuid.in_(recoveries))
+    recoveries = sa.select(WORK.table.c.uuid).where(
+        *NOTIFICATIONS.matching(segment_uuid=segment_uuid)
+    )
+    return VMOVES.select(tx, VMOVES.table.c.work_uuid.in_(recoveries))
 
 
 def moves_that_lost_a_destination(tx: Tx) -> list[VMove]:
@@ -67,19 +81,15 @@ def moves_that_lost_a_destination(tx: Tx) -> list[VMove]:
 
 def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:
     """Work that is due by then, and that no other online engine owns."""
-
-    def due(rows: Rows[Any]) -> list[Work]:
-        due_at, owner = rows.table.c.due_at, rows.table.c.owner
-        query = rows.table.select().where(due_at <= before, free_for(session, owner))
-        # In the order of their ids, SQLite would walk every finished one.
-        return rows.load(tx, query.order_by(due_at))
-
-    return [*due(NOTIFICATIONS), *due(JOBS)]
+    due_at, owner = WORK.table.c.due_at, WORK.table.c.owner
+    query = WORK.table.select().where(due_at <= before, free_for(session, owner))
+    # In the order of their ids, SQLite would walk every finished one.
+    return WORK.load(tx, query.order_by(due_at))
 
 
 def still_owned(tx: Tx, work: Work) -> bool:
     """Lock the row, if its epoch is unchanged, so that no takeover overlaps this transaction."""
-    table = rows_of(work).table
+    table = WORK.table
     same = table.update().where(table.c.id == work.id, table.c.epoch == work.epoch)
     # Galera sets only changed rows against another node's commit.
     return tx.sql.execute(same.values(version=table.c.version + 1)).rowcount > 0

@@ -13,7 +13,7 @@ from baremetal_ha.db.rows import Condition
 from baremetal_ha.db.tables.fence_states import fence_states
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
-from baremetal_ha.db.tables.recovery import alarms, host_jobs, hosts, notifications, vmoves
+from baremetal_ha.db.tables.recovery import alarms, hosts, moves, work
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, ProtectionState
 
@@ -44,21 +44,15 @@ def raised_alarms(tx: Tx) -> Sequence[Any]:
 
 def unfinished_work(tx: Tx) -> list[Any]:
     """Rows of a notification's type or a job's kind, count, and when the oldest was opened."""
-    return [
-        row
-        for table, kind in ((notifications, notifications.c.type), (host_jobs, host_jobs.c.kind))
-        for row in tx.sql.execute(
-            sa.select(kind, sa.func.count(), sa.func.min(table.c.created_at))
-            .where(table.c.status.in_(UNFINISHED))
-            .group_by(kind)
-        )
-    ]
+    kind = sa.func.coalesce(work.c.type, work.c.kind, type_=sa.String)
+    query = sa.select(kind, sa.func.count(), sa.func.min(work.c.created_at))
+    return list(tx.sql.execute(query.where(work.c.status.in_(UNFINISHED)).group_by(kind)))
 
 
 def open_moves(tx: Tx) -> Sequence[Any]:
     """Rows of status and count."""
-    unended = vmoves.c.status.in_((MoveStatus.PENDING, MoveStatus.ONGOING))
-    return _tally(tx, [vmoves.c.status], unended)
+    unended = moves.c.status.in_((MoveStatus.PENDING, MoveStatus.ONGOING))
+    return _tally(tx, [moves.c.status], unended)
 
 
 def protection_states(tx: Tx) -> defaultdict[str, Counter[ProtectionState]]:

@@ -1,5 +1,3 @@
-from typing import Any
-
 import sqlalchemy as sa
 
 from baremetal_ha.db.columns import (
@@ -85,52 +83,44 @@ hosts = public_table(
 )
 
 
-def _work_columns() -> list[sa.Column[Any]]:
-    return [
-        required("host_uuid", UUID, index=True),
-        required("host_name", NAME),
-        required("segment_uuid", UUID, index=True),
-        required("status", Choice(Status), index=True),
-        optional("message", TEXT),
-        optional("awaiting", TEXT),
-        optional("open_key", NAME, unique=True),
-        optional("request_id", NAME),
-        required("plan", Json),
-        required("cursor", sa.Integer),
-        optional("task_started_at", Time),
-        required("memory", Json),
-        required("retries", sa.Integer),
-        optional("due_at", Time, index=True),
-        optional("owner", UUID),
-        required("epoch", sa.Integer),
-        optional("cancelled_by", NAME),
-    ]
-
-
-notifications = public_table(
-    "notifications",
-    *_work_columns(),
-    required("type", Choice(NotificationType)),
-    required("payload", Json),
-    required("generated_time", Time),
-    required("detected", sa.Boolean),
+work = public_table(
+    "work",
+    required("host_uuid", UUID, index=True),
+    required("host_name", NAME),
+    required("segment_uuid", UUID, index=True),
+    required("status", Choice(Status), index=True),
+    optional("message", TEXT),
+    optional("awaiting", TEXT),
+    optional("open_key", NAME, unique=True),
+    optional("request_id", NAME),
+    required("plan", Json),
+    required("cursor", sa.Integer),
+    optional("task_started_at", Time),
+    required("state", Json),
+    required("memory", Json),
+    required("retries", sa.Integer),
+    optional("due_at", Time, index=True),
+    optional("owner", UUID),
+    required("epoch", sa.Integer),
+    optional("cancelled_by", NAME),
+    # A notification has a type.
+    optional("type", Choice(NotificationType)),
+    optional("payload", Json),
+    optional("generated_time", Time),
+    flag("detected"),
     optional("fingerprint", sa.String(64), index=True),
     optional("confirmed_by", NAME),
     optional("confirmed_at", Time),
     optional("approved_by", NAME),
-)
-
-host_jobs = public_table(
-    "host_jobs",
-    *_work_columns(),
-    required("kind", Choice(JobKind)),
+    # A job has a kind.
+    optional("kind", Choice(JobKind)),
     optional("requested_by", NAME),
     flag("forced"),
 )
 
-vmoves = public_table(
-    "vmoves",
-    part_of("notification_uuid", "notifications.uuid", index=False),
+moves = public_table(
+    "moves",
+    part_of("work_uuid", "work.uuid", index=False),
     required("instance_uuid", UUID),
     required("instance_name", NAME),
     required("source_host", NAME),
@@ -152,7 +142,7 @@ vmoves = public_table(
     optional("stays_because", TEXT),
     flag("rebuild"),
     flag("disk_checked"),
-    sa.UniqueConstraint("notification_uuid", "instance_uuid"),
+    sa.UniqueConstraint("work_uuid", "instance_uuid"),
 )
 
 timeline = record_table(
@@ -184,8 +174,8 @@ webhooks = record_table(
     optional("last_error", TEXT),
 )
 
-server_restarts = record_table(
-    "server_restarts",
+restarts = record_table(
+    "restarts",
     required("instance_uuid", UUID, index=True),
-    part_of("notification_uuid", "notifications.uuid", unique=True),
+    part_of("work_uuid", "work.uuid", unique=True),
 )

@@ -14,6 +14,7 @@ from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.host_failure import Judgement
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment
 from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
@@ -23,7 +24,7 @@ from baremetal_ha.recovery.detection.snapshot import Snapshot, Snapshots
 from baremetal_ha.recovery.detection.stale_requests import StaleRequests
 from baremetal_ha.recovery.detection.stranded import StrandedServers
 from baremetal_ha.recovery.engine import intake
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 LOG = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ _EVIDENCE: Final = {
 class Detector:
     """Several engines may look at one segment."""
 
-    def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
+    def __init__(self, engine: EngineContext, watches: Callable[[str], bool]) -> None:
         self._engine = engine
         self._conf = engine.runtime.conf
         self._db = engine.runtime.db
@@ -133,7 +134,7 @@ class Detector:
             if host.node_uuid and host.name in seen.pulses and not host.on_maintenance
         ]
         braked = any(
-            each.segment_uuid == segment.uuid and each.memory.get("braked")
+            each.segment_uuid == segment.uuid and each.get(Judgement).braked
             for each in seen.recoveries.values()
         )
         if census.looks_like_outage or any(host.in_outage for host in hosts):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Final
 
+from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT
 from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
@@ -14,8 +15,7 @@ from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Notification
 from baremetal_ha.recovery.detection import presence
-from baremetal_ha.recovery.flows.processes import SERVICE_UPDATE_TIMEOUT
-from baremetal_ha.recovery.run import Engine, Run, Wait
+from baremetal_ha.recovery.run import EngineContext, Run, Wait
 
 DISABLE_REASON: Final = f"{presence.OWN_REASON_PREFIX}silent during another host's recovery"
 
@@ -50,7 +50,7 @@ def keep_out(run: Run[Notification], spare: str | None = None) -> None:
             raise Wait(f"Host {name} may be dead too, and no server must be sent to it.")
 
 
-def enable_those_heard(engine: Engine, hosts: Sequence[Host]) -> None:
+def enable_those_heard(engine: EngineContext, hosts: Sequence[Host]) -> None:
     """The reason in Nova is the only record, so this outlives any recovery and any engine."""
     failed = {host.name for host in hosts if host.failed}
     for name, pulse in engine.heartbeats.latest.items() if hosts else ():

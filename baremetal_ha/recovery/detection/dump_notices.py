@@ -14,7 +14,7 @@ from baremetal_ha.cluster.workers import survive
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 # A magic number and a version, in the sender's byte order.
 _NOTICES: Final = frozenset(struct.pack(f"{order}II", 0x1B302A40, 1) for order in "<>")
@@ -26,7 +26,7 @@ _POLL: Final = 0.5
 class DumpNotices:
     """A notice has no signature, so it counts only from an address that one host alone has."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: EngineContext) -> None:
         self._engine = engine
         self._options = engine.runtime.conf.host_failure
         self._stopping = threading.Event()

@@ -1,5 +1,6 @@
 """Gathers what a verdict needs: fresh readings from the BMCs, heartbeats, and people's doings."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Final
 
@@ -9,6 +10,7 @@ from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.host_failure import Judgement, ReadingRequest, Reported
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
@@ -83,7 +85,7 @@ def of_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Unlinke
     work, pulse = run.work, run.pulse()
     pulses = run.engine.heartbeats.latest
     # A monitor that reports a linked host is not expected to have fenced it.
-    was_linked = work.detected or "bmc_guard" in work.memory
+    was_linked = work.detected or work.has(ReadingRequest)
     return UnlinkedEvidence(
         heartbeats=pulse.beats_since(_doubted_since(work)),
         up_in_nova=pulse.service.up,
@@ -115,33 +117,34 @@ def drop_refuted_confirmation(
 
 
 def _reported_at(work: Notification) -> datetime | None:
-    return work.remembered_time("reported_at") or (None if work.detected else work.created_at)
+    return work.get(Reported).at or (None if work.detected else work.created_at)
 
 
 def _doubted_since(work: Notification) -> datetime:
-    times = work.created_at, _reported_at(work), work.remembered_time("judge_since")
+    times = work.created_at, _reported_at(work), work.get(Judgement).since
     return max(filter(None, times))
 
 
 def _read_bmc(run: Run[Notification], host: Host, node_uuid: str) -> tuple[Node, FenceState, bool]:
     """The last value says whether the fence state's reading was taken for this recovery."""
 
+    asked = run.work.get(ReadingRequest)
+
     def read(tx: Tx) -> tuple[Node, FenceState, bool]:
-        others = run.work.memory.get("bmcs_asked", [])
+        others = asked.other_ids
         awaited = any(
             g.readings_served < g.readings_wanted for g in FENCE_STATES.select(tx, id=others)
         )
         return NODES.get(tx, node_uuid), fence_states.of_node(tx, node_uuid), awaited
 
     node, fencing, others_awaited = run.read(read)
-    if run.work.memory.get("bmc_guard") != fencing.id:
+    if asked.watch_id != fencing.id:
         run.write(lambda tx: _ask_for_readings(tx, run, host, node_uuid))
         raise Wait(_ASKED, briefly=True)
-    asked_at = run.work.remembered_time("bmc_asked_at")
-    fresh = fencing.readings_served >= run.work.memory["bmc_ticket"]
-    if not fresh and not run.overdue(BMC_PATIENCE * run.conf.verify_interval, asked_at):
+    fresh = fencing.readings_served >= asked.ticket
+    if not fresh and not run.overdue(BMC_PATIENCE * run.conf.verify_interval, asked.asked_at):
         raise Wait(_ASKED, briefly=True)
-    if others_awaited and not run.overdue(run.conf.verify_interval, asked_at):
+    if others_awaited and not run.overdue(run.conf.verify_interval, asked.asked_at):
         raise Wait(_ASKED, briefly=True)
     old = run.overdue(Rhythm.of(run.conf).overdue.total_seconds(), fencing.read_at)
     just_read = run.work.awaiting == _ASKED
@@ -157,7 +160,7 @@ def _ask_for_readings(tx: Tx, run: Run[Notification], host: Host, node_uuid: str
     ticket, own = fence_states.request_reading(tx, node_uuid), fence_states.of_node(tx, node_uuid)
     run.engine.wake_conductor(tx, node_uuid)
     others = []
-    if run.work.memory.get("bmc_guard") != own.id:
+    if run.work.get(ReadingRequest).watch_id != own.id:
         members = HOSTS.select(tx, segment_uuid=host.segment_uuid, down_since=None)
         nodes = [each.node_uuid for each in members if each.node_uuid not in (None, node_uuid)]
         others = FENCE_STATES.select(tx, node_uuid=nodes, power=Power.ON)
@@ -165,13 +168,8 @@ def _ask_for_readings(tx: Tx, run: Run[Notification], host: Host, node_uuid: str
         if fencing.readings_served >= fencing.readings_wanted:
             FENCE_STATES.update(tx, fencing, readings_wanted=fencing.readings_wanted + 1)
             run.engine.wake_conductor(tx, fencing.node_uuid)
-    run.remember(
-        tx,
-        bmc_guard=own.id,
-        bmc_ticket=ticket,
-        bmc_asked_at=tx.now.isoformat(),
-        bmcs_asked=[fencing.id for fencing in others],
-    )
+    ids = [fencing.id for fencing in others]
+    run.keep(tx, ReadingRequest(watch_id=own.id, ticket=ticket, asked_at=tx.now, other_ids=ids))
 
 
 def _note_reading(run: Run[Notification], fencing: FenceState, answers: bool) -> None:
@@ -180,10 +178,10 @@ def _note_reading(run: Run[Notification], fencing: FenceState, answers: bool) ->
         reading = f"The BMC reports {fencing.power}."
 
     def note(tx: Tx) -> None:
-        run.remember(tx, reading=reading)
+        run.keep(tx, replace(run.work.get(Judgement), reading=reading))
         run.note(tx, EntryKind.EVIDENCE, reading)
 
-    if run.work.memory.get("reading") != reading:
+    if run.work.get(Judgement).reading != reading:
         run.write(note)
 
 
@@ -199,10 +197,10 @@ def _process_reports(tx: Tx, host: Host) -> list[Notification]:
 def _planned(run: Run[Notification], pulse: Pulse | None) -> str | None:
     if pulse is None or not presence.disabled_by_a_person(run.conf, pulse.service):
         return None
-    if "had_running_servers" not in run.work.memory:
-        servers = run.nova.servers_on(run.work.host_name)
-        run.save(had_running_servers=any(map(presence.is_running, servers)))
-    if run.work.memory["had_running_servers"]:
+    if (judgement := run.work.get(Judgement)).had_running_servers is None:
+        running = any(map(presence.is_running, run.nova.servers_on(run.work.host_name)))
+        run.store(judgement := replace(judgement, had_running_servers=running))
+    if judgement.had_running_servers:
         return None
     return "A person has disabled the host in Nova and no server runs on it, so this is planned."
 
@@ -214,7 +212,7 @@ def _excuse(
         return "The node is being rebooted or serviced."
     if pulse is None:
         return None
-    bmc_back_at = run.work.remembered_time("bmc_back_at")
+    bmc_back_at = run.work.get(Judgement).bmc_back_at
     if bmc_back_at and run.now - bmc_back_at < pulse.rhythm.silence:
         return "The BMC answers again, so the host may be about to report too."
     options = run.conf.host_failure

@@ -10,6 +10,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.host_failure import Staying
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, Segment
 from baremetal_ha.recovery.detection import presence
@@ -47,7 +48,7 @@ def take_census(
     now: datetime,
 ) -> Census:
     # A host that was taken a moment before the others failed belongs to the same event.
-    being_emptied = {each.host_uuid for each in recoveries if "staying" not in each.memory}
+    being_emptied = {each.host_uuid for each in recoveries if not each.has(Staying)}
     in_service = down = doubted = 0
     for host in hosts:
         fencing, pulse = fence_states.get(host.node_uuid), pulses.get(host.name)

@@ -5,12 +5,12 @@ its owner shuts down from inside is marked in the same way, so the host must hav
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Final
 
-from baremetal_ha.cloud.compute import Compute, Server
+from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudError, CloudFault
 from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries.recovery import HOSTS, JOBS, WATCHES, created_since
@@ -21,40 +21,20 @@ from baremetal_ha.model.recovery import Absence, Host, JobKind, Segment, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse, Rhythm
 from baremetal_ha.recovery.detection.snapshot import Snapshot
-from baremetal_ha.recovery.engine import jobs
+from baremetal_ha.recovery.flows.restart_servers import RestartServers, StoppedServers
 from baremetal_ha.recovery.moves import planning
+from baremetal_ha.recovery.moves.action_log import ARRIVALS, started_since, stopped_by_nova_since
 from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 # In report intervals: how often a segment's latest heartbeat is stored.
 _STORE_EVERY: Final = 6
 # In detection intervals.
 _ASK_EVERY: Final = 3
-_STARTS: Final = frozenset(
-    {"start", "reboot", "unpause", "resume", "rebuild", "create", "unshelve", "unrescue", "restore"}
-)
-_ARRIVALS: Final = _STARTS | {"evacuate", "live-migration", "migrate", "resize", "revertResize"}
-
-
-def stopped_by_nova_since(nova: Compute, server: Server, since: datetime) -> bool:
-    if server.vm_state != "stopped" or (server.updated_at and server.updated_at < since):
-        return False
-    changes = [a for a in nova.actions(server.id) if a.name in {"stop", "pause", *_STARTS}]
-    if not changes or changes[0].name != "stop":
-        return False
-    # A paused server was not running, and must not start afresh unasked.
-    was_paused = len(changes) > 1 and changes[1].name == "pause"
-    return changes[0].by_nova and changes[0].at >= since and not was_paused
-
-
-def started_since(
-    nova: Compute, server: Server, since: datetime, names: Collection[str] = _STARTS
-) -> bool:
-    return any(a.name in names and a.at > since for a in nova.actions(server.id))
 
 
 class Returns:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: EngineContext) -> None:
         self._engine = engine
         self._conf = engine.runtime.conf
         self._asked_at: datetime | None = None
@@ -165,7 +145,7 @@ class Returns:
             lambda tx: JOBS.select(tx, recent, host_uuid=host.uuid, kind=JobKind.RESTART_SERVERS)
         )
         # A guest that shuts down again after we have started it means to.
-        tried = {server_id for job in earlier for server_id in job.memory["servers"]}
+        tried = {server_id for job in earlier for server_id in job.get(StoppedServers).priorities}
         if not (stopped := [server for server in stopped if server.id not in tried]):
             return False
         others = [server for server in nova.servers_on(host.name) if server.id not in tried]
@@ -173,21 +153,15 @@ class Returns:
         if any(server.task_state == "powering-off" for server in others):
             return False
         if host.absence is not Absence.POWER_LOST and any(
-            server.vm_state == "active" and not started_since(nova, server, since, _ARRIVALS)
+            server.vm_state == "active" and not started_since(nova, server, since, ARRIVALS)
             for server in others
         ):
             return False
         key = self._conf.host_failure.priority_metadata_key
-        memory = {
-            "servers": {server.id: planning.priority(server, key) for server in stopped},
-            "nova_time": since.isoformat(),
-        }
+        priorities = {server.id: planning.priority(server, key) for server in stopped}
+        request = StoppedServers(priorities=priorities, since=since)
         try:
-            db.write(
-                lambda tx: jobs.open_job(
-                    tx, HOSTS.get(tx, host.uuid), JobKind.RESTART_SERVERS, None, memory
-                )
-            )
+            db.write(lambda tx: RestartServers().open(tx, HOSTS.get(tx, host.uuid), None, request))
         except Conflict:
             return False
         return True

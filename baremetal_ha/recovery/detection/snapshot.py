@@ -25,12 +25,12 @@ from baremetal_ha.model.recovery import (
 )
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
-    engine: Engine
+    engine: EngineContext
     now: datetime
     pulses: Mapping[str, Pulse]
     # Those that this engine watches.
@@ -84,7 +84,7 @@ class Snapshot:
 class Snapshots:
     """For one thread."""
 
-    def __init__(self, engine: Engine, watches: Callable[[str], bool]) -> None:
+    def __init__(self, engine: EngineContext, watches: Callable[[str], bool]) -> None:
         self._engine = engine
         self._watches = watches
         self._hosts, self._protected = whole(HOSTS), fence_states.ProtectedNodes()

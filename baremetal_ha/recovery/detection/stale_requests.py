@@ -15,7 +15,7 @@ from baremetal_ha.db.queries.recovery import moves_that_lost_a_destination
 from baremetal_ha.model.recovery import Host, MoveStatus, VMove
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 LOG = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ _TOO_LATE: Final = "Conflict updating instance"
 
 
 class StaleRequests:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: EngineContext) -> None:
         self._engine = engine
         # For each return of a host: the moves that are still to be watched.
         self._watched: dict[tuple[str, datetime], list[VMove]] = {}

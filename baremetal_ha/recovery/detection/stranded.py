@@ -5,10 +5,11 @@ from typing import Final
 
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.host_failure import Judgement, Staying
 from baremetal_ha.model.recovery import Host, Segment, Status
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.snapshot import Snapshot
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.run import EngineContext
 
 # In detection intervals.
 _RECOUNT_AFTER: Final = 15
@@ -23,7 +24,7 @@ _MORE_EXACT: Final = (
 
 
 class StrandedServers:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: EngineContext) -> None:
         self._engine = engine
         self._options = engine.runtime.conf.host_failure
         # By host: when Nova was asked, and whether it has servers there that should run.
@@ -61,7 +62,7 @@ class StrandedServers:
             )
         if segment.paused or recovery.status is Status.ERROR:
             return True
-        if recovery.memory.get("braked") or "staying" in recovery.memory:
+        if recovery.get(Judgement).braked or recovery.has(Staying):
             return False
         return seen.now - recovery.created_at >= timedelta(seconds=self._options.nova_alarm_after)
 

@@ -11,8 +11,10 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import NOTIFICATIONS, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
+from baremetal_ha.model.host_failure import Reported, Taken
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import EntryKind, Host, Notification, NotificationType
+from baremetal_ha.model.work_state import as_stored
 from baremetal_ha.recovery.reporting import timeline
 
 # A host's `noticed` after its recovery was cancelled or has expired. Detection opens no other.
@@ -89,11 +91,11 @@ def corroborate(tx: Tx, host: Host, kind: NotificationType, payload: JsonObject)
     recovery = NOTIFICATIONS.find(tx, open_key=recovery_key(host.uuid))
     if not (recovery and replace(recovery, type=kind, payload=payload).is_host_failure):
         return None
-    if recovery.detected and "reported_at" not in recovery.memory:
+    if recovery.detected and not recovery.has(Reported):
         timeline.note(tx, recovery, EntryKind.EVIDENCE, _evidence(kind, payload))
-    if "taken" not in recovery.memory:
-        memory = recovery.memory | {"reported_at": tx.now.isoformat()}
-        NOTIFICATIONS.update(tx, recovery, memory=memory, due_at=tx.now)
+    if not recovery.has(Taken):
+        state = recovery.state | as_stored(Reported(tx.now))
+        NOTIFICATIONS.update(tx, recovery, state=state, due_at=tx.now)
     return Conflict(
         f"The failure of {host.name} has been reported already, and recovery {recovery.uuid} "
         "takes this report into account."

@@ -1,14 +1,31 @@
-"""The tasks that prove a link: the empty host must fall silent when its node is fenced."""
+"""Proves a link: the empty host must fall silent when its node is fenced."""
 
+from dataclasses import dataclass
 from typing import Final
 
+from taskflow.patterns import linear_flow
+
+from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.recovery import EntryKind, Job, Maintenance, Status
+from baremetal_ha.model.recovery import (
+    EntryKind,
+    Host,
+    Job,
+    JobKind,
+    Maintenance,
+    Status,
+)
+from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF
-from baremetal_ha.recovery.flows.processes import SERVICE_UPDATE_TIMEOUT
+from baremetal_ha.recovery.engine.flow import JobFlow
+from baremetal_ha.recovery.engine.task import Task
+from baremetal_ha.recovery.flows.power_on import (
+    await_heartbeat,
+    power_on,
+)
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
 from baremetal_ha.recovery.segments import links
@@ -18,10 +35,22 @@ DISABLE_REASON: Final = "baremetal-ha: fence test"
 WITNESS_WAIT: Final = 60.0
 
 
-def set_aside(run: Run[Job]) -> None:
+@dataclass(frozen=True)
+class SetAside(WorkState, key="set_aside"):
+    """The empty host is held off, unless something is in the way."""
+
+    obstacle: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding(WorkState, key="fence_test_finding"):
+    failure: str | None = None
+
+
+def set_aside(run: Run[Job]) -> SetAside:
     """A host that does not report would pass any test."""
-    if "failure" in run.work.memory:
-        return
+    if aside := run.work.find(SetAside):
+        return aside
     pulse = run.pulse()
     if not (pulse.service.up and pulse.beats_since(run.task_started_at)):
         if run.overdue(pulse.rhythm.silence.total_seconds()):
@@ -33,42 +62,42 @@ def set_aside(run: Run[Job]) -> None:
         run.nova.update_service(pulse.service.id, enabled=False, reason=DISABLE_REASON)
     # A server may have been scheduled here until a moment ago.
     failure = _occupied(run)
-    run.write(lambda tx: _hold(tx, run, failure))
+    return run.write(lambda tx: _hold(tx, run, failure))
 
 
-def await_silence(run: Run[Job]) -> None:
+def await_silence(run: Run[Job], aside: SetAside) -> Finding:
     """Whatever it finds, the tasks after it bring the host back."""
-    if run.work.memory["failure"]:
-        return
+    if failure := aside.obstacle or run.work.get(Finding).failure:
+        return Finding(failure)
     fencing = run.read(lambda tx: links.fence_state_of(tx, run.host(tx)))
     if fencing is None or fencing.fenced_at is None:
         limit = run.conf.host_failure.fence_alarm_after
         if not run.overdue(limit):
             raise Wait("There is no proof yet that the node is off.")
         cause = (fencing and (fencing.fence_error or fencing.bmc_error)) or ""
-        run.save(failure=f"The node was not proved off within {limit:g} s. {cause}".strip())
-        return
+        return Finding(f"The node was not proved off within {limit:g} s. {cause}".strip())
     pulse = run.pulse()
     if pulse.beats_since(fencing.fenced_at) >= BEATS_AGAINST_OFF:
-        run.write(lambda tx: _wrong_machine(tx, run))
-    elif not (pulse.quiet and run.overdue(pulse.rhythm.silence.total_seconds(), fencing.fenced_at)):
+        return run.write(lambda tx: _wrong_machine(tx, run))
+    silence = pulse.rhythm.silence.total_seconds()
+    if not (pulse.quiet and run.overdue(silence, fencing.fenced_at)):
         raise Wait("The node is off. The host has to miss two heartbeats.")
-    elif pulse.silent or len(run.engine.heartbeats.latest) == 1:
+    if pulse.silent or len(run.engine.heartbeats.latest) == 1:
         text = (
             f"The host fell silent once the node was proved off through {fencing.fenced_through}."
         )
         run.tell(text, EntryKind.EVIDENCE)
-    elif run.overdue(pulse.rhythm.silence.total_seconds() + WITNESS_WAIT, fencing.fenced_at):
-        run.save(failure="No other host reports to Nova either, so the silence proves nothing.")
-    else:
-        raise Wait("The node is off. Other hosts have to report while this one does not.")
+        return Finding()
+    if run.overdue(silence + WITNESS_WAIT, fencing.fenced_at):
+        return Finding("No other host reports to Nova either, so the silence proves nothing.")
+    raise Wait("The node is off. Other hosts have to report while this one does not.")
 
 
-def report(run: Run[Job]) -> None:
+def report_fence_test(run: Run[Job], finding: Finding) -> None:
     service = run.pulse(not_before=run.now).service
     if service.disabled_reason == DISABLE_REASON:
         run.nova.update_service(service.id, enabled=True)
-    failure = run.work.memory["failure"]
+    failure = finding.failure
 
     def put_back(tx: Tx) -> None:
         host = run.host(tx)
@@ -84,22 +113,36 @@ def report(run: Run[Job]) -> None:
         raise Stop(Status.FAILED, failure)
 
 
-def abandon(run: Run[Job]) -> None:
-    """For a test that is cancelled: put back what it has changed, and wait for nothing."""
-    service = run.pulse(not_before=run.now).service
+class FenceTest(JobFlow):
+    kind = JobKind.FENCE_TEST
+    rule = "os-hosts:fence_test"
+    tasks = linear_flow.Flow(kind).add(
+        Task(set_aside),
+        Task(await_silence),
+        Task(power_on),
+        Task(await_heartbeat),
+        Task(report_fence_test),
+    )
 
-    def put_back(tx: Tx) -> None:
-        host = run.host(tx)
-        fencing = links.fence_state_of(tx, host)
-        if fencing and fencing.held_by == run.work.uuid:
-            fence_states.release(tx, fencing.node_uuid, power_on=True)
-            run.engine.wake_conductor(tx, fencing.node_uuid)
-        if host.maintenance_cause is Maintenance.FENCE_TEST:
-            HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
+    def admit(self, tx: Tx, host: Host, job: Job) -> None:
+        links.require_usable(tx, host)
 
-    run.write(put_back)
-    if service.disabled_reason == DISABLE_REASON:
-        run.nova.update_service(service.id, enabled=True, timeout=SERVICE_UPDATE_TIMEOUT)
+    def wind_down(self, run: Run[Job]) -> None:
+        """Put back what the test has changed, and wait for nothing."""
+        service = run.pulse(not_before=run.now).service
+
+        def put_back(tx: Tx) -> None:
+            host = run.host(tx)
+            fencing = links.fence_state_of(tx, host)
+            if fencing and fencing.held_by == run.work.uuid:
+                fence_states.release(tx, fencing.node_uuid, power_on=True)
+                run.engine.wake_conductor(tx, fencing.node_uuid)
+            if host.maintenance_cause is Maintenance.FENCE_TEST:
+                HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None)
+
+        run.write(put_back)
+        if service.disabled_reason == DISABLE_REASON:
+            run.nova.update_service(service.id, enabled=True, timeout=SERVICE_UPDATE_TIMEOUT)
 
 
 def _occupied(run: Run[Job]) -> str | None:
@@ -107,7 +150,7 @@ def _occupied(run: Run[Job]) -> str | None:
     return f"The host has {count} servers. Move them away first." if count else None
 
 
-def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
+def _hold(tx: Tx, run: Run[Job], failure: str | None) -> SetAside:
     require_uncancelled(run.stored(tx))
     host = run.host(tx)
     fencing = links.fence_state_of(tx, host)
@@ -121,10 +164,13 @@ def _hold(tx: Tx, run: Run[Job], failure: str | None) -> None:
         fence_states.hold(tx, fencing.node_uuid, run.work.uuid)
         run.engine.wake_conductor(tx, fencing.node_uuid)
         run.note(tx, EntryKind.ACTION, f"The host is empty. Node {fencing.node_uuid} is fenced.")
-    run.remember(tx, failure=failure)
+    run.keep(tx, aside := SetAside(failure))
+    return aside
 
 
-def _wrong_machine(tx: Tx, run: Run[Job]) -> None:
+def _wrong_machine(tx: Tx, run: Run[Job]) -> Finding:
     reason = "the host kept reporting while a fence test held its node off"
     links.suspend(tx, run.host(tx), reason, contradicted=True)
-    run.remember(tx, failure="The host kept reporting while the node was off: the link is wrong.")
+    finding = Finding("The host kept reporting while the node was off: the link is wrong.")
+    run.keep(tx, finding)
+    return finding

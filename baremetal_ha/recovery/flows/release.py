@@ -1,91 +1,54 @@
-"""The tasks that power a host on, and return it to service."""
+"""Returns a host to service."""
 
 from datetime import timedelta
-from functools import partial
+
+from taskflow.patterns import linear_flow
 
 from baremetal_ha.cloud.errors import CloudRefused
+from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries import fence_states
-from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, created_since
+from baremetal_ha.db.queries.recovery import (
+    HOSTS,
+    JOBS,
+    NOTIFICATIONS,
+    SEGMENTS,
+    VMOVES,
+    created_since,
+)
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Job, JobKind, Status
+from baremetal_ha.model.errors import Conflict
+from baremetal_ha.model.host_failure import Staying
+from baremetal_ha.model.recovery import (
+    UNFINISHED,
+    EntryKind,
+    Host,
+    Job,
+    JobKind,
+    Notification,
+    Work,
+)
 from baremetal_ha.recovery.detection import presence
-from baremetal_ha.recovery.flows import release_policy
-from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled, require_unpaused
+from baremetal_ha.recovery.engine.flow import JobFlow
+from baremetal_ha.recovery.engine.orders import supersede_jobs
+from baremetal_ha.recovery.engine.task import Task
+from baremetal_ha.recovery.flows import power_on_policy
+from baremetal_ha.recovery.flows.comeback import restore_servers
+from baremetal_ha.recovery.flows.power_on import (
+    await_heartbeat,
+    power_on,
+    stop_powering_on,
+    wait_for_boot,
+)
+from baremetal_ha.recovery.reporting import alarms, timeline
+from baremetal_ha.recovery.run import Run
 from baremetal_ha.recovery.segments import links
-
-
-def require_no_person_at_work(run: Run[Job]) -> None:
-    if run.work.forced or run.read(run.host).reserved:
-        return
-    disabled = presence.disabled_by_a_person(run.conf, run.pulse().service)
-    if disabled and not any(map(presence.is_running, run.nova.servers_on(run.work.host_name))):
-        text = "A person has disabled the host and no server runs on it, so it is left off."
-        raise Stop(Status.FINISHED, f"{text} --force starts it all the same.")
-
-
-def power_on(run: Run[Job]) -> None:
-    host = run.read(run.host)
-    if host.dumping_for and run.work.requested_by is None:
-        _wait(run, "The host is still writing its crash dump.")
-    fencing = run.read(lambda tx: links.fence_state_of(tx, host))
-    is_off = host.down_since or (fencing and (fencing.held_by or fencing.power is not Power.ON))
-    waived = run.work.forced and host.failed
-    if is_off and not waived and (doomed := release_policy.doomed_disks(run.nova, host.name)):
-        raise Stop(Status.FAILED, doomed)
-
-    def drop_hold(tx: Tx) -> None:
-        require_uncancelled(run.stored(tx))
-        if run.work.requested_by is None:
-            require_unpaused(run.segment(tx))
-        host = HOSTS.update(tx, run.host(tx), dumping_for=None)
-        fencing = links.fence_state_of(tx, host)
-        if fencing is None or not (fencing.held_by or fencing.power is not Power.ON):
-            return
-        # A fence test undoes its own power-off, whichever machine that has hit.
-        sending = fencing.held_by == run.work.uuid or not presence.distrust(host, fencing)
-        fence_states.release(tx, fencing.node_uuid, power_on=sending)
-        run.remember(tx, powered_on=True)
-        run.engine.wake_conductor(tx, fencing.node_uuid)
-        text = "The node is no longer held off, and is to be powered on."
-        if not sending:
-            text = "Nothing is sent through the suspended link. Power the host on yourself."
-        run.note(tx, EntryKind.ACTION, text)
-
-    run.write(drop_hold)
-
-
-def await_heartbeat(run: Run[Job]) -> None:
-    heard = run.pulse().beats_since(run.task_started_at)
-    fencing = run.read(lambda tx: links.fence_state_of(tx, run.host(tx)))
-    # Until the BMC has read on, a new power loss would pass for the one that we caused.
-    if (
-        fencing
-        and fencing.power_on_wanted
-        and not (heard and (fencing.bmc_error or fencing.other_machine))
-    ):
-        trouble = fencing.fence_error or fencing.bmc_error or ""
-        _wait(run, f"The BMC has not reported power on yet. {trouble}".strip())
-    if not heard:
-        _wait(run, "The host does not report to Nova yet.")
-    if "powered_on" in run.work.memory:
-        run.write(partial(_end_boot, run))
-    run.tell("The host reports to Nova.", EntryKind.EVIDENCE)
-
-
-def _end_boot(run: Run[Job], tx: Tx) -> None:
-    """Or a host that froze before its next heartbeat would be excused as still booting."""
-    if fencing := links.fence_state_of(tx, run.host(tx)):
-        fence_states.FENCE_STATES.update(tx, fencing, commanded_at=None)
 
 
 def clear_forced_down(run: Run[Job]) -> None:
     service = run.pulse(not_before=run.now).service
     # Until then the host still has the disks of servers that now run elsewhere.
     if left := sum(found.status == "done" for found in run.nova.evacuations(service.host)):
-        _wait(
+        wait_for_boot(
             run,
             f"The host has not cleaned up after {left} evacuations, which are still `done`. "
             "It does so when nova-compute starts, so restart that if this lasts.",
@@ -96,7 +59,7 @@ def clear_forced_down(run: Run[Job]) -> None:
         except CloudRefused as error:
             if error.status != 400:
                 raise
-            _wait(run, str(error))
+            wait_for_boot(run, str(error))
         run.tell("The compute service is no longer forced down.")
 
 
@@ -130,20 +93,53 @@ def end_maintenance(run: Run[Job]) -> None:
     run.write(end)
 
 
-def report_start(run: Run[Job]) -> None:
-    run.write(lambda tx: run.update(tx, message="The host is on, and reports to Nova."))
+class Release(JobFlow):
+    kind = JobKind.RELEASE
+    rule = "os-hosts:release"
+    tasks = linear_flow.Flow(kind).add(
+        Task(power_on),
+        Task(await_heartbeat),
+        Task(restore_servers),
+        Task(clear_forced_down),
+        Task(enable_service),
+        Task(end_maintenance),
+    )
+
+    def admit(self, tx: Tx, host: Host, job: Job) -> None:
+        if (by := job.requested_by) is None:
+            return
+        fencing = links.fence_state_of(tx, host)
+        if not (host.on_maintenance or (fencing and fencing.held_by)):
+            raise Conflict(f"Host {host.name} is in service: it is not on maintenance or held off.")
+        by_policy = {"kind": self.kind, "requested_by": None, "status": UNFINISHED}
+        if JOBS.count(tx, host_uuid=host.uuid, **by_policy):
+            supersede_jobs(tx, host.uuid, f"{by} has asked for a release, which takes over.")
+
+    def runs_beside(self, other: Work) -> bool:
+        """A recovery whose last servers wait for their host needs this job."""
+        return other.has(Staying)
+
+    def give_up(self, tx: Tx, run: Run[Job]) -> None:
+        stop_powering_on(tx, run)
 
 
-def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
-    """For a job that has failed: the machine must not come on later, while it is being mended."""
-    fencing = links.fence_state_of(tx, run.host(tx))
-    # A fence test has switched off a healthy machine, and has to undo that.
-    if fencing and "powered_on" in run.work.memory and run.work.kind is not JobKind.FENCE_TEST:
-        fence_states.FENCE_STATES.update(tx, fencing, power_on_wanted=False)
-
-
-def _wait(run: Run[Job], reason: str) -> None:
-    limit = run.conf.host_failure.boot_wait
-    if run.overdue(limit):
-        raise Stop(Status.FAILED, f"Gave up after {limit:g} s. {reason}")
-    raise Wait(reason)
+def open_by_policy(tx: Tx, conf: Config, recovery: Notification) -> None:
+    """Call once a host's recovery has finished."""
+    host = HOSTS.get(tx, recovery.host_uuid)
+    segment = SEGMENTS.get(tx, host.segment_uuid)
+    if not (segment.auto_release and host.failed):
+        return
+    moves = VMOVES.select(tx, work_uuid=recovery.uuid)
+    why = power_on_policy.obstacle(tx, conf, recovery, moves)
+    rebuilt = [move for move in power_on_policy.departed(moves) if move.rebuild]
+    if rebuilt and not why:
+        why = f"It has the only old disk of {rebuilt[0].instance_name}, which was rebuilt."
+    if flapping := power_on_policy.flap_reason(tx, conf, host, segment):
+        alarms.sound(tx, AlarmKind.FLAPPING, host, flapping, recovery.uuid)
+    try:
+        if not why:
+            job = Release().open(tx, host, None)
+    except Conflict as error:
+        why = str(error)
+    text = f"does not release the host. {why}" if why else f"starts release {job.uuid}."
+    timeline.note(tx, recovery, EntryKind.DECISION, f"The segment's policy {text}")

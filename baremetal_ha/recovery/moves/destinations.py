@@ -1,7 +1,7 @@
 """Where servers go: Nova's choice and the segment's spares, in the order of its method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Final
 
@@ -10,14 +10,34 @@ from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod, VMove
+from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import doubted_hosts, presence
-from baremetal_ha.recovery.flows.host_failure.fencing import CannotMove
 from baremetal_ha.recovery.moves import planning
+from baremetal_ha.recovery.moves.source import CannotMove
 from baremetal_ha.recovery.run import Run, Wait
 from baremetal_ha.recovery.segments import links
 
 # Stands in a list of destinations for "wherever Nova's scheduler says". No host has this name.
 ANYWHERE: Final = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpareService:
+    """A spare's compute service, as it was found."""
+
+    id: str
+    enabled: bool
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destinations(WorkState, key="destinations"):
+    # The last is the current one, and the next two fields are about it.
+    tried: list[str] = field(default_factory=list)
+    ready: bool = False
+    spare_is_alike: bool = False
+    # The spares that have been enabled, by name.
+    spares: dict[str, SpareService] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -62,9 +82,9 @@ def take_next(tx: Tx, run: Run[Notification]) -> bool:
     """Make the next destination the current one, claiming it if it is a spare."""
     if (name := _next(tx, run)) is None:
         return False
-    tried = run.stored(tx).memory.get("destinations", [])
-    run.remember(tx, destinations=[*tried, name], destination_ready=name == ANYWHERE)
-    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+    so_far = run.stored(tx).get(Destinations)
+    run.keep(tx, replace(so_far, tried=[*so_far.tried, name], ready=name == ANYWHERE))
+    for move in VMOVES.select(tx, work_uuid=run.work.uuid):
         if move.moving:
             VMOVES.update(tx, move, failures=0, retry_at=None)
     if name == ANYWHERE:
@@ -78,15 +98,16 @@ def take_next(tx: Tx, run: Run[Notification]) -> bool:
 
 def current(run: Run[Notification]) -> Destination:
     """Made ready for use. Raises `Wait` while a server could be sent to a host that we doubt."""
-    name = (run.work.memory.get("destinations") or [None])[-1]
-    if name is None or (name != ANYWHERE and not run.read(lambda tx: _is_usable(tx, run, name))):
+    tried = run.work.get(Destinations).tried
+    name = tried[-1] if tried else ANYWHERE
+    if not tried or (name != ANYWHERE and not run.read(lambda tx: _is_usable(tx, run, name))):
         if not run.write(lambda tx: take_next(tx, run)):
             raise CannotMove("the segment has no spare that is free, up and not on maintenance")
-        name = run.work.memory["destinations"][-1]
+        name = run.work.get(Destinations).tried[-1]
     doubted_hosts.keep_out(run, name or None)
-    if not run.work.memory["destination_ready"]:
+    if not run.work.get(Destinations).ready:
         _prepare_spare(run, run.read(lambda tx: HOSTS.get(tx, name)))
-    return Destination(run, name or None, run.work.memory.get("spare_is_alike", False))
+    return Destination(run, name or None, run.work.get(Destinations).spare_is_alike)
 
 
 def await_fence_of(run: Run[Notification], name: str) -> None:
@@ -99,14 +120,14 @@ def await_fence_of(run: Run[Notification], name: str) -> None:
 
 def give_back_unused(run: Run[Notification], moves: Sequence[VMove]) -> None:
     """A spare that received no server is a spare again."""
-    spares = run.work.memory.get("spares", {})
+    spares = run.work.get(Destinations).spares
     for name in spares.keys() - {move.dest_host for move in moves}:
         if any(move.in_flight for move in moves) or name in doubted_hosts.names(run):
             continue
         if not run.read(partial(_is_usable, run=run, name=name)) or run.nova.servers_on(name):
             continue
-        if not (found := spares[name])["enabled"]:
-            run.nova.update_service(found["id"], enabled=False, reason=found["reason"])
+        if not (found := spares[name]).enabled:
+            run.nova.update_service(found.id, enabled=False, reason=found.reason)
         _reserve_again(run, name)
 
 
@@ -118,10 +139,9 @@ def give_up_claims(tx: Tx, recovery: Notification) -> None:
 def _reserve_again(run: Run[Notification], name: str) -> None:
     def reserve(tx: Tx) -> None:
         HOSTS.update(tx, HOSTS.get(tx, name), reserved=True, claimed_by=None)
-        spares = run.stored(tx).memory["spares"]
-        run.remember(
-            tx, spares={key: spares[key] for key in spares.keys() - {name}}, destinations=[]
-        )
+        so_far = run.work.get(Destinations)
+        others = {other: found for other, found in so_far.spares.items() if other != name}
+        run.keep(tx, replace(so_far, spares=others, tried=[]))
         run.note(tx, EntryKind.ACTION, f"Spare {name} has taken no server, and is reserved again.")
 
     run.write(reserve)
@@ -129,13 +149,14 @@ def _reserve_again(run: Run[Notification], name: str) -> None:
 
 def _next(tx: Tx, run: Run[Notification]) -> str | None:
     work = run.stored(tx)
+    so_far = work.get(Destinations)
     members = HOSTS.select(tx, segment_uuid=work.segment_uuid, claimed_by=None)
     members += HOSTS.select(tx, claimed_by=work.uuid)
     # A spare that an earlier try has taken is no longer reserved, and stays ours.
-    ours = [h.name for h in members if h.claimed_by or h.name in work.memory.get("spares", {})]
+    ours = [h.name for h in members if h.claimed_by or h.name in so_far.spares]
     free = [host.name for host in members if host.reserved and host.name not in ours]
     spares = [name for name in ours + free if _is_usable(tx, run, name)]
-    return choose(run.segment(tx).recovery_method, spares, work.memory.get("destinations", []))
+    return choose(run.segment(tx).recovery_method, spares, so_far.tried)
 
 
 def _is_usable(tx: Tx, run: Run[Notification], name: str) -> bool:
@@ -153,14 +174,15 @@ def _prepare_spare(run: Run[Notification], spare: Host) -> None:
         (source in each.hosts) == (spare.name in each.hosts) for each in run.nova.aggregates()
     )
     for service in run.nova.services(spare.name):
-        found = {"id": service.id, "enabled": service.enabled, "reason": service.disabled_reason}
-        run.save(spares={spare.name: found} | run.work.memory.get("spares", {}))
+        found = SpareService(id=service.id, enabled=service.enabled, reason=service.disabled_reason)
+        so_far = run.work.get(Destinations)
+        run.store(replace(so_far, spares={spare.name: found} | so_far.spares))
         if not service.enabled:
             run.nova.update_service(service.id, enabled=True)
 
     def ready(tx: Tx) -> None:
         HOSTS.update(tx, HOSTS.get(tx, spare.uuid), reserved=False)
-        run.remember(tx, destination_ready=True, spare_is_alike=alike)
+        run.keep(tx, replace(run.work.get(Destinations), ready=True, spare_is_alike=alike))
         run.note(tx, EntryKind.ACTION, f"Spare {spare.name} is enabled, and no longer reserved.")
 
     run.write(ready)

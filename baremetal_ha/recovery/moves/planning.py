@@ -125,7 +125,7 @@ def plan_moves(
             stays = None
         wanted = wanted_state(server) if stays else None
         return VMove(
-            notification_uuid=recovery.uuid,
+            work_uuid=recovery.uuid,
             instance_uuid=server.id,
             instance_name=server.name,
             source_host=recovery.host_name,

@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from functools import cache
 from typing import Final, TypeVar
 
@@ -12,15 +13,12 @@ from baremetal_ha.cloud.errors import CloudFault, CloudUnavailable
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model import request_ids
+from baremetal_ha.model.host_failure import ServerList
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, VMove
-from baremetal_ha.recovery.flows.host_failure.fencing import (
-    CannotMove,
-    proved_off,
-    require_fence,
-    require_no_outage,
-)
+from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.moves import destinations, planning
 from baremetal_ha.recovery.moves.evacuate import Move
+from baremetal_ha.recovery.moves.source import CannotMove, Source, proved_off
 from baremetal_ha.recovery.run import Run, Wait
 
 # More requests at once only queue in Nova's API, and delay the first server.
@@ -48,14 +46,25 @@ def in_parallel(
             taken.result()
 
 
+@dataclass(frozen=True)
+class Window(WorkState, key="window"):
+    """How many servers may move at a time, once Nova has been overloaded."""
+
+    size: int | None = None
+
+
 class Round:
     """It reads Nova with a few list calls, however many servers there are."""
 
-    def __init__(self, run: Run[Notification], unended: Sequence[VMove]) -> None:
+    def __init__(
+        self, run: Run[Notification], unended: Sequence[VMove], source: Source, listed: ServerList
+    ) -> None:
         self._run = run
         self._rows = unended
+        self._source = source
+        self._live_migrating = listed.live_migrating
         self._widest: int = run.conf.host_failure_recovery_threads
-        self._window: int = run.work.memory.get("window", self._widest)
+        self._window = run.work.get(Window).size or self._widest
         self._overloaded = threading.Event()
 
     def play(self, *, starting: bool = True) -> None:
@@ -113,9 +122,9 @@ class Round:
         run = self._run
         if not any(move.row.on_source for move in moves):
             return
-        require_no_outage(run)
+        self._source.heed_outage()
         # Detection keeps this fresh enough for a round that may start nothing.
-        require_fence(run, run.engine.heartbeats.latest.get(run.work.host_name))
+        self._source.uphold_fence(run.engine.heartbeats.latest.get(run.work.host_name))
         self._leave_live_migrated(moves)
         moves = self._without_exhausted([move for move in moves if move.row.moving])
         rested = [m.row for m in moves if not (m.row.on_source and self._rests(m.row))]
@@ -128,12 +137,12 @@ class Round:
         ids = {row.id for row in chosen} - {move.row.id for move in skip}
         if not (starting := [move for move in moves if move.row.id in ids]):
             return
-        pulse = require_fence(run)
+        pulse = self._source.uphold_fence()
         destination = destinations.current(run)
 
         def start(move: Move, server: Server | None) -> None:
             # A round lasts as long as Nova is slow, and the proof may not.
-            require_fence(run, pulse)
+            self._source.uphold_fence(pulse)
             move.start(server, lambda server: destination.name_for(server, move.row))
 
         self._each(starting, start, 0 if any(row.attempts for row in self._rows) else HEAD_START)
@@ -143,8 +152,7 @@ class Round:
 
     def _leave_live_migrated(self, moves: Sequence[Move]) -> None:
         """Such a server may run on its destination, though Nova has not recorded that."""
-        run = self._run
-        migrating = run.work.memory.get("live_migrating", {})
+        run, migrating = self._run, self._live_migrating
         if not (
             unsure := [m for m in moves if m.row.on_source and m.row.instance_uuid in migrating]
         ):
@@ -215,8 +223,9 @@ class Round:
 
     def _list_servers(self, moves: Sequence[Move]) -> list[Server]:
         run = self._run
-        if just_listed := run.scratch.pop("servers", None):
-            return list(just_listed)
+        just_listed, run.listing = run.listing, None
+        if just_listed:
+            return just_listed.servers.result()
         arrived = [m.record.created_at for m in moves if m.record and m.record.arrived]
         servers = []
         if len(moves) - len(arrived) > max(FEW, len(self._rows) / _LISTED_PER_REQUEST):
@@ -234,4 +243,4 @@ class Round:
         else:
             window = min(self._widest, self._window + arrivals)
         if window != self._window:
-            self._run.save(window=window)
+            self._run.store(Window(window))

@@ -28,6 +28,7 @@ from baremetal_ha.model.explanation import (
     sentence,
     shown_steps,
 )
+from baremetal_ha.model.host_failure import Judgement, Taken
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.recovery import (
     UNFINISHED,
@@ -43,7 +44,7 @@ from baremetal_ha.model.recovery import (
     Work,
 )
 from baremetal_ha.recovery.detection import outages
-from baremetal_ha.recovery.engine import orders
+from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.segments.use_case import UseCase
 
 
@@ -98,7 +99,7 @@ class WorkExplanations(UseCase):
             work=work,
             host=HOSTS.find(tx, uuid=work.host_uuid),
             segment=SEGMENTS.find(tx, uuid=work.segment_uuid),
-            moves=VMOVES.select(tx, notification_uuid=work.uuid),
+            moves=VMOVES.select(tx, work_uuid=work.uuid),
             alarms=frozenset(alarm.kind for alarm in raised),
             engines=RingCache(self._runtime, Role.ENGINE).ring(tx).members,
             waiting_since=max(filter(None, began), default=None),
@@ -178,7 +179,7 @@ def _to_unblock(facts: WorkFacts) -> list[Advice]:
         advice.append(
             facts.order("If the host is lost, and the data on its disks with it:", "rebuild")
         )
-    if work.memory.get("braked") and not work.approved_by:
+    if work.get(Judgement).braked and not work.approved_by:
         text = "First rule out a fault of Nova or the network. If the host is really dead:"
         advice.append(facts.order(text, "approve-fence"))
     if facts.alarms & {AlarmKind.UNFENCED, AlarmKind.CONFIRMATION} and not work.confirmed_by:
@@ -202,7 +203,7 @@ def _ended(told: Explanation, facts: WorkFacts) -> Explanation:
         again = command("baremetal-ha job retry", work.uuid)
         advice.append(Advice("Mend the cause, then run it again.", again))
     elif failed and AlarmKind.RECOVERY_FAILED in facts.alarms:
-        unfenced = [] if "taken" in work.memory else _retry(facts, "To judge the host again:")
+        unfenced = [] if work.has(Taken) else _retry(facts, "To judge the host again:")
         advice += unfenced or [facts.order("See what it did, and finish that by hand.", "timeline")]
     return replace(told, needs_operator=failed and bool(advice), advice=advice)
 

@@ -203,3 +203,15 @@ def obstacle_to(host: Host, node: Node, host_is_up: bool) -> str | None:
     if not host_is_up:
         return "Nova does not see the host as up"
     return None
+
+
+def require_usable(tx: Tx, host: Host) -> FenceState:
+    """Raise `Conflict` unless a job may change the power of this host."""
+    fencing = fence_state_of(tx, host)
+    if fencing is None:
+        raise Conflict(f"Host {host.name} is linked to no node, so its power cannot be changed.")
+    if distrust := presence.distrust(host, fencing):
+        raise Conflict(f"The link of host {host.name} is suspended: {distrust}.")
+    if host.failed or fencing.held_by:
+        raise Conflict(f"Host {host.name} has failed. Run `baremetal-ha host release {host.name}`.")
+    return fencing

@@ -3,45 +3,35 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Final
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import tallies
 from baremetal_ha.db.queries.alarms import dismiss
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, SEGMENTS, TIMELINE, unfinished
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, SEGMENTS, unfinished
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.host_failure import ReadingRequest, Taken
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import (
     Host,
-    Job,
-    JobKind,
     Notification,
     ProtectionState,
     Segment,
-    TimelineEntry,
     Work,
 )
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.recovery.detection import presence
-from baremetal_ha.recovery.engine import orders
-from baremetal_ha.recovery.engine.notifications import operator
+from baremetal_ha.recovery.flows.host_failure import orders
+from baremetal_ha.recovery.notifications import operator
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 from baremetal_ha.recovery.segments.hosts import SegmentHost, require_idle
 from baremetal_ha.recovery.segments.use_case import UseCase
-
-_JOB_RULES: Final = {
-    JobKind.RELEASE: "os-hosts:release",
-    JobKind.FENCE_TEST: "os-hosts:fence_test",
-    JobKind.START: "os-hosts:power_on",
-    JobKind.RESTART_SERVERS: None,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,50 +126,6 @@ class Protection(UseCase):
             lambda tx: orders.recover(tx, self._conf, HOSTS.get(tx, ident), by)
         )
 
-    def release(self, caller: Caller, ident: str, *, force: bool) -> Job:
-        self._require(caller, "os-hosts:release")
-        by = operator(caller)
-        return self._write_and_wake(
-            lambda tx: orders.release(tx, HOSTS.get(tx, ident), by, force=force)
-        )
-
-    def start(self, caller: Caller, ident: str, *, force: bool) -> Job:
-        self._require(caller, "os-hosts:power_on")
-        by = operator(caller)
-        return self._write_and_wake(
-            lambda tx: orders.start(tx, HOSTS.get(tx, ident), by, force=force)
-        )
-
-    def cancel_job(self, caller: Caller, uuid: str) -> Job:
-        self._require(caller, "notifications:cancel")
-        by = operator(caller)
-        return self._write_and_wake(lambda tx: orders.cancel_job(tx, JOBS.get(tx, uuid), by))
-
-    def retry_job(self, caller: Caller, uuid: str) -> Job:
-        self._require(caller, "notifications:retry")
-        # A retry must not let a caller do what the job's own rule forbids.
-        if rule := _JOB_RULES[self._db.read(lambda tx: JOBS.get(tx, uuid)).kind]:
-            self._require(caller, rule)
-        by = operator(caller)
-        return self._write_and_wake(lambda tx: orders.retry_job(tx, JOBS.get(tx, uuid), by))
-
-    def test_fence(self, caller: Caller, ident: str) -> Job:
-        self._require(caller, "os-hosts:fence_test")
-        by = operator(caller)
-        return self._write_and_wake(lambda tx: orders.test_fence(tx, HOSTS.get(tx, ident), by))
-
-    def jobs(self, caller: Caller, query: ListQuery) -> Sequence[Job]:
-        self._require(caller, "notifications:index")
-        return self._db.read(lambda tx: page(tx, JOBS, query))
-
-    def job(self, caller: Caller, uuid: str) -> Job:
-        self._require(caller, "notifications:detail")
-        return self._db.read(lambda tx: JOBS.get(tx, uuid))
-
-    def job_timeline(self, caller: Caller, uuid: str) -> Sequence[TimelineEntry]:
-        job = self.job(caller, uuid)
-        return self._db.read(lambda tx: TIMELINE.select(tx, work_uuid=job.uuid))
-
     def alarms(self, caller: Caller, query: ListQuery, *, cleared_too: bool) -> Sequence[Alarm]:
         self._require(caller, "alarms:index")
         raised = {} if cleared_too else {"cleared_at": None}
@@ -196,7 +142,7 @@ def require_link_unused(tx: Tx, host: Host) -> None:
     distrusted = presence.distrust(host, links.fence_state_of(tx, host))
     for work in works:
         # One that has not seen the link yet would take the monitor's word for the fence.
-        if "bmc_guard" not in work.memory or ("taken" in work.memory and not distrusted):
+        if not work.has(ReadingRequest) or (work.has(Taken) and not distrusted):
             require_idle(tx, host)
 
 

@@ -43,6 +43,6 @@ def test_only_old_recoveries_that_nothing_needs_are_purged(
         site.until(
             lambda: db_command(site.deployment, "purge", "--age-in-days", 0) and held not in left()
         )
-        assert db.read(lambda tx: VMOVES.count(tx, notification_uuid=held)) == 0
+        assert db.read(lambda tx: VMOVES.count(tx, work_uuid=held)) == 0
         assert db.read(lambda tx: TIMELINE.count(tx, work_uuid=[*old, held, recent])) == 0
         site.deployment.stop()

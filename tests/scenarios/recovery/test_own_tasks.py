@@ -1,7 +1,11 @@
 """Operators' own tasks, found through entry points."""
 
+import re
+from pathlib import Path
+
 import pytest
 
+from baremetal_ha.db.queries.recovery import NOTIFICATIONS
 from baremetal_ha.model.errors import ConfigurationError
 
 PLUGIN = """
@@ -17,15 +21,23 @@ def patient(run):
 
 def broken(run):
     raise KeyError("a secret")
+
+class helpdesk:
+    answers = iter([False, True])
+    open = lambda key, host: f"ticket for {host}"
+    acknowledged = lambda ticket: ticket == "ticket for compute-1" and next(helpdesk.answers)
 """
 
 
 @pytest.fixture
 def plugin(tmp_path, monkeypatch):
-    (tmp_path / "site_tasks.py").write_text(PLUGIN)
+    [page] = Path(__file__).parents[3].glob("doc/**/recovery-tasks.md")
+    example = re.search(r"```python\n(.*?)```", page.read_text(), re.DOTALL)[1]
+    (tmp_path / "site_tasks.py").write_text(example + PLUGIN)
     (tmp_path / "site_tasks-1.dist-info").mkdir()
     (tmp_path / "site_tasks-1.dist-info/METADATA").write_text("Name: site_tasks\nVersion: 1\n")
-    entries = [f"{name} = site_tasks:{name}" for name in ("page", "patient", "broken")]
+    names = ("page", "patient", "broken", "open_ticket")
+    entries = [f"{name} = site_tasks:{name}" for name in names]
     text = "\n".join(["[baremetal_ha.recovery_tasks]", *entries])
     (tmp_path / "site_tasks-1.dist-info/entry_points.txt").write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
@@ -52,6 +64,19 @@ def test_own_tasks_run_in_their_stages_after_the_fence(site, plugin):
     shown = site.ha.get(f"/v1/notifications/{recovery}")["notification"]
     states = [task["state"] for task in shown["recovery_workflow_details"]]
     assert states == ["SUCCESS"] * 7 + ["FAILURE"]
+
+
+def test_the_example_of_the_manual_has_memory_to_itself_on_a_linked_host(site, plugin):
+    stages = "main:[prepare_HA_enabled_instances_task,evacuate_instances_task],post:[open_ticket]"
+    site.start(**flows(f"pre:[disable_compute_service_task],{stages}"))
+    site.cut("compute-1")
+    recovery = site.report("compute-1")
+
+    site.ends(recovery)
+
+    assert site.said(recovery, "Nobody has") and site.said(recovery, "ticket is acknowledged")
+    stored = site.deployment.db.read(lambda tx: NOTIFICATIONS.get(tx, recovery))
+    assert stored.memory == {"ticket": "ticket for compute-1"}
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The first task of a host recovery: weigh the evidence, and take the host if it is dead."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Final, NoReturn
 
 from baremetal_ha.db.database import Tx
@@ -8,6 +9,13 @@ from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES
 from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.host_failure import (
+    FenceChecks,
+    InterruptedRestarts,
+    Judgement,
+    ReadingRequest,
+    Taken,
+)
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
     EntryKind,
@@ -27,8 +35,8 @@ from baremetal_ha.recovery.detection.verdicts import (
     judge_linked,
     judge_unlinked,
 )
-from baremetal_ha.recovery.engine import jobs
-from baremetal_ha.recovery.flows import restarts
+from baremetal_ha.recovery.engine.orders import supersede_jobs
+from baremetal_ha.recovery.flows import server_failure
 from baremetal_ha.recovery.flows.host_failure import server_list, withdrawal
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
@@ -50,10 +58,11 @@ def approve_hint(name: str) -> str:
     return f"If it is really dead, run `baremetal-ha recovery approve-fence {name}`."
 
 
-def confirm_failure(run: Run[Notification]) -> None:
+def confirm_failure(run: Run[Notification]) -> Taken:
     withdrawal.restore_service(run)
-    if "taken" in run.work.memory and not run.work.memory.get("judge_again"):
-        return
+    taken = run.work.find(Taken)
+    if taken and not run.work.get(Judgement).again:
+        return taken
     host, segment = run.read(lambda tx: (run.host(tx), run.segment(tx)))
     if host.in_outage and not (run.work.approved_by or run.work.confirmed_by):
         # Every host of the segment may be here, and detection tells when one is back.
@@ -64,11 +73,11 @@ def confirm_failure(run: Run[Notification]) -> None:
     else:
         verdict = judge_linked(evidence.of_linked(run, host, segment, host.node_uuid))
 
-    if verdict.action is Action.IGNORE and "taken" in run.work.memory:
+    if verdict.action is Action.IGNORE and taken:
         run.write(lambda tx: _restart_in_place(tx, run, verdict))
         raise Wait("The host is back, so its servers are restarted there.")
     if verdict.action is Action.IGNORE:
-        withdrawn = " The fence was withdrawn." if run.work.memory.get("withdrawn") else ""
+        withdrawn = " The fence was withdrawn." if run.work.get(Judgement).withdrawn else ""
         raise Stop(Status.IGNORED, verdict.reason + withdrawn)
     if verdict.action is Action.WATCH:
         _stop_asking(run)
@@ -84,16 +93,17 @@ def confirm_failure(run: Run[Notification]) -> None:
         _ask(run, segment, segment, AlarmKind.BRAKE, text)
     if verdict.action is Action.FENCE_OFF:
         server_list.list_early(run)
+    return run.work.get(Taken)
 
 
 def _restart_in_place(tx: Tx, run: Run[Notification], verdict: Verdict) -> None:
     """The host was to be fenced a second time, and has come back first."""
-    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+    for move in VMOVES.select(tx, work_uuid=run.work.uuid):
         if move.on_source and move.status is not MoveStatus.IGNORED:
             why = move.stays_because or "its host has come back"
             VMOVES.update(tx, move, stays_because=why, rebuild=False, status=MoveStatus.ONGOING)
     run.note(tx, EntryKind.DECISION, f"Nothing is moved or rebuilt. {verdict.reason}")
-    run.remember(tx, judge_again=None)
+    run.keep(tx, replace(run.work.get(Judgement), again=False))
     run.update(tx, cursor=len(run.work.plan) - 1, task_started_at=tx.now)
 
 
@@ -109,9 +119,7 @@ def _until_silent(run: Run[Notification], host: Host) -> float | None:
 
 def _judge_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Verdict:
     work = run.work
-    if not (
-        work.monitor_fenced or work.confirmed_by or work.detected or "bmc_guard" in work.memory
-    ):
+    if not (work.monitor_fenced or work.confirmed_by or work.detected or work.has(ReadingRequest)):
         raise Stop(
             Status.IGNORED, "The host has no link, and the report's host_status is not NORMAL."
         )
@@ -129,7 +137,7 @@ def _ask(
         run.require_leave(segment, f"have waited for an operator: {text.rstrip('.')}")
 
     def ask(tx: Tx) -> None:
-        run.remember(tx, braked=kind is AlarmKind.BRAKE or None, asking=True)
+        run.keep(tx, replace(run.work.get(Judgement), asking=True, braked=kind is AlarmKind.BRAKE))
         alarms.sound(tx, kind, subject, text, run.work.uuid)
 
     run.write(ask)
@@ -138,10 +146,11 @@ def _ask(
 
 def _stop_asking(run: Run[Notification]) -> None:
     def stop(tx: Tx) -> None:
-        run.remember(tx, braked=None, asking=None)
+        run.keep(tx, replace(judgement, asking=False, braked=False))
         alarms.clear(tx, run.work.host_uuid, [AlarmKind.CONFIRMATION])
 
-    if run.work.memory.get("asking") or run.work.memory.get("braked"):
+    judgement = run.work.get(Judgement)
+    if judgement.asking or judgement.braked:
         run.write(stop)
 
 
@@ -150,10 +159,10 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     work = run.stored(tx)
     require_uncancelled(work)
     host, segment, pulses = run.host(tx), run.segment(tx), run.engine.heartbeats.latest
-    if _standing(host) != _standing(judged):
+    if _link_and_maintenance(host) != _link_and_maintenance(judged):
         raise Wait("The host's link or maintenance has just changed.", briefly=True)
     ordered = work.approved_by or work.confirmed_by
-    if not (host.watched or ordered or "taken" in work.memory):
+    if not (host.watched or ordered or work.has(Taken)):
         raise Stop(Status.IGNORED, "The host has been put on maintenance.")
     if not ordered and (outage := outages.reason_to_wait(tx, run.conf, host, pulses)):
         raise Wait(outage)
@@ -171,20 +180,18 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     # Two recoveries that counted the same hosts cannot both commit.
     SEGMENTS.touch(tx, segment)
     fencing = links.fence_state_of(tx, host)
-    before = {
-        "reserved": host.reserved,
-        "cause": host.maintenance_cause,
-        "on_maintenance": host.on_maintenance,
-        "planned": not host.watched or bool(fencing and fencing.off_on_request),
-    }
-    may_run = verdict.action in _MAY_RUN
-    run.remember(
+    found = work.find(Taken) or Taken(
+        reserved=host.reserved,
+        cause=host.maintenance_cause,
+        on_maintenance=host.on_maintenance,
+        planned=not host.watched or bool(fencing and fencing.off_on_request),
+    )
+    bystanders = links.bystanders(tx, host, pulses) if verdict.action in _MAY_RUN else []
+    run.keep(
         tx,
-        taken=work.memory.get("taken", before),
-        linked=host.node_uuid is not None,
-        was_running=may_run,
-        bystanders=links.bystanders(tx, host, pulses) if may_run else [],
-        **dict.fromkeys(("braked", "asking", "judge_again", "withdrawn", "proved_at")),
+        replace(found, linked=host.node_uuid is not None),
+        replace(work.get(FenceChecks), bystanders=bystanders, proved_at=None),
+        replace(work.get(Judgement), asking=False, braked=False, again=False, withdrawn=False),
     )
     HOSTS.update(
         tx,
@@ -202,9 +209,9 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
         tx, EntryKind.DECISION, f"The host has failed, and is on maintenance. {verdict.reason}"
     )
     # A job that went on would power the host on under the recovery.
-    jobs.supersede(tx, host.uuid, f"The host has failed, and recovery {work.uuid} has taken it.")
-    restarting = {*work.memory.get("restarting_servers", []), *restarts.supersede(tx, work)}
-    run.remember(tx, restarting_servers=sorted(restarting))
+    supersede_jobs(tx, host.uuid, f"The host has failed, and recovery {work.uuid} has taken it.")
+    restarting = {*work.get(InterruptedRestarts).server_ids, *server_failure.supersede(tx, work)}
+    run.keep(tx, InterruptedRestarts(sorted(restarting)))
     if held_node:
         fence_states.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
         run.engine.wake_conductor(tx, held_node)
@@ -213,7 +220,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     return None
 
 
-def _standing(host: Host) -> tuple[object, ...]:
+def _link_and_maintenance(host: Host) -> tuple[object, ...]:
     return host.node_uuid, host.link_suspended, host.on_maintenance
 
 

@@ -1,32 +1,46 @@
 """Moves all of a fenced host's servers that can move, and removes our locks from them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Final
 
 from baremetal_ha.cloud.errors import CloudFault
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
+from baremetal_ha.model.host_failure import ServerList
 from baremetal_ha.model.recovery import MoveStatus, Notification, Status, Storage, VMove
+from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.flows.host_failure import server_list
+from baremetal_ha.recovery.flows.host_failure.proof import FencedHost
 from baremetal_ha.recovery.moves import destinations, locks
+from baremetal_ha.recovery.moves.destinations import Destinations
 from baremetal_ha.recovery.moves.rounds import FEW, PARALLEL_REQUESTS, Round, in_parallel
 from baremetal_ha.recovery.run import Run, Stop, Wait
 
 UNLOCK_WITHIN: Final = 120.0
 
 
-def evacuate_instances(run: Run[Notification]) -> None:
-    if run.work.memory.get("try", 0) != run.work.retries:
+@dataclass(frozen=True)
+class EvacuationTry(WorkState, key="evacuation_try"):
+    """The recovery's count of retries when its moves were last given a fresh start."""
+
+    number: int = 0
+
+
+def evacuate_instances(run: Run[Notification], listed: ServerList) -> None:
+    if run.work.get(EvacuationTry).number != run.work.retries:
         run.write(lambda tx: _try_again(tx, run))
     while True:
         moves = moves_of(run)
         if moving := [move for move in moves if move.moving]:
             try:
-                Round(run, moving).play()
+                Round(run, moving, FencedHost(run), listed).play()
             except Wait:
                 _unlock_in_a_lull(run)
                 raise
-        elif not server_list.add_stragglers(run, moves):
+        elif longer := server_list.add_stragglers(run, listed, moves):
+            listed = longer
+        else:
             break
     destinations.give_back_unused(run, moves)
     run.write(lambda tx: _sum_up(tx, run, moves))
@@ -39,11 +53,11 @@ def evacuate_instances(run: Run[Notification]) -> None:
 def follow_to_end(run: Run[Notification]) -> None:
     """Start nothing, and raise `Wait` until the moves under way have ended."""
     if under_way := [move for move in moves_of(run) if move.moving and not move.on_source]:
-        Round(run, under_way).play(starting=False)
+        Round(run, under_way, FencedHost(run), run.work.get(ServerList)).play(starting=False)
 
 
 def moves_of(run: Run[Notification]) -> list[VMove]:
-    return run.read(lambda tx: VMOVES.select(tx, notification_uuid=run.work.uuid))
+    return run.read(lambda tx: VMOVES.select(tx, work_uuid=run.work.uuid))
 
 
 def require_none_failed(moves: Sequence[VMove], status: Status = Status.ERROR) -> None:
@@ -76,10 +90,10 @@ def remove_locks(run: Run[Notification], *, tolerant: bool = False, **equal: obj
             raise
         run.write(lambda tx: VMOVES.update(tx, VMOVES.get(tx, move.uuid), locked_by_us=False))
 
-    ours = {"notification_uuid": run.work.uuid, "locked_by_us": True} | equal
+    ours = {"work_uuid": run.work.uuid, "locked_by_us": True} | equal
     locked = run.read(lambda tx: VMOVES.select(tx, **ours))
     servers = {}
-    if len(locked) > FEW and (since := run.work.remembered_time("nova_time")):
+    if len(locked) > FEW and (since := run.work.get(ServerList).nova_time):
         servers = {server.id: server for server in run.nova.servers_changed_since(since)}
     in_parallel(unlock, locked, PARALLEL_REQUESTS)
 
@@ -95,8 +109,8 @@ def _unlock_in_a_lull(run: Run[Notification]) -> None:
 
 
 def _try_again(tx: Tx, run: Run[Notification]) -> None:
-    run.remember(tx, destinations=[], **{"try": run.work.retries})
-    for move in VMOVES.select(tx, notification_uuid=run.work.uuid):
+    run.keep(tx, EvacuationTry(run.work.retries), replace(run.work.get(Destinations), tried=[]))
+    for move in VMOVES.select(tx, work_uuid=run.work.uuid):
         if move.status is MoveStatus.FAILED or not move.ended:
             VMOVES.update(
                 tx,

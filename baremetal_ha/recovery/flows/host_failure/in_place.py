@@ -1,12 +1,15 @@
 """The last task of a recovery: bring the host back for the servers that could not leave it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Final, NoReturn
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import JOBS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
+from baremetal_ha.model.host_failure import Staying
 from baremetal_ha.model.recovery import (
     UNFINISHED,
     EntryKind,
@@ -18,9 +21,9 @@ from baremetal_ha.model.recovery import (
     VMove,
 )
 from baremetal_ha.recovery.detection import presence
-from baremetal_ha.recovery.engine import jobs
-from baremetal_ha.recovery.flows import release_policy
+from baremetal_ha.recovery.flows import power_on_policy
 from baremetal_ha.recovery.flows.host_failure import evacuation
+from baremetal_ha.recovery.flows.release import Release
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run, Wait, require_uncancelled, require_unpaused
 from baremetal_ha.recovery.segments import links
@@ -36,11 +39,11 @@ def restart_in_place(run: Run[Notification]) -> None:
     """A release job does the work, whether this task opens it or an operator does."""
     moves = evacuation.moves_of(run)
     waiting = [move for move in moves if move.stays and not move.ended]
-    if not (waiting or "staying" in run.work.memory):
+    if not (waiting or run.work.has(Staying)):
         return
-    if "staying" not in run.work.memory:
-        run.save(staying=run.now.isoformat())
-    host, releases = run.read(lambda tx: _releases(tx, run))
+    staying = run.work.find(Staying) or Staying(run.now)
+    run.store(staying)
+    host, releases = run.read(lambda tx: _releases(tx, run, staying.since))
     under_way = bool(releases) and releases[-1].status in UNFINISHED
     if waiting and not under_way:
         _open_release(run, host, moves, waiting, releases)
@@ -58,10 +61,9 @@ def restart_in_place(run: Run[Notification]) -> None:
     evacuation.require_none_failed(moves, Status.FAILED)
 
 
-def _releases(tx: Tx, run: Run[Notification]) -> tuple[Host, list[Job]]:
-    since = created_since(JOBS, run.work.remembered_time("staying") or run.work.created_at)
-    host = run.host(tx)
-    return host, JOBS.select(tx, since, host_uuid=host.uuid, kind=JobKind.RELEASE)
+def _releases(tx: Tx, run: Run[Notification], since: datetime) -> tuple[Host, list[Job]]:
+    host, recent = run.host(tx), created_since(JOBS, since)
+    return host, JOBS.select(tx, recent, host_uuid=host.uuid, kind=JobKind.RELEASE)
 
 
 def _open_release(
@@ -80,18 +82,17 @@ def _open_release(
     if not is_back:
         if host.dumping_for:
             _wait(run, host, waiting, "It is still writing its crash dump.")
-        if obstacle := release_policy.doomed_disks(run.nova, host.name):
+        if obstacle := power_on_policy.doomed_disks(run.nova, host.name):
             _ask(run, host, waiting, obstacle)
-        if obstacle := run.read(lambda tx: release_policy.obstacle(tx, run.conf, run.work, moves)):
+        if obstacle := run.read(lambda tx: power_on_policy.obstacle(tx, run.conf, run.work, moves)):
             _ask(run, host, waiting, obstacle)
         if fencing is None or presence.distrust(host, fencing):
             _wait(run, host, waiting, "It has no link that can be used, so power it on yourself.")
 
     def open_job(tx: Tx) -> None:
         require_uncancelled(run.stored(tx))
-        job = jobs.open_job(tx, run.host(tx), JobKind.RELEASE, None)
-        alarms.clear(tx, host.uuid, [AlarmKind.RESTART_BLOCKED])
-        run.remember(tx, blocked=None)
+        job = Release().open(tx, run.host(tx), None)
+        _note_obstacle(tx, run, None)
         run.note(tx, EntryKind.DECISION, f"Release {job.uuid} brings the host back.")
 
     try:
@@ -115,13 +116,19 @@ def _ask(run: Run[Notification], host: Host, waiting: Sequence[VMove], why: str)
     )
 
     def ask(tx: Tx) -> None:
-        if run.stored(tx).memory.get("blocked") != why:
-            alarms.clear(tx, host.uuid, [AlarmKind.RESTART_BLOCKED])
-            run.remember(tx, blocked=why)
+        _note_obstacle(tx, run, why)
         alarms.sound(tx, AlarmKind.RESTART_BLOCKED, host, text, run.work.uuid)
 
     run.write(ask)
     raise Wait(text, seconds=_SLOW_LOOK * run.conf.verify_interval)
+
+
+def _note_obstacle(tx: Tx, run: Run[Notification], why: str | None) -> None:
+    """The alarm about an earlier obstacle must not stand for a new one."""
+    staying = run.stored(tx).find(Staying)
+    if staying and (why is None or staying.blocked != why):
+        alarms.clear(tx, run.work.host_uuid, [AlarmKind.RESTART_BLOCKED])
+        run.keep(tx, replace(staying, blocked=why))
 
 
 def _names(moves: Sequence[VMove]) -> str:

@@ -1,15 +1,24 @@
-"""The tasks for a process that has stopped on a running host."""
+"""Takes a running host out of service when one of its processes has stopped."""
 
-from typing import Final
+from taskflow.patterns import linear_flow
 
+from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT
 from baremetal_ha.cloud.errors import CloudUnavailable
+from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
-from baremetal_ha.model.recovery import EntryKind, Maintenance, Notification, Status
+from baremetal_ha.model.recovery import (
+    EntryKind,
+    Maintenance,
+    Notification,
+    NotificationType,
+    RecoveryMethod,
+    Status,
+)
+from baremetal_ha.recovery.engine.flow import ReportFlow
+from baremetal_ha.recovery.engine.task import Task
+from baremetal_ha.recovery.engine.task_lists import listed_in
 from baremetal_ha.recovery.run import Run, Stop, Wait
-
-# Nova saves the change, then waits a minute for the stopped process before it answers.
-SERVICE_UPDATE_TIMEOUT: Final = 5.0
 
 
 def set_maintenance(run: Run[Notification]) -> None:
@@ -49,3 +58,14 @@ def confirm_compute_node_disabled(run: Run[Notification]) -> None:
     if run.overdue(limit):
         raise Stop(Status.ERROR, f"The compute service is still enabled after {limit:g} s.")
     raise Wait("Nova does not show the compute service as disabled yet.")
+
+
+class ProcessFailure(ReportFlow):
+    kind = NotificationType.PROCESS
+    listed = (Task(disable_compute_node), Task(confirm_compute_node_disabled))
+
+    def pattern(self, conf: Config, method: RecoveryMethod) -> linear_flow.Flow:
+        return linear_flow.Flow(self.kind).add(
+            Task(set_maintenance),
+            *listed_in(conf, "process_failure_recovery_tasks", self.listed),
+        )

@@ -13,14 +13,17 @@ from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import Notification, NotificationType, TimelineEntry, VMove
 from baremetal_ha.model.requests import ListQuery
-from baremetal_ha.recovery.engine import intake, orders
+from baremetal_ha.recovery.engine import intake
+from baremetal_ha.recovery.engine.orders import cancel
+from baremetal_ha.recovery.flows.catalog import flow_of
+from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.segments.use_case import UseCase
 
 ORDERS: Final[dict[str, Callable[[Tx, Notification, str], Notification]]] = {
     "confirm_fence": orders.confirm_fence,
     "approve_fence": orders.approve_fence,
-    "cancel": orders.cancel,
-    "retry": orders.retry,
+    "cancel": cancel,
+    "retry": lambda tx, recovery, by: flow_of(recovery).retry(tx, recovery, by),
     "rebuild": orders.rebuild,
 }
 
@@ -79,20 +82,16 @@ class Notifications(UseCase):
 
     def moves(self, caller: Caller, uuid: str, query: ListQuery) -> Sequence[VMove]:
         self._require(caller, "vmoves:index")
-        return self._db.read(
-            lambda tx: page(tx, VMOVES, query, notification_uuid=_about_host(tx, uuid))
-        )
+        return self._db.read(lambda tx: page(tx, VMOVES, query, work_uuid=_about_host(tx, uuid)))
 
     def waiting_for_host(self, caller: Caller, uuid: str) -> Sequence[VMove]:
         self._require(caller, "vmoves:index")
-        moves = self._db.read(lambda tx: VMOVES.select(tx, notification_uuid=_about_host(tx, uuid)))
+        moves = self._db.read(lambda tx: VMOVES.select(tx, work_uuid=_about_host(tx, uuid)))
         return [move for move in moves if move.waits_for_host]
 
     def move(self, caller: Caller, uuid: str, move_uuid: str) -> VMove:
         self._require(caller, "vmoves:detail")
-        return self._db.read(
-            lambda tx: VMOVES.get(tx, move_uuid, notification_uuid=_about_host(tx, uuid))
-        )
+        return self._db.read(lambda tx: VMOVES.get(tx, move_uuid, work_uuid=_about_host(tx, uuid)))
 
 
 def operator(caller: Caller) -> str:

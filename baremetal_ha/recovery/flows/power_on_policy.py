@@ -7,13 +7,10 @@ from typing import Final
 from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, VMOVES, created_since
-from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.errors import Conflict
+from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, created_since
+from baremetal_ha.model.host_failure import Taken
 from baremetal_ha.model.recovery import (
-    EntryKind,
     Host,
-    JobKind,
     MoveStatus,
     Notification,
     NotificationType,
@@ -21,8 +18,6 @@ from baremetal_ha.model.recovery import (
     Storage,
     VMove,
 )
-from baremetal_ha.recovery.engine import jobs
-from baremetal_ha.recovery.reporting import alarms, timeline
 
 # A host that starts destroys the guest, and the disk, of each evacuation with such a record.
 _DESTROYED_AT_START: Final = ("accepted", "pre-migrating", "done")
@@ -65,11 +60,11 @@ def obstacle(tx: Tx, conf: Config, recovery: Notification, moves: Sequence[VMove
     host = HOSTS.get(tx, recovery.host_uuid)
     segment = SEGMENTS.get(tx, host.segment_uuid)
     release = f"`baremetal-ha host release {host.name}`"
-    if recovery.memory["taken"].get("planned"):
+    if recovery.get(Taken).planned:
         return f"A person had taken it out of service. Once it may be powered on, run {release}."
-    if flapping := _flapping(tx, conf, host, segment):
+    if flapping := flap_reason(tx, conf, host, segment):
         return flapping
-    unsure = [move for move in _departed(moves) if move.disk_checked]
+    unsure = [move for move in departed(moves) if move.disk_checked]
     if unsure and host.known_storage(segment) is not Storage.SHARED:
         return (
             f"Its start would delete its copy of the disk of {unsure[0].instance_name}, and its "
@@ -80,39 +75,17 @@ def obstacle(tx: Tx, conf: Config, recovery: Notification, moves: Sequence[VMove
     return None
 
 
-def apply(tx: Tx, conf: Config, recovery: Notification) -> None:
-    """Call once a host's recovery has finished."""
-    host = HOSTS.get(tx, recovery.host_uuid)
-    segment = SEGMENTS.get(tx, host.segment_uuid)
-    if not (segment.auto_release and host.failed):
-        return
-    moves = VMOVES.select(tx, notification_uuid=recovery.uuid)
-    why = obstacle(tx, conf, recovery, moves)
-    rebuilt = [move for move in _departed(moves) if move.rebuild]
-    if rebuilt and not why:
-        why = f"It has the only old disk of {rebuilt[0].instance_name}, which was rebuilt."
-    if flapping := _flapping(tx, conf, host, segment):
-        alarms.sound(tx, AlarmKind.FLAPPING, host, flapping, recovery.uuid)
-    try:
-        if not why:
-            job = jobs.open_job(tx, host, JobKind.RELEASE, None)
-    except Conflict as error:
-        why = str(error)
-    text = f"does not release the host. {why}" if why else f"starts release {job.uuid}."
-    timeline.note(tx, recovery, EntryKind.DECISION, f"The segment's policy {text}")
-
-
-def _departed(moves: Sequence[VMove]) -> list[VMove]:
+def departed(moves: Sequence[VMove]) -> list[VMove]:
     return [m for m in moves if not m.stays and (not m.on_source or m.status is MoveStatus.IGNORED)]
 
 
-def _flapping(tx: Tx, conf: Config, host: Host, segment: Segment) -> str | None:
+def flap_reason(tx: Tx, conf: Config, host: Host, segment: Segment) -> str | None:
     window = conf.host_failure.flap_window
     recent = created_since(NOTIFICATIONS, tx.now - timedelta(seconds=window))
     reports = NOTIFICATIONS.select(
         tx, recent, host_uuid=host.uuid, type=NotificationType.COMPUTE_HOST
     )
-    failures = sum("taken" in report.memory for report in reports)
+    failures = sum(report.has(Taken) for report in reports)
     if failures <= segment.flap_limit:
         return None
     return (

@@ -1,10 +1,14 @@
-"""The tasks that restart a crashed server where it is."""
+"""Restarts a crashed server where it is."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Final
 
+from taskflow.patterns import linear_flow
+
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
+from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import NOTIFICATIONS, RESTARTS, created_since
 from baremetal_ha.model.alarm import AlarmKind
@@ -13,11 +17,17 @@ from baremetal_ha.model.recovery import (
     EntryKind,
     Notification,
     NotificationType,
+    RecoveryMethod,
     ServerRestart,
     Status,
 )
+from baremetal_ha.model.work_state import WorkState
+from baremetal_ha.recovery.engine import orders
+from baremetal_ha.recovery.engine.flow import ReportFlow
+from baremetal_ha.recovery.engine.task import Task
+from baremetal_ha.recovery.engine.task_lists import listed_in
 from baremetal_ha.recovery.moves import locks, planning
-from baremetal_ha.recovery.reporting import alarms, timeline
+from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run, Stop, Wait
 
 _CRASH: Final = ("LIFECYCLE", "STOPPED_FAILED")
@@ -28,21 +38,32 @@ _FAILURES: Final = (
 )
 
 
-def is_failure(report: Notification) -> bool:
-    return _event(report) in _FAILURES
+@dataclass(frozen=True)
+class Restarting(WorkState, key="restarting"):
+    """The server is to be restarted, and that has been counted against its crash loop."""
+
+    server_id: str
 
 
-def examine_instance(run: Run[Notification]) -> None:
-    if "restarting" in run.work.memory:
-        return
-    server = _server(run)
+@dataclass(frozen=True)
+class Locked(WorkState, key="locked"):
+    """Stored before the lock is asked for, and forgotten once the lock is gone."""
+
+    server_id: str
+
+
+def examine_instance(run: Run[Notification]) -> Restarting:
+    if restarting := run.work.find(Restarting):
+        return restarting
+    server = _server(run, run.work.payload.get("instance_uuid"))
     _require_restart(run, server)
     if not run.write(lambda tx: _count_restart(tx, run, server)):
         raise Stop(Status.IGNORED, f"Server {server.name} crashes in a loop, and is left alone.")
+    return Restarting(server.id)
 
 
-def stop_instance(run: Run[Notification]) -> None:
-    server = _server(run)
+def stop_instance(run: Run[Notification], restarting: Restarting) -> None:
+    server = _server(run, restarting.server_id)
     _lock(run, server)
     if server.vm_state == "stopped" and server.task_state is None:
         run.tell(f"Server {server.name} is stopped.")
@@ -60,29 +81,43 @@ def stop_instance(run: Run[Notification]) -> None:
     raise Wait(f"Server {server.name} is stopping.")
 
 
-def start_instance(run: Run[Notification]) -> None:
-    server = _server(run)
+def start_instance(run: Run[Notification], restarting: Restarting) -> None:
+    server = _server(run, restarting.server_id)
     _lock(run, server)
     if server.vm_state == "stopped" and server.task_state is None:
         run.nova.start(server.id)
         run.tell(f"Server {server.name} is told to start.")
 
 
-def confirm_instance_active(run: Run[Notification]) -> None:
-    server = _server(run)
+def confirm_instance_active(run: Run[Notification], restarting: Restarting) -> None:
+    server = _server(run, restarting.server_id)
     if server.vm_state == "active":
         run.write(lambda tx: run.update(tx, message=f"Server {server.name} runs again."))
         return
     _limit(run, server, "start", run.conf.wait_period_after_power_on)
     if run.work.retries:
-        start_instance(run)
+        start_instance(run, restarting)
     raise Wait(f"Server {server.name} is starting.")
 
 
-def remove_lock(run: Run[Notification]) -> None:
-    if server_id := run.work.memory.get("locked"):
-        locks.unlock(run, run.nova.server(server_id))
-        run.save(locked=None)
+class ServerFailure(ReportFlow):
+    kind = NotificationType.VM
+    listed = (Task(stop_instance), Task(start_instance), Task(confirm_instance_active))
+
+    def pattern(self, conf: Config, method: RecoveryMethod) -> linear_flow.Flow:
+        return linear_flow.Flow(self.kind).add(
+            Task(examine_instance),
+            *listed_in(conf, "instance_failure_recovery_tasks", self.listed),
+        )
+
+    def screen_event(self, report: Notification) -> None:
+        if _event(report) not in _FAILURES:
+            raise Stop(Status.IGNORED, "This event is no failure of the server.")
+
+    def tidy(self, run: Run[Notification]) -> None:
+        if locked := run.work.find(Locked):
+            locks.unlock(run, run.nova.server(locked.server_id))
+            run.write(lambda tx: run.forget(tx, Locked))
 
 
 def supersede(tx: Tx, recovery: Notification) -> list[str]:
@@ -92,19 +127,15 @@ def supersede(tx: Tx, recovery: Notification) -> list[str]:
         tx, host_uuid=recovery.host_uuid, type=NotificationType.VM, status=UNFINISHED
     )
     for report in reports:
-        timeline.note(tx, report, EntryKind.DECISION, f"Ends as ignored. {message}")
-        # Still due, so that its lock is removed.
-        ended = {"open_key": None, "due_at": tx.now, "awaiting": None, "epoch": report.epoch + 1}
-        NOTIFICATIONS.update(tx, report, status=Status.IGNORED, message=message, **ended)
-    return [report.payload["instance_uuid"] for report in reports if "restarting" in report.memory]
+        orders.supersede(tx, report, Status.IGNORED, message)
+    return [found.server_id for report in reports if (found := report.find(Restarting))]
 
 
 def _event(report: Notification) -> tuple[object, object]:
     return report.payload.get("event"), report.payload.get("vir_domain_event")
 
 
-def _server(run: Run[Notification]) -> Server:
-    server_id = run.work.payload.get("instance_uuid")
+def _server(run: Run[Notification], server_id: object) -> Server:
     server = run.nova.server(server_id) if isinstance(server_id, str) and server_id else None
     if server is None:
         raise Stop(Status.IGNORED, f"Nova knows no server {server_id}.")
@@ -142,15 +173,15 @@ def _count_restart(tx: Tx, run: Run[Notification], server: Server) -> bool:
         )
         alarms.sound(tx, AlarmKind.CRASH_LOOP, run.host(tx), text, run.work.uuid)
         return False
-    RESTARTS.insert(tx, ServerRestart(instance_uuid=server.id, notification_uuid=run.work.uuid))
-    run.remember(tx, restarting=True)
+    RESTARTS.insert(tx, ServerRestart(instance_uuid=server.id, work_uuid=run.work.uuid))
+    run.keep(tx, Restarting(server.id))
     run.note(tx, EntryKind.DECISION, f"Server {server.name} ({server.id}) is to be restarted.")
     return True
 
 
 def _lock(run: Run[Notification], server: Server) -> None:
     if not server.locked:
-        run.save(locked=server.id)
+        run.store(Locked(server.id))
         locks.lock(run, server)
 
 

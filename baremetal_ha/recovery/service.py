@@ -21,8 +21,10 @@ from baremetal_ha.recovery.detection.detector import Detector
 from baremetal_ha.recovery.detection.dump_notices import DumpNotices
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats
 from baremetal_ha.recovery.engine.plans import Plans
+from baremetal_ha.recovery.engine.runner import Runner
 from baremetal_ha.recovery.engine.wake import ENGINE_TOPIC
-from baremetal_ha.recovery.run import Engine
+from baremetal_ha.recovery.flows.catalog import FLOWS
+from baremetal_ha.recovery.run import EngineContext
 
 LOG = logging.getLogger(__name__)
 
@@ -35,7 +37,7 @@ class EngineService:
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._plans = Plans(runtime.conf)
+        self._plans = Plans(runtime.conf, FLOWS)
         self._cloud = Cloud(runtime.conf)
         self._conductors = ConductorClient(runtime)
         self._stopping = threading.Event()
@@ -53,19 +55,17 @@ class EngineService:
         if not self._cloud.configured:
             LOG.info("The engine is idle: [nova] names no cloud")
             return
-        # Imported late: taskflow costs an idle engine a tenth of the service's start.
-        from baremetal_ha.recovery.engine.runner import Runner
-
         runtime, compute = self._runtime, self._cloud.compute
-        engine = Engine(
+        engine = EngineContext(
             runtime=runtime,
             compute=compute,
             placement=self._cloud.placement,
             heartbeats=Heartbeats(runtime.conf, runtime.clock, compute),
             check_lease=self.membership.check,
             wake_conductor=self._wake_conductor,
+            linger=lambda pause: not self._stopping.wait(pause),
         )
-        self._runner = Runner(engine, self._plans, lambda pause: not self._stopping.wait(pause))
+        self._runner = Runner(engine, self._plans)
         self._detector = Detector(engine, self.membership.owns)
         self._dump_notices = DumpNotices(engine)
         self._dump_notices.start()
