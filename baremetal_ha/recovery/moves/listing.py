@@ -5,7 +5,7 @@ from datetime import datetime
 
 from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.model import request_ids
-from baremetal_ha.model.clock import Clock
+from baremetal_ha.model.record import Clock
 
 
 class Listing:
