@@ -1,9 +1,10 @@
 """Reasons to refuse a request that the state table alone would allow."""
 
+from collections.abc import Sequence
 from itertools import takewhile
 from typing import Final
 
-from baremetal_ha.conductor.operations import progress
+from baremetal_ha.conductor.operations import braking, progress
 from baremetal_ha.conductor.operations.planning import find_step
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
@@ -11,6 +12,7 @@ from baremetal_ha.db.queries import brake
 from baremetal_ha.drivers.registry import Driver
 from baremetal_ha.drivers.task import refuse_if_held
 from baremetal_ha.model.errors import Conflict, Forbidden, Invalid, Unavailable
+from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.power import Power, PowerAction
@@ -22,7 +24,6 @@ _BOOT_RAMDISK: Final = _DESTROY_INSTANCE | {
     Verb.ACTIVE,
     Verb.CLEAN,
     Verb.PROVIDE,
-    Verb.INSPECT,
     Verb.RESCUE,
 }
 _NOT_IN_MAINTENANCE: Final = frozenset(
@@ -39,7 +40,7 @@ def check_verb(conf: Config, node: Node, verb: Verb) -> None:
         )
     # A node that is unchecked may pass its next check, but a tear-down that fails loses its tenant.
     stands = not node.identity_unchecked or verb in _DESTROY_INSTANCE
-    if node.duplicate and stands and verb in (*_BOOT_RAMDISK, Verb.SERVICE):
+    if node.duplicate and stands and verb in (*_BOOT_RAMDISK, Verb.INSPECT, Verb.SERVICE):
         raise Conflict(f"{refusal}: {node.duplicate}. Correct or delete the node that is wrong.")
     if verb in (Verb.SERVICE, Verb.UNRESCUE):
         refuse_if_held(node)
@@ -51,6 +52,24 @@ def check_verb(conf: Config, node: Node, verb: Verb) -> None:
         raise Invalid(f"{refusal} while it is retired. Unset retired first.")
     if verb in (Verb.ACTIVE, Verb.REBUILD):
         check_instance_traits(node)
+
+
+def check_erases_nothing(node: Node, steps: Sequence[JsonObject] | None) -> None:
+    for step in filter(braking.overwrites, steps or ()):
+        raise Conflict(
+            f"Step {step['interface']}.{step['step']} can erase disks, and node {node.label} is "
+            "the machine of a compute host. Unlink the host and clean the node instead."
+        )
+
+
+def check_inspected_out_of_band(driver: Driver) -> None:
+    node = driver.node
+    if not driver.interface("inspect").out_of_band:
+        raise Conflict(
+            f"Node {node.label} is the machine of a compute host, so it is inspected only through "
+            f"its BMC, which inspect interface {node.inspect_interface} does not do. Choose "
+            "redfish, or unlink the host first."
+        )
 
 
 def check_power_may_drop(driver: Driver, running: Operation | None) -> None:

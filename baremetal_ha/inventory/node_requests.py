@@ -23,7 +23,7 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.power import PowerAction
-from baremetal_ha.model.states import Verb
+from baremetal_ha.model.states import State, Verb
 from baremetal_ha.model.steps import Done, Kind, StepCall
 from baremetal_ha.outbound import authors
 
@@ -76,7 +76,7 @@ class NodeRequests:
         admission.check_verb(self._runtime.conf, node, request.verb)
         if isinstance(move, Begin):
             admission.check_power_may_drop(self._drivers.bind(node), store.provisioning)
-            self._begin(tx, store, move, request)
+            self._begin(tx, store, move, self._sparing_the_host(node, move, request))
         elif not isinstance(move, Steer):
             store.enter(move)
         elif store.provisioning is None:
@@ -137,6 +137,20 @@ class NodeRequests:
         store.begin(operation, **shown)
         return store.node
 
+    def _sparing_the_host(
+        self, node: Node, move: Begin, request: ProvisionRequest
+    ) -> ProvisionRequest:
+        """A compute host's disks are never erased. Only a node that we deployed boots a ramdisk."""
+        if move.kind is Kind.INSPECT and (
+            node.protected_host or move.target is not State.MANAGEABLE
+        ):
+            admission.check_inspected_out_of_band(self._drivers.bind(node))
+        if move.kind is Kind.SERVICE and (node.protected_host or move.target is not State.ACTIVE):
+            admission.check_erases_nothing(node, request.steps)
+            if move.target is not State.ACTIVE:
+                return replace(request, disable_ramdisk=True)
+        return request
+
     def _begin(self, tx: Tx, store: OperationStore, move: Begin, request: ProvisionRequest) -> None:
         operation = Operation(
             node_uuid=store.node.uuid,
@@ -157,7 +171,7 @@ class NodeRequests:
         node = replace(store.node, instance_info=info)
         noted = authors.signed(store.node, node, by_project=request.by_project)
         planner = Planner(tx, self._drivers.bind(node), operation)
-        if move.kind is Kind.DEPLOY:
+        if move.kind is Kind.DEPLOY or (node.protected_host and request.disable_ramdisk):
             planner.plan()
         elif request.verb in VALIDATED_AT_ONCE:
             planner.validate()

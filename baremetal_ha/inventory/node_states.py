@@ -82,29 +82,14 @@ class NodeStates:
         forced: bool = False,
     ) -> None:
         """`admit` may refuse a move that the state table allows."""
-        signed = replace(request, user=caller.user_id, project=caller.project_id)
 
-        def begin(tx: Tx) -> None:
-            node = self._access.find(tx, caller, ident, _PROVISION)
-            if request.steps and request.verb in (Verb.CLEAN, Verb.SERVICE):
-                self._policy.require(
-                    caller, f"{_PROVISION}:{request.verb}_steps", node_target(node)
-                )
+        def admissible(node: Node) -> None:
             refuse_if_reserved(node)
             move_for(node, request.verb)
             admit(node)
-            final, vetted = signed, False
-            if runbook:
-                book = self._runbooks.approved(
-                    tx, caller, runbook.ident, node, by_traits=runbook.by_traits
-                )
-                final = replace(
-                    signed, steps=book.ordered_steps, disable_ramdisk=book.disable_ramdisk
-                )
-                vetted = book.owner is None  # only the system writes such a runbook
-            self._check_steps(tx, caller, node, final, vetted=vetted)
-            by_project = not vetted if runbook else is_guarded(self._policy, caller, node)
-            final = replace(final, by_project=by_project)
+
+        def begin(tx: Tx) -> None:
+            node, final = self.vet(tx, caller, ident, request, runbook, admissible)
             if request.verb in (Verb.ACTIVE, Verb.REBUILD):
                 node = self._leased(tx, caller, node)
             self._requests.provision_in(tx, node, final)
@@ -114,6 +99,31 @@ class NodeStates:
             applied_on_refusal(self._runtime),
         ):
             self._access.write_unreserved(begin)
+
+    def vet(
+        self,
+        tx: Tx,
+        caller: Caller,
+        ident: str,
+        request: ProvisionRequest,
+        runbook: RunbookChoice | None,
+        admit: Callable[[Node], None] = lambda node: None,
+    ) -> tuple[Node, ProvisionRequest]:
+        """Check the caller's rights, and return the request with the runbook's steps in it."""
+        node = self._access.find(tx, caller, ident, _PROVISION)
+        if request.steps and request.verb in (Verb.CLEAN, Verb.SERVICE):
+            self._policy.require(caller, f"{_PROVISION}:{request.verb}_steps", node_target(node))
+        admit(node)
+        final, vetted = replace(request, user=caller.user_id, project=caller.project_id), False
+        if runbook:
+            book = self._runbooks.approved(
+                tx, caller, runbook.ident, node, by_traits=runbook.by_traits
+            )
+            final = replace(final, steps=book.ordered_steps, disable_ramdisk=book.disable_ramdisk)
+            vetted = book.owner is None  # only the system writes such a runbook
+        self._check_steps(tx, caller, node, final, vetted=vetted)
+        by_project = not vetted if runbook else is_guarded(self._policy, caller, node)
+        return node, replace(final, by_project=by_project)
 
     def set_power(
         self,
@@ -188,13 +198,19 @@ class NodeStates:
             return nullcontext()
         node = self._access.get(caller, ident, _PROVISION, *[FORCE] * forced)
         # An abort stops work, except that after a failed servicing it reboots the machine.
-        if verb is Verb.ABORT and node.provision_state is not State.SERVICE_FAILED:
+        deployed = (node.target_provision_state or State.ACTIVE) is State.ACTIVE
+        if verb is Verb.ABORT and not (node.provision_state is State.SERVICE_FAILED and deployed):
             return nullcontext()
+        if verb is Verb.INSPECT and node.protected_host:
+            return nullcontext()  # It is refused unless it only reads the BMC.
         if node.protected_host and not node.reservation:
             # Do not advise forcing what would be refused anyway.
             move_for(node, verb)
             check_verb(self._runtime.conf, node, verb)
         how = how_to_force(node, "states/provision")
+        undeployed = State.ACTIVE not in (node.provision_state, node.target_provision_state)
+        if verb is Verb.SERVICE and node.protected_host and undeployed and not forced:
+            self._servers.require_drained(node)
         return self._servers.disturbing(node, f'send "{verb}" to', how, forced=forced)
 
     def _leased(self, tx: Tx, caller: Caller, node: Node) -> Node:

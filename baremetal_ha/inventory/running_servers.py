@@ -54,6 +54,12 @@ class RunningServers:
         if any(machine.uuid != node.uuid for machine in concerned):
             db.write(lambda tx: _tell_relatives(tx, node, goes_off=goes_off))
 
+    def require_drained(self, node: Node) -> None:
+        """Of a protected node's own host: that it is on maintenance, with no running server."""
+        self._runtime.db.read(lambda tx: require_maintenance(tx, node))
+        if why := self._why_in_use(str(node.protected_host)):
+            raise _not_drained(node, why)
+
     def note_power_on(self, node: Node) -> None:
         """The hosts that went off with this node now need time to boot."""
 
@@ -74,16 +80,20 @@ class RunningServers:
     def _cloud(self) -> Cloud:
         return Cloud(self._runtime.conf)
 
-    def _refuse_if_in_use(self, node: Node, machine: Node, act: str, force: str) -> None:
-        host = str(machine.protected_host)
+    def _why_in_use(self, host: str) -> str | None:
+        """Completes "it is the machine of host H, ..."."""
         try:
             running = sum(map(_may_run, self._cloud.compute.servers_on(host)))
         except (CloudError, ConfigurationError) as error:
-            why = f"and Nova cannot be asked whether servers run there. {str(error).rstrip('.')}."
-        else:
-            if not running:
-                return
-            why = f"where Nova lists {running} running server{'s' * (running > 1)}."
+            return f"and Nova cannot be asked whether servers run there. {str(error).rstrip('.')}."
+        return (
+            f"where Nova lists {running} running server{'s' * (running > 1)}." if running else None
+        )
+
+    def _refuse_if_in_use(self, node: Node, machine: Node, act: str, force: str) -> None:
+        host = str(machine.protected_host)
+        if not (why := self._why_in_use(host)):
+            return
         own = machine.uuid == node.uuid
         subject = "it" if own else f"node {machine.label}, its parent or child,"
         raise Conflict(
@@ -91,6 +101,26 @@ class RunningServers:
             "Move or stop the servers, or put the host on maintenance with `openstack segment "
             f"host update SEGMENT {host} --on_maintenance True`.{force}"
         )
+
+
+def require_maintenance(tx: Tx, node: Node) -> None:
+    if node.protected_host is None:
+        raise Conflict(f"Cannot service node {node.label}: it is no longer linked to a host.")
+    if _in_doubt(tx, node):
+        raise Conflict(
+            f"Cannot service node {node.label}: its link to host {node.protected_host} is "
+            "suspended, so another host's servers may run there. Correct the link first."
+        )
+    if _in_service(tx, node):
+        raise _not_drained(node, "which is not on maintenance.")
+
+
+def _not_drained(node: Node, why: str) -> Conflict:
+    host = node.protected_host
+    return Conflict(
+        f"Cannot service node {node.label}: it is the machine of host {host}, {why} "
+        f"Run `baremetal-ha host drain {host}` first."
+    )
 
 
 def how_to_force(node: Node, route: str, power_action: str | None = None) -> str:

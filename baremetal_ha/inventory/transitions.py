@@ -62,10 +62,35 @@ TRANSITIONS: Final[dict[tuple[S, Verb], Move]] = {
 }
 
 
+_AT_REST: Final = (S.MANAGEABLE, S.AVAILABLE, S.ACTIVE)
+_SERVICING: Final = (S.SERVICE_WAIT, S.SERVICE_HOLD, S.SERVICE_FAILED)
+
+
+def moves_of(node: Node) -> dict[Verb, Move]:
+    """A protected host's node is also inspected and serviced, and then returns to its state."""
+    state, origin = node.provision_state, node.target_provision_state
+    moves = {verb: TRANSITIONS[state, verb] for verb in Verb if (state, verb) in TRANSITIONS}
+    if node.protected_host and state in _AT_REST:
+        return moves | {
+            Verb.INSPECT: Begin(Kind.INSPECT, state),
+            Verb.SERVICE: Begin(Kind.SERVICE, state),
+        }
+    # The next two hold even once the host is unlinked, or the node would end in a false state.
+    if state is S.INSPECT_FAILED and origin and origin is not S.MANAGEABLE:
+        return {Verb.INSPECT: Begin(Kind.INSPECT, origin), Verb.ABORT: origin}
+    if state in _SERVICING and origin and origin is not S.ACTIVE:
+        own: dict[Verb, Move] = {Verb.SERVICE: Begin(Kind.SERVICE, origin), Verb.ABORT: origin}
+        return {
+            verb: move if isinstance(move, Steer) else own[verb]
+            for verb, move in moves.items()
+            if isinstance(move, Steer) or verb in own
+        }
+    return moves
+
+
 def move_for(node: Node, verb: Verb) -> Move:
-    state = node.provision_state
-    if move := TRANSITIONS.get((state, verb)):
-        return move
-    allowed = [other for other in Verb if (state, other) in TRANSITIONS]
-    way_out = f"It accepts: {', '.join(allowed)}." if allowed else "Wait for that to end."
+    moves, state = moves_of(node), node.provision_state
+    if verb in moves:
+        return moves[verb]
+    way_out = f"It accepts: {', '.join(moves)}." if moves else "Wait for that to end."
     raise Invalid(f'Node {node.label} cannot take "{verb}" in state "{state}". {way_out}')

@@ -169,10 +169,9 @@ def test_a_requested_power_off_is_told_apart_from_a_failure(deploy, rack):
     eventually(lambda: not host.fencing.off_on_request)
 
 
-@pytest.mark.parametrize("verb", ["provide", "inspect"])
-def test_a_protected_node_refuses_what_would_boot_the_ramdisk(deploy, rack, verb):
+def test_a_protected_node_refuses_what_would_boot_the_ramdisk(deploy, rack):
     host = Protected(deploy(), rack.add("c1", on=True))
-    refused = host.api.send("PUT", f"/v1/nodes/{host.node}/states/provision", {"target": verb})
+    refused = host.api.send("PUT", f"/v1/nodes/{host.node}/states/provision", {"target": "provide"})
     assert (refused.status_code, "host c1" in refused.text) == (409, True)
     assert host.api.send("DELETE", f"/v1/nodes/{host.node}").status_code == 409
 

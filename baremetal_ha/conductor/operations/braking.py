@@ -33,12 +33,13 @@ def destroys(tx: Tx, node: Node, verb: Verb, steps: Sequence[JsonObject] | None)
     if verb in (Verb.DELETED, Verb.REBUILD):
         return node.provision_state not in _NOT_DEPLOYED
     if verb is Verb.SERVICE:
-        return any(
-            step["interface"] == "raid" or step["step"].startswith(_OVERWRITING_STEPS)
-            for step in steps or ()
-        )
+        return any(map(overwrites, steps or ()))
     # Or aborting a held erasure and providing the node would lead around the brake.
     return verb in (Verb.PROVIDE, Verb.CLEAN) and is_held(tx, node)
+
+
+def overwrites(step: JsonObject) -> bool:
+    return bool(step["interface"] == "raid" or step["step"].startswith(_OVERWRITING_STEPS))
 
 
 def is_held(tx: Tx, node: Node) -> bool:

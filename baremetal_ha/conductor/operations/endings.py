@@ -15,6 +15,8 @@ from baremetal_ha.model.states import Fault, State
 from baremetal_ha.model.steps import Kind
 
 OF_ONE_INSTANCE = {"instance", "root_uuid_or_disk_id", "is_whole_disk_image", "automatic_lessee"}
+# The key of `driver_internal_info` by which a flow learns how the servicing that it began ended.
+LAST_SERVICING = "last_servicing"
 RESCUE_SECRETS = {"rescue_password", "hashed_rescue_password"}
 
 
@@ -41,6 +43,9 @@ def conclude(tx: Tx, node: Node, operation: Operation) -> JsonObject:
             "inspection_started_at": None,
             "inspection_finished_at": None if failure else tx.now,
         }
+    if operation.kind is Kind.SERVICE and node.protected_host:
+        ending = {"operation": operation.uuid, "succeeded": not failure}
+        changes["driver_internal_info"] |= {LAST_SERVICING: ending}
     if operation.kind in (Kind.DEPLOY, Kind.ADOPT):
         changes["conductor_affinity"] = node.reservation
     if operation.kind is Kind.ADOPT and not failure:

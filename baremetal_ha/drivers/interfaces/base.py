@@ -37,6 +37,8 @@ class Interface:
     properties: ClassVar[Mapping[str, str]] = MappingProxyType({})
     # False for those, such as no-raid, that stand for the lack of a feature.
     supported: ClassVar[bool] = True
+    # For an inspect interface: it only reads the BMC, so the machine may go on running.
+    out_of_band: ClassVar[bool] = False
 
     def __init__(self, context: DriverContext) -> None:
         self.context = context

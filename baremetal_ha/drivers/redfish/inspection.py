@@ -51,6 +51,8 @@ def _properties(node: Node, inventory: JsonObject) -> JsonObject:
 
 
 class RedfishInspect(RedfishInterface):
+    out_of_band = True
+
     def steps(self) -> Sequence[Step]:
         return (ReadInventory(),)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from baremetal_ha.cloud.compute import ComputeService
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries import operations
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, unfinished
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.events.records import announced
@@ -12,6 +13,7 @@ from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import Host, Maintenance, Segment
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.model.steps import Kind
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.use_case import UseCase
@@ -108,6 +110,11 @@ def require_idle(tx: Tx, host: Host) -> None:
             )
 
 
+def is_being_serviced(tx: Tx, host: Host) -> bool:
+    operation = operations.provisioning(tx, host.node_uuid) if host.node_uuid else None
+    return operation is not None and operation.kind is Kind.SERVICE
+
+
 def remove_host(tx: Tx, host: Host) -> None:
     require_idle(tx, host)
     host = links.unlink(tx, host)
@@ -129,6 +136,10 @@ def _set_maintenance(tx: Tx, host: Host, wanted: bool) -> Host:
         raise Conflict(
             f"Recovery {fencing.held_by} holds host {host.name} off. Return it to service with "
             f"`baremetal-ha host release {host.name}`."
+        )
+    if not wanted and is_being_serviced(tx, host):
+        raise Conflict(
+            f"The machine of host {host.name} is being serviced, and may reboot. Wait for the end."
         )
     # A failed host stays a failed host. Any other maintenance is now the operator's.
     cause = Maintenance.FAILURE if wanted and host.failed else None

@@ -52,6 +52,8 @@ def refusal(site, node=HOST, target="power off"):
 
 def test_no_request_stops_running_servers_unless_it_is_forced(busy):
     api, machine = busy.api, busy.rack[HOST]
+    # It would forget each command as soon as it has heard the host twice.
+    busy.deployment.running("engine")[0].stop()
     busy.deployment.db.write(
         lambda tx: NODES.update(tx, NODES.get(tx, HOST), provision_state=State.ACTIVE)
     )

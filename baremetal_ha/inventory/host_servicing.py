@@ -1,0 +1,99 @@
+"""Servicing of a drained host's machine through its BMC, for flows such as a roll."""
+
+from dataclasses import asdict, dataclass, replace
+
+from baremetal_ha.cluster.conductors import refuse_if_reserved
+from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conductor.operations import progress
+from baremetal_ha.conductor.operations.endings import LAST_SERVICING
+from baremetal_ha.conductor.operations.planning import Planner
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries import operations
+from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.drivers.registry import Drivers
+from baremetal_ha.inventory import admission
+from baremetal_ha.inventory.node_requests import NodeRequests, ProvisionRequest
+from baremetal_ha.inventory.node_states import NodeStates, RunbookChoice
+from baremetal_ha.inventory.running_servers import RunningServers, require_maintenance
+from baremetal_ha.inventory.transitions import move_for
+from baremetal_ha.model.caller import Caller
+from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.operation import Operation
+from baremetal_ha.model.states import Fault, Verb
+from baremetal_ha.model.steps import Kind
+from baremetal_ha.policy.enforcer import Policy
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ended: bool
+    # The step that it is at, as a user named it.
+    step: str | None = None
+    failure: str | None = None
+
+
+class HostServicing:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._drivers = Drivers(runtime)
+        self._requests = NodeRequests(runtime, self._drivers)
+        self._servers = RunningServers(runtime)
+
+    def vet(
+        self,
+        tx: Tx,
+        policy: Policy,
+        caller: Caller,
+        node_uuid: str,
+        *,
+        steps: list[JsonObject] | None = None,
+        runbook: str | None = None,
+    ) -> JsonObject:
+        """Check the caller's rights and the steps, and return the order that `start` takes.
+
+        The order holds the steps' arguments, which may be passwords.
+        """
+        request = ProvisionRequest(Verb.SERVICE, steps)
+        choice = RunbookChoice(runbook, by_traits=True) if runbook else None
+        node, request = NodeStates(self._runtime, policy).vet(
+            tx, caller, node_uuid, request, choice
+        )
+        move_for(node, Verb.SERVICE)
+        admission.check_erases_nothing(node, request.steps)
+        asked = {"steps": request.steps, "disable_ramdisk": True}
+        trial = Operation(node_uuid=node.uuid, kind=Kind.SERVICE, provisions=True, request=asked)
+        Planner(tx, self._drivers.bind(node), trial).plan()
+        return asdict(request) | asked
+
+    def require_drained(self, node_uuid: str) -> None:
+        """Asks Nova, so call it before the transaction of `start`. Raises `Conflict`."""
+        self._servers.require_drained(self._runtime.db.read(lambda tx: NODES.get(tx, node_uuid)))
+
+    def start(self, tx: Tx, node_uuid: str, order: JsonObject) -> str:
+        """Return the operation's UUID. Stored in the same transaction, it rules out a second start.
+
+        `NodeLocked` and `Unavailable` pass, and any other `Error` is a refusal.
+        """
+        node = NODES.get(tx, node_uuid)
+        refuse_if_reserved(node)
+        require_maintenance(tx, node)
+        if node.fault is Fault.SERVICE:
+            # Whoever asks for this again has seen the last one fail.
+            node = NODES.update(tx, node, maintenance=False, maintenance_reason=None, fault=None)
+        self._requests.provision_in(tx, node, replace(ProvisionRequest(**order), verb=Verb.SERVICE))
+        operation = operations.provisioning(tx, node_uuid)
+        assert operation is not None
+        return operation.uuid
+
+
+def outcome(tx: Tx, node_uuid: str, operation_uuid: str) -> Outcome:
+    running = operations.provisioning(tx, node_uuid)
+    if running and running.uuid == operation_uuid:
+        step = progress.listed_step(running)
+        return Outcome(ended=False, step=step.label if step else None)
+    node = NODES.find(tx, uuid=node_uuid)
+    last = node.driver_internal_info.get(LAST_SERVICING, {}) if node else {}
+    if node is None or last.get("operation") != operation_uuid:
+        return Outcome(ended=True, failure="Another request for the node has taken its place.")
+    failure = node.last_error or "It failed. The node's history tells why."
+    return Outcome(ended=True, failure=None if last["succeeded"] else failure)
