@@ -12,14 +12,14 @@ from unittest import mock
 
 from oslo_config import cfg
 
-from baremetal_ha.api.dialects import BareMetal, InstanceHa
-from baremetal_ha.api.routing import Route, find_controllers, routes_of
+from baremetal_ha.api.routing import Route, routes_of
+from baremetal_ha.api.service import build_apis
 from baremetal_ha.api.versions import dotted
 from baremetal_ha.cli import main, wiring
 from baremetal_ha.conf import list_options
 from baremetal_ha.inventory.transitions import TRANSITIONS, Begin, Move, Steer
 from baremetal_ha.model.states import State
-from baremetal_ha.policy.enforcer import Policy, default_rules
+from baremetal_ha.policy.enforcer import default_rules
 from baremetal_ha.rpc.topics import TOPICS
 
 
@@ -88,20 +88,18 @@ def routes() -> Iterator[str]:
         config.write_text(f"[DEFAULT]\nstate_path = {home}\n")
         runtime = wiring.build_runtime(wiring.load_config([str(config)]))
         with closing(runtime.db), closing(runtime.bus):
-            rules = Policy(runtime.conf)
-            for dialect in (BareMetal, InstanceHa):
-                found = routes_of(find_controllers(dialect.package, runtime, rules))
-                yield f"## {dialect.title}"
+            for api in build_apis(runtime):
+                found = sorted(routes_of(api.root), key=lambda each: (each[0], each[1].method))
+                yield f"## {api.dialect.title}"
                 yield table(
                     ("Route", "Since", "Answer", "Query parameters"),
-                    map(_route, sorted(found, key=lambda route: (route.path, route.method))),
+                    (_route(*each) for each in found),
                 )
 
 
-def _route(route: Route) -> Sequence[str]:
+def _route(path: str, route: Route) -> Sequence[str]:
     since = dotted(route.since) if route.since > (1, 0) else ""
-    line = f"`{route.method} {route.path.replace('*}', '}')}`"
-    return line, since, str(route.status), codes(route.query.fields)
+    return f"`{route.method} {path}`", since, str(route.status), codes(route.query.fields)
 
 
 def rpc() -> Iterator[str]:

@@ -19,7 +19,16 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy, Target
 
-__all__ = ["ApiCall", "Response", "accepted", "created", "json_response", "no_content", "ok"]
+__all__ = [
+    "ApiCall",
+    "Call",
+    "Response",
+    "accepted",
+    "created",
+    "json_response",
+    "no_content",
+    "ok",
+]
 
 _NEEDS_NO_QUOTING: Final = re.compile(r"[A-Za-z0-9/_.~@-]*").fullmatch
 _NOT_ASCII: Final = re.compile(rb"[\x80-\xff]+")
@@ -27,25 +36,18 @@ _NOT_ASCII: Final = re.compile(rb"[\x80-\xff]+")
 _ONLY_PLAIN_VALUES: Final = orjson.OPT_PASSTHROUGH_DATACLASS
 
 
-@dataclass
-class ApiCall:
-    request: webob.Request
+@dataclass(kw_only=True)
+class Call:
+    """Who asks, over HTTP or RPC, and what else it takes to parse and show a record."""
+
     caller: Caller
     version: Version
-    query: JsonObject  # parsed by the route's `query`
-    raw_body: bytes
+    query: JsonObject = field(default_factory=dict)  # parsed by the route's `query`
     base_url: str  # without /v1
     conf: cfg.ConfigOpts
     policy: Policy
     # What a page would otherwise work out again for every record.
     memo: dict[Hashable, Any] = field(default_factory=dict)
-
-    @cached_property
-    def body(self) -> Any:
-        """The decoded JSON; an empty body counts as an empty object."""
-        if not self.raw_body.strip():
-            return {}
-        return decode_json(self.raw_body, self.conf.api.max_json_body_depth)
 
     def url(self, *parts: str) -> str:
         return f"{self.base_url}/v1/{_path(parts)}"
@@ -62,6 +64,19 @@ class ApiCall:
         if question not in self.memo:
             self.memo[question] = self.policy.grants(self.caller, rule, target)
         return bool(self.memo[question])
+
+
+@dataclass(kw_only=True)
+class ApiCall(Call):
+    request: webob.Request
+    raw_body: bytes
+
+    @cached_property
+    def body(self) -> Any:
+        """The decoded JSON; an empty body counts as an empty object."""
+        if not self.raw_body.strip():
+            return {}
+        return decode_json(self.raw_body, self.conf.api.max_json_body_depth)
 
 
 def _path(parts: tuple[str, ...]) -> str:

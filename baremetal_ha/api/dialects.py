@@ -4,6 +4,7 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import ClassVar
 
 from baremetal_ha.api.fields import quoted
@@ -18,7 +19,6 @@ VERSION_HEADER = "OpenStack-API-Version"
 class Dialect(ABC):
     title: ClassVar[str]
     service_type: ClassVar[str]
-    package: ClassVar[str]
     oldest: ClassVar[Version]
     latest: ClassVar[Version]
     malformed_version: ClassVar[type[Error]]
@@ -48,8 +48,8 @@ class Dialect(ABC):
         return ""
 
     @abstractmethod
-    def spellings(self, path: str, version: Version) -> list[str]:
-        """What the path may mean in the route table, the likeliest first."""
+    def spelling(self, path: str, headers: Mapping[str, str]) -> tuple[str, str]:
+        """The path as the tree has it, and the suffix that was taken off."""
 
     def admit(self, path: str, caller: Caller) -> None:  # noqa: B027
         """Refuses a path that does not fit the caller."""
@@ -65,7 +65,6 @@ class Dialect(ABC):
 class BareMetal(Dialect):
     title = "Bare Metal API"
     service_type = "baremetal"
-    package = "baremetal_ha.api.baremetal"
     oldest = (1, 1)
     latest = (1, 115)
     malformed_version = NotAcceptable
@@ -75,11 +74,13 @@ class BareMetal(Dialect):
     def _asked(self, headers: Mapping[str, str]) -> str:
         return super()._asked(headers) or headers.get("X-OpenStack-Ironic-API-Version", "").strip()
 
-    def spellings(self, path: str, version: Version) -> list[str]:
-        paths = [path]
-        if version < (1, 91) and path.endswith(".json"):
-            paths.insert(0, path.removesuffix(".json"))
-        return [prefix + path for path in paths for prefix in ("", "/v1")]
+    def spelling(self, path: str, headers: Mapping[str, str]) -> tuple[str, str]:
+        path = path.rstrip("/")
+        if path.endswith(".json") and not path.endswith("/.json") and path != "/openapi.json":
+            with suppress(NotAcceptable):  # which admission will answer
+                if self.negotiate(headers) < (1, 91):
+                    return path.removesuffix(".json"), ".json"
+        return path, ""
 
     def headers(self, version: Version | None, request_id: str) -> dict[str, str]:
         agreed = {"X-OpenStack-Ironic-API-Version": dotted(version)} if version else {}
@@ -99,14 +100,13 @@ class BareMetal(Dialect):
 class InstanceHa(Dialect):
     title = "Instance HA API"
     service_type = "instance-ha"
-    package = "baremetal_ha.api.instance_ha"
     oldest = (1, 0)
     latest = (1, 3)
     malformed_version = Invalid
     ignores_unknown_parameters = True
     reads_accept = False
 
-    _WITH_PROJECT = re.compile(r"/v1/([0-9a-f-]+)(/.+|)")
+    _WITH_PROJECT = re.compile(r"/v1/([0-9a-f-]+)(/.*|)")
     _FAULTS: ClassVar[Mapping[int, str]] = {
         400: "badRequest",
         401: "unauthorized",
@@ -120,9 +120,9 @@ class InstanceHa(Dialect):
         503: "serviceUnavailable",
     }
 
-    def spellings(self, path: str, version: Version) -> list[str]:
-        prefixed = self._WITH_PROJECT.fullmatch(path)
-        return [f"/v1{prefixed[2]}" if prefixed else path]
+    def spelling(self, path: str, headers: Mapping[str, str]) -> tuple[str, str]:
+        prefixed = self._WITH_PROJECT.fullmatch(path := path.rstrip("/"))
+        return f"/v1{prefixed[2]}" if prefixed else path, ""
 
     def admit(self, path: str, caller: Caller) -> None:
         prefixed = self._WITH_PROJECT.fullmatch(path)

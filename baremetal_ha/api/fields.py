@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wsme.types import Unset
 
@@ -13,9 +13,6 @@ from baremetal_ha.api.types import Type
 from baremetal_ha.api.versions import ALWAYS, Version, dotted, needs
 from baremetal_ha.model.errors import Invalid, NotAcceptable
 from baremetal_ha.model.json import JsonObject
-
-if TYPE_CHECKING:
-    from baremetal_ha.api.call import ApiCall
 
 _brief = reprlib.Repr()
 _brief.maxstring = 80
@@ -46,7 +43,7 @@ class Field:
     attribute: str = ""  # its name on the record and in parsed values, if that differs
     write: Write = Write.NEVER
     write_policy: str | None = None
-    read: "Callable[[Any, ApiCall], Any] | None" = None  # computes it from the record
+    read: Callable[[Any, Any], Any] | None = None  # computes it from the record and the call
     read_policy: str | None = None
     hidden: bool = False  # accepted, and never shown
     brief: bool = False  # shown in a list without detail

@@ -1,31 +1,29 @@
 """Each API's OpenAPI document, made from its routes and their fields."""
 
+import re
 from collections.abc import Sequence
 from http import HTTPStatus
+from operator import itemgetter
 
 from baremetal_ha.api.call import ok
 from baremetal_ha.api.dialects import VERSION_HEADER, Dialect
 from baremetal_ha.api.fields import Field, since_note
-from baremetal_ha.api.routing import PLACEHOLDER, Route
+from baremetal_ha.api.routing import Controller, Route, routes_of
 from baremetal_ha.api.types import Type
 from baremetal_ha.api.versions import dotted
 from baremetal_ha.model.json import JsonObject
 
 
-def openapi_route(dialect: Dialect, routes: Sequence[Route]) -> Route:
-    return Route(
-        "GET",
-        "/openapi.json",
-        lambda call: ok(document(dialect, routes, call.base_url)),
-        public=True,
-    )
+def publish(dialect: Dialect, root: Controller) -> None:
+    routes = sorted(routes_of(root), key=itemgetter(0))
+    route = Route("GET", lambda call: ok(_document(dialect, routes, call.base_url)), public=True)
+    setattr(root, "openapi.json", Controller(route))
 
 
-def document(dialect: Dialect, routes: Sequence[Route], base_url: str) -> JsonObject:
+def _document(dialect: Dialect, routes: Sequence[tuple[str, Route]], base_url: str) -> JsonObject:
     paths: dict[str, JsonObject] = {}
-    for route in sorted(routes, key=lambda route: route.path):
-        path = route.path.replace("*}", "}")
-        paths.setdefault(path, {})[route.method.lower()] = _operation(route)
+    for path, route in routes:
+        paths.setdefault(path, {})[route.method.lower()] = _operation(path, route)
     versions = [f"1.{minor}" for minor in range(dialect.latest[1], dialect.oldest[1] - 1, -1)]
     header = [f"{dialect.service_type} {version}" for version in versions]
     return {
@@ -65,10 +63,10 @@ def document(dialect: Dialect, routes: Sequence[Route], base_url: str) -> JsonOb
     }
 
 
-def _operation(route: Route) -> JsonObject:
+def _operation(path: str, route: Route) -> JsonObject:
     in_path = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-        for name, _ in PLACEHOLDER.findall(route.path)
+        for name in re.findall("{(.+?)}", path)
     ]
     success: JsonObject = {"description": HTTPStatus(route.status).phrase}
     if route.returns:

@@ -10,7 +10,7 @@ import jsonpatch
 from jsonpointer import JsonPointerException
 
 from baremetal_ha.api.body import check_depth
-from baremetal_ha.api.call import ApiCall
+from baremetal_ha.api.call import Call
 from baremetal_ha.api.fields import Field, Write, quoted
 from baremetal_ha.api.types import Schema
 from baremetal_ha.api.versions import needs
@@ -36,8 +36,10 @@ PATCH: Final = Schema(
 )
 
 
-def parse_patch(fields: Mapping[str, Field], call: ApiCall, default_policy: str) -> Edit[Any]:
-    operations: list[JsonObject] = Field("patch", PATCH).parse(call.body, call.version)
+def parse_patch(
+    fields: Mapping[str, Field], patch: Any, call: Call, default_policy: str
+) -> Edit[Any]:
+    operations: list[JsonObject] = Field("patch", PATCH).parse(patch, call.version)
     touched = {field.name: field for field in (_target(fields, op, call) for op in operations)}
 
     def changes(record: Any) -> JsonObject:
@@ -62,7 +64,7 @@ def parse_patch(fields: Mapping[str, Field], call: ApiCall, default_policy: str)
     )
 
 
-def _target(fields: Mapping[str, Field], operation: JsonObject, call: ApiCall) -> Field:
+def _target(fields: Mapping[str, Field], operation: JsonObject, call: Call) -> Field:
     path = operation["path"]
     field = fields.get(path.split("/")[1])
     if field is None or Write.ON_UPDATE not in field.write:
@@ -82,7 +84,7 @@ def _target(fields: Mapping[str, Field], operation: JsonObject, call: ApiCall) -
     return replace(field, type=field.patch_type or field.type)
 
 
-def _check_size(field: Field, before: Any, after: Any, call: ApiCall) -> None:
+def _check_size(field: Field, before: Any, after: Any, call: Call) -> None:
     limit = sum(call.conf.api[option] for option in field.size_limits)
     size = len(json.dumps(after))
     if size > limit * 1024 and size > len(json.dumps(before)):

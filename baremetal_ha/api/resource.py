@@ -9,7 +9,7 @@ from typing import Any, Final, Generic, TypeVar
 
 from wsme.types import Unset
 
-from baremetal_ha.api.call import ApiCall
+from baremetal_ha.api.call import Call
 from baremetal_ha.api.fields import Field, Object, Write, properties_of, quoted
 from baremetal_ha.api.patch import parse_patch
 from baremetal_ha.api.types import Links, ListOf, Nullable, Text, Timestamp, Type
@@ -68,11 +68,15 @@ class Resource(Type, Generic[R]):
         self._target = target
         self._unredacted_policy = unredacted_policy
 
-    def patch(self, call: ApiCall) -> Edit[R]:
-        return parse_patch(self.fields, call, self._update_policy)
+    def values(self, body: Any, call: Call) -> JsonObject:
+        """What a new record is made from."""
+        return self.creation.parse(body, call.version)
+
+    def patch(self, operations: Any, call: Call) -> Edit[R]:
+        return parse_patch(self.fields, operations, call, self._update_policy)
 
     def select(
-        self, call: ApiCall, names: Sequence[str] | None = None, *, brief: bool = False
+        self, call: Call, names: Sequence[str] | None = None, *, brief: bool = False
     ) -> list[Field]:
         """The fields to show: those named, else all that the version has, or its brief ones."""
         shown = self._of_version(call.version)
@@ -85,21 +89,21 @@ class Resource(Type, Generic[R]):
                 raise Invalid(f"Unknown field {quoted(name)}. Allowed: {', '.join(sorted(shown))}.")
         return [shown[name.lower()] for name in names if name.lower() in shown]
 
-    def select_by_query(self, call: ApiCall, *, detailed: bool = False) -> list[Field]:
+    def select_by_query(self, call: Call, *, detailed: bool = False) -> list[Field]:
         """The fields of a list, by its `fields=` or `detail=`."""
         names, detail = call.query.get("fields"), call.query.get("detail")
         if detail and names is not None:
             raise Invalid("Give either 'detail' or 'fields', not both.")
         return self.select(call, names, brief=not (detail or detailed))
 
-    def render(self, record: R, call: ApiCall, fields: Iterable[Field] | None = None) -> JsonObject:
+    def render(self, record: R, call: Call, fields: Iterable[Field] | None = None) -> JsonObject:
         """Without `fields`, shows those of the query's `fields=`, or all."""
         if fields is None:
             fields = self.select(call, call.query.get("fields"))
         return self.render_all([record], call, fields)[0]
 
     def render_all(
-        self, records: Sequence[R], call: ApiCall, fields: Iterable[Field]
+        self, records: Sequence[R], call: Call, fields: Iterable[Field]
     ) -> list[JsonObject]:
         """Goes field by field, so that what holds for a whole page is decided once."""
         names: list[str] = []
@@ -116,7 +120,7 @@ class Resource(Type, Generic[R]):
         rows = zip(*columns, strict=True) if columns else repeat((), len(records))
         return [dict(zip(names, row, strict=True)) for row in rows]
 
-    def _values(self, field: Field, records: Sequence[R], call: ApiCall) -> Iterable[Any]:
+    def _values(self, field: Field, records: Sequence[R], call: Call) -> Iterable[Any]:
         rule = field.read_policy
         if rule and not self._may_read_all(call):
             notice = f"** Redacted - requires {rule} permission. **"
@@ -126,7 +130,7 @@ class Resource(Type, Generic[R]):
             return [next(values) if may else redacted for may in allowed]
         return self._readable(field, records, call)
 
-    def _readable(self, field: Field, records: Sequence[R], call: ApiCall) -> Iterable[Any]:
+    def _readable(self, field: Field, records: Sequence[R], call: Call) -> Iterable[Any]:
         read = field.read
         stored = map(read, records, repeat(call)) if read else map(attrgetter(field.key), records)
         shown = stored if field.type.shown_as_stored else map(field.type.tobasetype, stored)
@@ -137,11 +141,11 @@ class Resource(Type, Generic[R]):
             for record, value in zip(records, shown, strict=True)
         ]
 
-    def _may_read_all(self, call: ApiCall) -> bool:
+    def _may_read_all(self, call: Call) -> bool:
         rule = self._unredacted_policy
         return call.caller.trusted or bool(rule and call.granted(rule, {}))
 
-    def _may_see_secret(self, field: Field, record: R, call: ApiCall) -> bool:
+    def _may_see_secret(self, field: Field, record: R, call: Call) -> bool:
         rule = field.reveal_policy
         return bool(rule and call.granted(rule, self._target(record)))
 
@@ -151,6 +155,6 @@ class Resource(Type, Generic[R]):
         return {"title": self.name, "type": "object", "properties": properties | links}
 
 
-def links_to(path: str, child: str) -> Callable[[Any, ApiCall], Any]:
+def links_to(path: str, child: str) -> Callable[[Any, Call], Any]:
     """The `read` of a field that links to a sub-resource."""
     return lambda record, call: call.links(path, record.uuid, child)

@@ -1,40 +1,34 @@
-"""Routes, and how controllers declare them.
+"""The controllers that pecan dispatches to, and what they declare about their routes."""
 
-A module anywhere in an API's package takes part by defining
-`controllers(runtime, policy)`, which returns controller objects, `Route`s and `Mount`s.
-"""
-
-import importlib
-import inspect
-import pkgutil
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property, lru_cache
-from typing import Any, TypeVar
-from wsgiref.types import WSGIApplication
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from types import MethodType
+from typing import Any, Final, TypeVar
 
-from baremetal_ha.api.call import Response
+import pecan
+from pecan.secure import secure
+
+from baremetal_ha.api.call import ApiCall, Response
 from baremetal_ha.api.fields import Object
 from baremetal_ha.api.types import Type
 from baremetal_ha.api.versions import ALWAYS, Version
-from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.policy.enforcer import Policy
 
 Handler = Callable[..., Response]
 H = TypeVar("H", bound=Handler)
 
-PLACEHOLDER = re.compile(r"\{(\w+)(\*?)\}")
+_NOT_A_CHILD: Final = re.compile(r"/(?=[_=/]|index(?:/|$))")
 
 
 @dataclass(frozen=True)
 class Route:
     method: str
-    path: str  # {name} matches within a segment, and {name*} across segments
     handler: Handler  # takes the ApiCall, then the path's values in order
     _: KW_ONLY
     since: Version = ALWAYS
     too_old: int = 404  # the answer before `since`
+    unversioned: bool = False  # runs as the latest microversion, whichever was asked for
     public: bool = False  # no authentication
     query: Object = field(default_factory=Object)
     body_limit: str = "max_json_body_size"  # an option of [api]
@@ -43,76 +37,94 @@ class Route:
     returns: Type | None = None
     status: int = 200
 
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        literal = self.path.replace(".", r"\.")
-        return re.compile(PLACEHOLDER.sub(lambda m: "(.+)" if m[2] else "([^/]+)", literal))
+
+def expose(method: str, **options: Any) -> Callable[[Handler], Handler]:
+    """Serves a method at the path segment of its name. `index` is the controller's own path."""
+
+    def declare(handler: Handler) -> Handler:
+        generic = _generic()
+        when(generic, method, **options)(handler)
+        return generic
+
+    return declare
 
 
-@dataclass(frozen=True)
-class Mount:
-    """A WSGI application that gets every path with this prefix, unchanged and unchecked."""
-
-    prefix: str
-    application: WSGIApplication
-
-
-def route(method: str, path: str, **options: Any) -> Callable[[H], H]:
-    """Declares a controller's method as a `Route`. Stack it to give one method several."""
+def when(exposed: Handler, method: str, **options: Any) -> Callable[[H], H]:
+    """Serves another HTTP method at the path of an exposed one."""
 
     def declare(handler: H) -> H:
-        declared = vars(handler).setdefault("routes", [])
-        declared.append(Route(method, path, handler, **options))
+        _add(exposed, Route(method, handler, **options), bound=False)
         return handler
 
     return declare
 
 
-def find_controllers(package_name: str, runtime: Runtime, policy: Policy) -> list[object]:
-    package = importlib.import_module(package_name)
-    found = pkgutil.walk_packages(package.__path__, f"{package_name}.")
-    modules = [importlib.import_module(module.name) for module in found]
-    return [
-        controller
-        for module in modules
-        if hasattr(module, "controllers")
-        for controller in module.controllers(runtime, policy)
-    ]
+def _generic() -> Handler:
+    def other_method(self: object, *rest: str) -> Response:
+        raise pecan.request.exchange.refusal([] if rest else vars(other_method)["routes"])
+
+    vars(other_method)["routes"] = []
+    return pecan.expose(generic=True, content_type=None)(other_method)  # type: ignore[no-any-return]
 
 
-def routes_of(controllers: Iterable[object]) -> list[Route]:
-    return [found for controller in controllers for found in _declared_by(controller)]
+def _add(generic: Any, route: Route, *, bound: bool) -> None:
+    # pecan runs this check before it reads the body, and its `before` hooks only after.
+    @secure(lambda: pecan.request.exchange.admit(route))  # type: ignore[untyped-decorator]
+    def handle(self: object) -> Any:
+        return pecan.request.exchange.run(route.handler if bound else partial(route.handler, self))
+
+    generic.routes.append(route)
+    for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
+        generic.when(method, content_type=None)(handle)
 
 
-def _declared_by(controller: object) -> Iterator[Route]:
-    if isinstance(controller, Route):
-        yield controller
+class Controller:
+    """A branch of an API's tree. Its public attributes that are controllers are its children.
+
+    Any other segment is a value, such as a record's name. It leads to `_item`, a controller or an
+    exposed method, and each handler from there on gets it as an argument.
+    """
+
+    _item: Any = None
+    _value = "ident"  # the value's name in the OpenAPI document
+
+    def __init__(self, *routes: Route, **children: Any) -> None:
+        """`routes` are served at the controller's own path."""
+        vars(self).update(children)
+        if routes:
+            index = _generic()
+            for route in routes:
+                _add(index, route, bound=True)
+            vars(self)["index"] = MethodType(index, self)
+
+    def _checked(self, call: ApiCall, value: str) -> str:
+        return value
+
+    @pecan.expose()  # type: ignore[untyped-decorator]
+    def _lookup(self, segment: str, *rest: str) -> tuple[Any, tuple[str, ...]] | None:
+        if not (self._item and (value := segment.removeprefix("="))):
+            return None
+        pecan.request.exchange.found(value, self._checked, is_last=not rest)
+        return self._item, rest
+
+    @pecan.expose(content_type=None)  # type: ignore[untyped-decorator]
+    def _default(self, *rest: str) -> Response:
+        raise pecan.request.exchange.refusal([])
+
+
+def guarded(path: str) -> str:
+    """pecan follows any attribute, so a node named `index` or `_lookup` gets a prefix."""
+    return _NOT_A_CHILD.sub("/=", path)
+
+
+def routes_of(branch: Any, path: str = "") -> Iterator[tuple[str, Route]]:
+    """Every route under a controller, with its path."""
+    if not isinstance(branch, Controller):
+        yield from ((path or "/", route) for route in getattr(branch, "routes", ()))
         return
-    for _, method in inspect.getmembers(controller, inspect.ismethod):
-        for declared in getattr(method, "routes", ()):
-            yield replace(declared, handler=method)
-
-
-class RouteTable:
-    def __init__(self, routes: Iterable[Route]) -> None:
-        # "{" sorts after every letter, so /nodes/detail is tried before /nodes/{ident}.
-        self.routes = sorted(routes, key=lambda route: PLACEHOLDER.sub(r"{\2", route.path))
-        self._candidates = lru_cache(maxsize=1024)(self._find_candidates)
-
-    def matches(self, path: str) -> list[tuple[Route, tuple[str, ...]]]:
-        """Every method's route for the path, with the path's values, the most literal first."""
-        routes = self._candidates(*_outline(path))
-        return [(r, match.groups()) for r in routes if (match := r.pattern.fullmatch(path))]
-
-    def _find_candidates(self, depth: int, start: str) -> list[Route]:
-        return [route for route in self.routes if _may_match(route, depth, start)]
-
-
-def _outline(path: str) -> tuple[int, str]:
-    """How many segments the path has, and as much of its start as is the same for all records."""
-    return path.count("/"), path[: len("/v1/nodes")]
-
-
-def _may_match(route: Route, depth: int, start: str) -> bool:
-    literal = route.path.partition("{")[0][: len(start)]
-    return start.startswith(literal) and ("*}" in route.path or route.path.count("/") == depth)
+    for name in dir(branch):
+        if not name.startswith("_"):
+            yield from routes_of(
+                getattr(branch, name), path if name == "index" else f"{path}/{name}"
+            )
+    yield from routes_of(branch._item, f"{path}/{{{branch._value}}}")

@@ -2,19 +2,21 @@
 
 import logging
 from contextlib import ExitStack
+from typing import Any
 from wsgiref.types import WSGIApplication
 
-from baremetal_ha.api.app import Api
+from baremetal_ha.api import openapi
+from baremetal_ha.api.admission import Api
+from baremetal_ha.api.app import application
 from baremetal_ha.api.auth import authenticator
 from baremetal_ha.api.baremetal.boot_files import BootFileServer
+from baremetal_ha.api.baremetal.root import BareMetalRoot
 from baremetal_ha.api.browsers import for_own_pages_only
 from baremetal_ha.api.dashboard.mount import with_dashboard
 from baremetal_ha.api.dialects import BareMetal, Dialect, InstanceHa
+from baremetal_ha.api.instance_ha.root import InstanceHaRoot
 from baremetal_ha.api.monitoring.gauges import ClusterGauges
-from baremetal_ha.api.monitoring.health import HealthController
-from baremetal_ha.api.monitoring.metrics import MetricsController
-from baremetal_ha.api.openapi import openapi_route
-from baremetal_ha.api.routing import Mount, RouteTable, find_controllers, routes_of
+from baremetal_ha.api.routing import Controller
 from baremetal_ha.api.server import Listener, PlainListener
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.policy.enforcer import Policy
@@ -27,22 +29,20 @@ def build_apis(runtime: Runtime) -> tuple[Api, Api]:
     conf, policy = runtime.conf, Policy(runtime.conf)
     runtime.meters.registry.register(ClusterGauges(runtime))
 
-    def api(dialect: Dialect, endpoint: str | None, *more: object) -> Api:
-        found = find_controllers(dialect.package, runtime, policy)
-        routes = routes_of([HealthController(runtime), *more, *found])
-        mounts = [mount for mount in found if isinstance(mount, Mount)]
-        table = RouteTable([*routes, openapi_route(dialect, routes)])
+    def api(dialect: Dialect, root: Controller, *more: Any) -> Api:
+        openapi.publish(dialect, root)
         identity = authenticator(conf, dialect.service_type)
-        return Api(dialect, table, identity, conf, policy, runtime.meters, endpoint, mounts)
+        return Api(dialect, root, identity, conf, policy, runtime.meters, *more)
 
-    baremetal = api(BareMetal(), conf.api.public_endpoint, MetricsController(runtime))
-    return baremetal, api(InstanceHa(), None)
+    mounts = {"/boot/": BootFileServer(runtime)}
+    baremetal = api(BareMetal(), BareMetalRoot(runtime, policy), conf.api.public_endpoint, mounts)
+    return baremetal, api(InstanceHa(), InstanceHaRoot(runtime, policy))
 
 
 def applications(baremetal: Api, instance_ha: Api) -> dict[str, WSGIApplication]:
     """What is served over HTTP, by service type."""
     return {
-        api.dialect.service_type: for_own_pages_only(api.application(), api.dialect, api.conf)
+        api.dialect.service_type: for_own_pages_only(application(api), api.dialect, api.conf)
         for api in (with_dashboard(baremetal, instance_ha), instance_ha)
     }
 
@@ -56,7 +56,7 @@ class ApiService:
             # oslo.messaging is slow to import, and the embedded service does without it.
             from baremetal_ha.api.rpc.server import RpcServer
 
-            self._rpc = RpcServer(runtime, *apis)
+            self._rpc = RpcServer(runtime, apis[0].policy)
         served = applications(*apis)
         self._baremetal = Listener(served["baremetal"], conf.api.host_ip, conf.api.port, conf)
         self._instance_ha = Listener(

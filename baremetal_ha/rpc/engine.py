@@ -1,3 +1,4 @@
+# mypy: disable-error-code="empty-body"
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.rpc.topic import PublicTopic
 
@@ -11,9 +12,6 @@ class Engine(PublicTopic):
 
     def process_notification(self, notification: JsonObject) -> JsonObject:
         """Report a failure by `type`, `hostname`, `generated_time` and `payload`."""
-        stored = self._api("POST /v1/notifications", body={"notification": notification})
-        return dict(stored["notification"])
 
     def get_notification(self, notification_id: str) -> JsonObject:
         """The notification, whose `status` says what became of it."""
-        return dict(self._api("GET /v1/notifications/{}", notification_id)["notification"])

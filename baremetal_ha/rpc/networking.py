@@ -1,8 +1,6 @@
+# mypy: disable-error-code="empty-body"
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.rpc.topic import PublicTopic, given
-
-_SET = "PUT /v1/nodes/{}/wiring"
-_UNDO = "DELETE /v1/nodes/{}/wiring"
+from baremetal_ha.rpc.topic import PublicTopic
 
 
 class Networking(PublicTopic):
@@ -17,7 +15,6 @@ class Networking(PublicTopic):
 
     def get_switches(self) -> JsonObject:
         """The switches by name, each with its `switch_id`."""
-        return self._object("GET /v1/switches")
 
     def update_port(
         self,
@@ -28,12 +25,9 @@ class Networking(PublicTopic):
         allowed_vlans: list[int] | None = None,
     ) -> None:
         """Put a port in a VLAN. With `allowed_vlans`, it is a trunk that carries those tagged."""
-        vlans = given(native_vlan=native_vlan, allowed_vlans=allowed_vlans)
-        self._api(_SET, node_id, body={"switch_id": switch_id, "name": port_name} | vlans)
 
     def reset_port(self, node_id: str, switch_id: str, port_name: str) -> None:
         """Return a port that was updated to the idle VLAN."""
-        self._api(_UNDO, node_id, body={"switch_id": switch_id, "name": port_name})
 
     def update_lag(
         self,
@@ -46,10 +40,6 @@ class Networking(PublicTopic):
         lacp: bool = True,
     ) -> None:
         """Bond the ports in `members`, and set the bond's VLANs as `update_port` does."""
-        lag = {"switch_id": switch_id, "name": lag_name, "members": members, "lacp": lacp}
-        vlans = given(native_vlan=native_vlan, allowed_vlans=allowed_vlans)
-        self._api(_SET, node_id, body=lag | vlans)
 
     def delete_lag(self, node_id: str, switch_id: str, lag_name: str) -> None:
         """Undo a bond, and return its ports to the idle VLAN."""
-        self._api(_UNDO, node_id, body={"switch_id": switch_id, "name": lag_name})

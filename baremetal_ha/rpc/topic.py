@@ -1,17 +1,11 @@
-"""A topic is a class. Its public methods are the RPC methods, for server, client and manual."""
+"""A topic is a class. Its public methods are the RPC methods, for server, client and manual.
+
+The classes here only declare them. `api.rpc` has the subclasses that carry them out.
+"""
 
 import inspect
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
-
-from baremetal_ha.model.json import JsonObject
-
-
-class Routes(Protocol):
-    def __call__(
-        self, route: str, *path: str, body: Any = None, query: dict[str, str] | None = None
-    ) -> Any:
-        """Run a route's controller, such as "PUT /v1/nodes/{}/vifs", and return its body."""
+from typing import Any, ClassVar
 
 
 class PublicTopic:
@@ -21,9 +15,6 @@ class PublicTopic:
     # The microversion whose bodies the arguments and results follow.
     api_version: ClassVar[tuple[int, int]]
 
-    def __init__(self, api: Routes) -> None:
-        self._api = api
-
     @classmethod
     def methods(cls) -> dict[str, Callable[..., Any]]:
         """In the order of their declaration. The first parameter of each is `self`."""
@@ -31,11 +22,3 @@ class PublicTopic:
         return {
             name: each for name, each in declared if inspect.isfunction(each) and name[0] != "_"
         }
-
-    def _object(self, route: str, *path: str, **more: Any) -> JsonObject:
-        answer: JsonObject = self._api(route, *path, **more)
-        return answer
-
-
-def given(**values: Any) -> JsonObject:
-    return {name: value for name, value in values.items() if value is not None}

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baremetal_ha.api.call import json_response
-from baremetal_ha.api.routing import Route, RouteTable
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.model.node import Node
 from tests.harness.clients import BareMetalClient
@@ -23,11 +22,6 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
     max_leaves=8,
 )
-WORDS = ("v1", "nodes", "node", "a", "detail")
-
-
-def paths(*segments):
-    return st.lists(st.sampled_from(segments), max_size=4).map(lambda parts: "/" + "/".join(parts))
 
 
 @given(VALUES)
@@ -41,11 +35,14 @@ def test_a_record_is_never_encoded_whole():
         json_response(200, Node(driver="redfish", driver_info={"redfish_password": "secret"}))
 
 
-@given(st.lists(paths(*WORDS, "{x}", "{x*}", "n{x}.json")), paths(*WORDS, "n1.json", ""))
-def test_the_route_table_finds_every_route_that_matches(declared, path):
-    table = RouteTable(Route("GET", each, print) for each in declared)
-    found = [route for route, _ in table.matches(path)]
-    assert found == [route for route in table.routes if route.pattern.fullmatch(path)]
+def test_a_name_is_never_taken_for_a_part_of_the_tree(deploy):
+    api = deploy().api
+    for name in ("index", "_lookup", "_default", "_item", "__class__", "create", "ports", "v1"):
+        node = api.enroll(name=name)
+        assert api.node(name)["uuid"] == node
+        assert api.get(f"/nodes/{name}/states")["provision_state"] == "enroll"
+    for path in ("index", "_lookup/nodes", "nodes/ports/index", "nodes/ports/_queries", "/nodes"):
+        assert api.send("GET", f"/v1/{path}").status_code == 404, path
 
 
 def test_api_processes_share_a_port_only_if_asked_to(deploy):

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from baremetal_ha.api.routing import PLACEHOLDER
+from baremetal_ha.api.routing import routes_of
 from baremetal_ha.api.service import build_apis
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.sim.agent import Behaviour
@@ -142,14 +142,12 @@ def cost_of_each_read(site, idents):
     """By route, for each that answers with these records."""
     (api,), costs = site.deployment.running("api"), {}
     for client, served in zip((site.api, site.ha), build_apis(api.runtime), strict=True):
-        for route in served.table.routes:
-            path = re.sub(
-                r"(\w+)/\{\w+\}", lambda m: f"{m[1]}/{idents.get(m[1], '{x}')}", route.path
-            )
-            if route.method == "GET" and path.startswith("/v1/") and not PLACEHOLDER.search(path):
+        for template, route in routes_of(served.root):
+            path = re.sub(r"(\w+)/\{\w+\}", lambda m: f"{m[1]}/{idents.get(m[1], '{x}')}", template)
+            if route.method == "GET" and path.startswith("/v1/") and "{" not in path:
                 with recording(api) as statements:
                     if client.send("GET", path).ok:
-                        costs[route.path] = statements
+                        costs[template] = statements
     return costs
 
 

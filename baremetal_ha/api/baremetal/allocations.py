@@ -1,19 +1,17 @@
 from typing import Final
 
-from baremetal_ha.api.baremetal.crud import RecordController
-from baremetal_ha.api.baremetal.node_ident import node_route
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD, NODE_FILTER
 from baremetal_ha.api.baremetal.traits import Trait
 from baremetal_ha.api.call import ApiCall, Response, no_content, ok
 from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import FIELDS, Resource
+from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.api.types import ListOf, LogicalName, Nullable, Text, Uuid
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.allocations import Allocations
 from baremetal_ha.inventory.node_parts import named_in_request
 from baremetal_ha.model.allocation import Allocation
-from baremetal_ha.policy.enforcer import Policy
 
 SINCE: Final = (1, 52)
 
@@ -41,27 +39,22 @@ ALLOCATION: Final = Resource(
 )
 
 
-class NodeAllocationController:
+class NodeAllocationController(Controller):
     def __init__(self, allocations: Allocations) -> None:
         self._allocations = allocations
 
-    @node_route("GET", "/allocation", since=SINCE, query=Object(FIELDS), returns=ALLOCATION)
-    def show(self, call: ApiCall, ident: str) -> Response:
+    @expose("GET", since=SINCE, query=Object(FIELDS), returns=ALLOCATION)
+    def index(self, call: ApiCall, ident: str) -> Response:
         with named_in_request():  # Ironic answers 400 for a missing node, and Tempest relies on it.
             node = self._allocations.nodes.get(call.caller, ident)
         return ok(ALLOCATION.render(self._allocations.of_node(call.caller, node.uuid), call))
 
-    @node_route("DELETE", "/allocation", since=SINCE, status=204)
+    @when(index, "DELETE", since=SINCE, status=204)
     def delete(self, call: ApiCall, ident: str) -> Response:
         self._allocations.delete(call.caller, self._allocations.of_node(call.caller, ident).uuid)
         return no_content()
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    allocations = Allocations(runtime, policy)
+def allocations(store: Allocations) -> Controller:
     listing = Listing(ALLOCATION, "allocations", NODE_FILTER, detailed=True, without=["detail"])
-    plain = RecordController(listing, allocations)
-    return [
-        *plain.routes(SINCE, patch_since=(1, 57), writes_too_old=405),
-        NodeAllocationController(allocations),
-    ]
+    return RecordsController(listing, store, SINCE, patch_since=(1, 57), writes_too_old=405)

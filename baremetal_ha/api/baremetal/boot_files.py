@@ -12,12 +12,10 @@ from oslo_utils import netutils
 from webob import Request, Response
 from webob.static import FileIter
 
-from baremetal_ha.api.routing import Mount
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.drivers.boot.scripts import IPXE_START
 from baremetal_ha.inventory.boot_files import BootFiles
 from baremetal_ha.model.errors import Error, NotFound
-from baremetal_ha.policy.enforcer import Policy
 
 LOG = logging.getLogger(__name__)
 
@@ -82,7 +80,3 @@ def _stream(file: BinaryIO, path: str) -> Response:
         accept_ranges="bytes",
         conditional_response=True,
     )
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [Mount("/boot/", BootFileServer(runtime))]

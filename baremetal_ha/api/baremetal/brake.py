@@ -5,16 +5,13 @@ from typing import Final
 
 from baremetal_ha.api.baremetal.node_ident import NodeIdent
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.dialects import BareMetal
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, Nullable, Text, Timestamp, Uuid
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.brake import BrakeState, DestructionBrake, ListedNode
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.states import State
-from baremetal_ha.policy.enforcer import Policy
 
 _NODE_FIELDS: Final = (
     Field("uuid", Uuid()),
@@ -55,19 +52,17 @@ _TAKE_BACK: Final = Object(Field("nodes", _NODES, required=True))
 _ANSWER: Final = Object(Field("nodes", ListOf(_MOVED)))
 
 
-class BrakeController:
-    """The routes have no microversion, so they take a node's name in every one."""
-
+class BrakeController(Controller):
     def __init__(self, brake: DestructionBrake) -> None:
         self._brake = brake
 
-    @route("GET", "/v1/brake", returns=_BRAKE)
-    def show(self, call: ApiCall) -> Response:
+    @expose("GET", returns=_BRAKE)
+    def index(self, call: ApiCall) -> Response:
         return ok(_BRAKE.render(self._brake.show(call.caller), call))
 
-    @route("POST", "/v1/brake/release", body=_RELEASE, returns=_ANSWER)
+    @expose("POST", body=_RELEASE, returns=_ANSWER, unversioned=True)
     def release(self, call: ApiCall) -> Response:
-        body = _RELEASE.parse(call.body, BareMetal.latest)
+        body = _RELEASE.parse(call.body, call.version)
         if "nodes" not in body:
             allow, at_most = body.get("allow", 0), body.get("at_most")
             return _moved(self._brake.release(call.caller, allow, at_most), call)
@@ -75,15 +70,11 @@ class BrakeController:
             raise Invalid("With 'nodes' the brake stays applied, so give no 'allow' or 'at_most'.")
         return _moved(self._brake.erase(call.caller, body["nodes"]), call)
 
-    @route("POST", "/v1/brake/take_back", body=_TAKE_BACK, returns=_ANSWER)
+    @expose("POST", body=_TAKE_BACK, returns=_ANSWER, unversioned=True)
     def take_back(self, call: ApiCall) -> Response:
-        idents = _TAKE_BACK.parse(call.body, BareMetal.latest)["nodes"]
+        idents = _TAKE_BACK.parse(call.body, call.version)["nodes"]
         return _moved(self._brake.take_back(call.caller, idents), call)
 
 
 def _moved(nodes: Sequence[ListedNode], call: ApiCall) -> Response:
     return ok({"nodes": [_MOVED.render(node, call) for node in nodes]})
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [BrakeController(DestructionBrake(runtime, policy))]

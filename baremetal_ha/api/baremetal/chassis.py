@@ -1,15 +1,14 @@
 from typing import Final
 
-from baremetal_ha.api.baremetal.crud import RecordController
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD
 from baremetal_ha.api.fields import Field, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource, links_to
+from baremetal_ha.api.routing import Controller
 from baremetal_ha.api.types import Links, Nullable, Text
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.records import ChassisRecords
 from baremetal_ha.model.node import Chassis
-from baremetal_ha.policy.enforcer import Policy
 
 CHASSIS: Final = Resource(
     Chassis,
@@ -21,7 +20,5 @@ CHASSIS: Final = Resource(
 )
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    listing = Listing(CHASSIS, "chassis")
-    controller = RecordController(listing, ChassisRecords(runtime, policy))
-    return [*controller.routes(detail=listing.in_detail())]
+def chassis(store: ChassisRecords, nodes: Controller) -> Controller:
+    return RecordsController(Listing(CHASSIS, "chassis"), store, with_detail=True, nodes=nodes)

@@ -2,18 +2,15 @@
 
 from typing import Final
 
-from baremetal_ha.api.baremetal.ramdisk import require_enabled
+from baremetal_ha.api.baremetal.ramdisk import require_enabled, with_links
 from baremetal_ha.api.call import ApiCall, Response, accepted
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import JsonObject, Schema, Uuid
 from baremetal_ha.api.versions import needs
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.inspection_reports import InspectionReports
 from baremetal_ha.model.errors import NotFound
-from baremetal_ha.policy.enforcer import Policy
 
-PATH: Final = "/v1/continue_inspection"
 SINCE: Final = (1, 84)
 # Agents name no version, and expect only the node's UUID.
 UNVERSIONED: Final = (1, 1)
@@ -35,13 +32,12 @@ _INVENTORY: Final = {
 REPORT: Final = Object(Field("inventory", Schema(_INVENTORY), required=True), extra=True)
 
 
-class ContinueInspectionController:
+class ContinueInspectionController(Controller):
     def __init__(self, reports: InspectionReports) -> None:
         self._reports = reports
 
-    @route(
+    @expose(
         "POST",
-        PATH,
         public=True,
         query=Object(Field("node_uuid", Uuid())),
         body_limit="max_json_body_size_inspection",
@@ -49,19 +45,13 @@ class ContinueInspectionController:
         returns=JsonObject(),
         status=202,
     )
-    def post(self, call: ApiCall) -> Response:
+    def index(self, call: ApiCall) -> Response:
         if UNVERSIONED < call.version < SINCE:
-            raise NotFound(needs(f"POST {PATH}", SINCE, call.version))
+            raise NotFound(needs("POST /v1/continue_inspection", SINCE, call.version))
         require_enabled(call)
         plugin_data = REPORT.parse(call.body, call.version)
         inventory, versioned = plugin_data.pop("inventory"), call.version >= SINCE
         answer = self._reports.accept(
             inventory, plugin_data, call.query.get("node_uuid"), with_token=versioned
         )
-        uuid = answer["node"]["uuid"]
-        answer["node"]["links"] = call.links("nodes", uuid)
-        return accepted(answer if versioned else {"uuid": uuid})
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [ContinueInspectionController(InspectionReports(runtime))]
+        return accepted(with_links(answer, call) if versioned else {"uuid": answer["node"]["uuid"]})

@@ -1,17 +1,17 @@
 """The five routes of a plain resource."""
 
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from oslo_utils.uuidutils import is_uuid_like
 
-from baremetal_ha.api.baremetal.node_ident import node_ident
-from baremetal_ha.api.call import ApiCall, Response, created, no_content, ok
+from baremetal_ha.api.call import ApiCall, Call, Response, created, no_content, ok
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.patch import PATCH
-from baremetal_ha.api.resource import FIELDS
-from baremetal_ha.api.routing import Route
-from baremetal_ha.api.types import LogicalName, Type, Uuid
+from baremetal_ha.api.resource import FIELDS, Resource
+from baremetal_ha.api.routing import Controller, Route
+from baremetal_ha.api.types import LogicalName, Uuid
 from baremetal_ha.api.versions import ALWAYS, Version
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import RecordStore
@@ -19,87 +19,75 @@ from baremetal_ha.model.requests import RecordStore
 R = TypeVar("R")
 
 
-class RecordController(Generic[R]):
-    """Return `routes()` from `controllers`. A subclass overrides whatever is not plain."""
-
-    def __init__(self, listing: Listing[R], store: RecordStore[R]) -> None:
-        self.listing = listing
-        self.resource = listing.resource
-        self.store = store
-
-    def routes(
+class RecordsController(Controller, Generic[R]):
+    def __init__(
         self,
+        listing: Listing[R],
+        store: RecordStore[R],
         since: Version = ALWAYS,
         *,
-        detail: Listing[R] | None = None,
+        with_detail: bool = False,
         patch_since: Version = ALWAYS,
         writes_too_old: int = 404,
-    ) -> list[Route]:
-        """`detail` adds the /detail route, usually with `listing.in_detail()`."""
-        resource = self.resource
-        every = f"/v1/{resource.path}"
-        one = f"{every}/{{ident}}"
-        write: dict[str, Any] = {"too_old": writes_too_old, "since": since}
-        patch: dict[str, Any] = write | {"since": max(since, patch_since)}
-        return [
-            self.list_route(every, since),
-            *([self.list_route(f"{every}/detail", since, detail)] if detail else []),
-            Route("GET", one, self.show, since=since, query=Object(FIELDS), returns=resource),
-            Route(
-                "POST",
-                every,
-                self.create,
-                body=resource.creation,
-                returns=resource,
-                status=201,
-                **write,
+        **of_each: Controller,
+    ) -> None:
+        """`of_each` are the children of a record, as `traits` in /v1/runbooks/{ident}/traits."""
+        self._listing, self._store, self._with_detail = listing, store, with_detail
+        resource = self._resource = listing.resource
+        write = partial(Route, since=since, too_old=writes_too_old)
+        create = write("POST", self._create, body=resource.creation, returns=resource, status=201)
+        super().__init__(self._list(listing, since), create, **self._detail(since))
+        self._item = Controller(
+            Route("GET", self._show, since=since, query=Object(FIELDS), returns=resource),
+            write(
+                "PATCH", self._patch, since=max(since, patch_since), body=PATCH, returns=resource
             ),
-            Route("PATCH", one, self.patch, body=PATCH, returns=resource, **patch),
-            Route("DELETE", one, self.delete, status=204, **write),
-        ]
+            write("DELETE", self._delete, status=204),
+            **of_each,
+        )
 
-    def list_route(
-        self, path: str, since: Version = ALWAYS, listing: Listing[R] | None = None, by: str = ""
-    ) -> Route:
-        """With `by`, the value in the path becomes that filter, as in /v1/nodes/{ident}/ports."""
-        shown = listing or self.listing
+    def listed_by(self, parent: str, since: Version) -> Controller:
+        """The list under another record, which becomes this filter, as in /v1/nodes/{}/ports."""
+        return Controller(self._list(self._listing, since, parent), **self._detail(since, parent))
 
-        def handler(call: ApiCall, *parent: str) -> Response:
-            if not by:
-                return self.page(call, shown, {})
-            if path.startswith("/v1/nodes/"):
-                return self.page(call, shown, {by: node_ident(call, parent[0])})
-            return self.page(call, shown, {by: _checked(call, parent[0], LogicalName())})
+    def _detail(self, since: Version, *by: str) -> dict[str, Controller]:
+        detail = Controller(self._list(self._listing.in_detail(), since, *by))
+        return {"detail": detail} if self._with_detail else {}
 
-        return Route("GET", path, handler, since=since, query=shown.query, returns=shown)
+    def _list(self, listing: Listing[R], since: Version, *by: str) -> Route:
+        def page(call: ApiCall, *parent: str) -> Response:
+            fixed = dict(zip(by, parent, strict=True))
+            self._check_filters(call, fixed)
+            records = self._store.list(call.caller, listing.parse(call, **fixed))
+            return ok(listing.render(records, call))
 
-    def ident(self, call: ApiCall, text: str) -> str:
-        """A URL names a record by its UUID or, if it can have one, by its name."""
-        named = "name" in self.resource.fields
-        return _checked(call, text, LogicalName() if named else Uuid())
+        return Route("GET", page, since=since, query=listing.query, returns=listing)
 
-    def page(self, call: ApiCall, listing: Listing[R], fixed: JsonObject) -> Response:
-        return ok(listing.render(self.store.list(call.caller, listing.parse(call, **fixed)), call))
+    def _check_filters(self, call: ApiCall, fixed: JsonObject) -> None:
+        """Refuses filters that do not go together."""
 
-    def show(self, call: ApiCall, ident: str) -> Response:
-        return ok(self.resource.render(self.store.get(call.caller, self.ident(call, ident)), call))
+    def _checked(self, call: ApiCall, value: str) -> str:
+        return record_ident(self._resource, value, call)
 
-    def values_to_create(self, call: ApiCall) -> JsonObject:
-        return self.resource.creation.parse(call.body, call.version)
+    def _show(self, call: ApiCall, ident: str) -> Response:
+        return ok(self._resource.render(self._store.get(call.caller, ident), call))
 
-    def create(self, call: ApiCall) -> Response:
-        record = self.store.create(call.caller, self.values_to_create(call))
-        location = call.url(self.resource.path, getattr(record, self.resource.ident))
-        return created(self.resource.render(record, call), location)
+    def _create(self, call: ApiCall) -> Response:
+        resource = self._resource
+        record = self._store.create(call.caller, resource.values(call.body, call))
+        location = call.url(resource.path, getattr(record, resource.ident))
+        return created(resource.render(record, call), location)
 
-    def patch(self, call: ApiCall, ident: str) -> Response:
-        record = self.store.update(call.caller, self.ident(call, ident), self.resource.patch(call))
-        return ok(self.resource.render(record, call))
+    def _patch(self, call: ApiCall, ident: str) -> Response:
+        record = self._store.update(call.caller, ident, self._resource.patch(call.body, call))
+        return ok(self._resource.render(record, call))
 
-    def delete(self, call: ApiCall, ident: str) -> Response:
-        self.store.delete(call.caller, self.ident(call, ident))
+    def _delete(self, call: ApiCall, ident: str) -> Response:
+        self._store.delete(call.caller, ident)
         return no_content()
 
 
-def _checked(call: ApiCall, text: str, form: Type) -> str:
-    return str(Field("ident", Uuid() if is_uuid_like(text) else form).parse(text, call.version))
+def record_ident(resource: Resource[Any], text: str, call: Call) -> str:
+    """A record is named by its UUID or, if it can have one, by its name."""
+    named = "name" in resource.fields and not is_uuid_like(text)
+    return str(Field("ident", LogicalName() if named else Uuid()).parse(text, call.version))

@@ -4,11 +4,8 @@ from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.dialects import BareMetal
-from baremetal_ha.api.routing import route
 from baremetal_ha.api.versions import dotted
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.policy.enforcer import Policy
 
 _FIRST_MINOR: Final = {
     "chassis": 1,
@@ -30,37 +27,35 @@ _FIRST_MINOR: Final = {
 }
 
 
-class DiscoveryController:
-    @route("GET", "/", public=True)
-    def root(self, call: ApiCall) -> Response:
-        return ok(
-            {
-                "name": "OpenStack Ironic API",
-                "description": "The Bare Metal API of baremetal-ha.",
-                "default_version": _v1(call),
-                "versions": [_v1(call)],
-            }
-        )
+def versions(call: ApiCall) -> Response:
+    return ok(
+        {
+            "name": "OpenStack Ironic API",
+            "description": "The Bare Metal API of baremetal-ha.",
+            "default_version": _v1(call),
+            "versions": [_v1(call)],
+        }
+    )
 
-    @route("GET", "/v1", public=True)
-    def v1(self, call: ApiCall) -> Response:
-        description = f"{call.base_url}/openapi.json"
-        offered = (name for name, minor in _FIRST_MINOR.items() if (1, minor) <= call.version)
-        return ok(
-            {
-                "id": "v1",
-                "links": [
-                    {"href": call.url(), "rel": "self"},
-                    {"href": description, "rel": "describedby", "type": "application/json"},
-                ],
-                "media_types": {
-                    "base": "application/json",
-                    "type": "application/vnd.openstack.ironic.v1+json",
-                },
-                "version": _v1(call),
-                **{name: call.links(name, "") for name in offered},
-            }
-        )
+
+def version(call: ApiCall) -> Response:
+    description = f"{call.base_url}/openapi.json"
+    offered = (name for name, minor in _FIRST_MINOR.items() if (1, minor) <= call.version)
+    return ok(
+        {
+            "id": "v1",
+            "links": [
+                {"href": call.url(), "rel": "self"},
+                {"href": description, "rel": "describedby", "type": "application/json"},
+            ],
+            "media_types": {
+                "base": "application/json",
+                "type": "application/vnd.openstack.ironic.v1+json",
+            },
+            "version": _v1(call),
+            **{name: call.links(name, "") for name in offered},
+        }
+    )
 
 
 def _v1(call: ApiCall) -> JsonObject:
@@ -71,7 +66,3 @@ def _v1(call: ApiCall) -> JsonObject:
         "min_version": dotted(BareMetal.oldest),
         "version": dotted(BareMetal.latest),
     }
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [DiscoveryController()]

@@ -4,14 +4,11 @@ import hmac
 import json
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.node_ident import node_ident
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import JsonObject, ListOf, Text
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.access import NodeAccess
-from baremetal_ha.policy.enforcer import Policy
 
 GIVEN: Final = Object(Field("driver_info", JsonObject(), required=True, hidden=True))
 DIFFERING: Final = Object(Field("differing", ListOf(Text()), required=True))
@@ -19,13 +16,13 @@ DIFFERING: Final = Object(Field("differing", ListOf(Text()), required=True))
 _RULES: Final = ("baremetal:node:update:driver_info", "baremetal:node:create")
 
 
-class DriverInfoComparisonController:
+class DriverInfoComparisonController(Controller):
     def __init__(self, access: NodeAccess) -> None:
         self._access = access
 
-    @route("POST", "/v1/nodes/{node_ident}/driver_info/comparison", body=GIVEN, returns=DIFFERING)
-    def compare(self, call: ApiCall, ident: str) -> Response:
-        stored = self._access.get(call.caller, node_ident(call, ident), *_RULES).driver_info
+    @expose("POST", body=GIVEN, returns=DIFFERING)
+    def comparison(self, call: ApiCall, ident: str) -> Response:
+        stored = self._access.get(call.caller, ident, *_RULES).driver_info
         given = GIVEN.parse(call.body, call.version)["driver_info"]
         same = (
             key for key in given if hmac.compare_digest(*map(_bytes, (given[key], stored.get(key))))
@@ -36,7 +33,3 @@ class DriverInfoComparisonController:
 def _bytes(value: Any) -> bytes:
     """Clients turn a password of digits into a number."""
     return json.dumps(str(value) if type(value) is int else value, sort_keys=True).encode()
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [DriverInfoComparisonController(NodeAccess(runtime, policy))]

@@ -5,10 +5,8 @@ from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, no_content
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Choice, ListOf, Mac, Nullable, Text, Uuid
-from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.policy.enforcer import Policy
 
 LOG = logging.getLogger(__name__)
 
@@ -25,14 +23,10 @@ _EVENT: Final = Object(
 EVENTS: Final = Object(Field("events", ListOf(_EVENT, min_items=1), required=True))
 
 
-class EventController:
-    @route("POST", "/v1/events", since=(1, 54), body=EVENTS, status=204)
-    def post(self, call: ApiCall) -> Response:
+class EventController(Controller):
+    @expose("POST", since=(1, 54), body=EVENTS, status=204)
+    def index(self, call: ApiCall) -> Response:
         call.policy.require(call.caller, "baremetal:events:post")
         for event in EVENTS.parse(call.body, call.version)["events"]:
             LOG.info("Neutron reports %(event)s for VIF %(port_id)s, now %(status)a", event)
         return no_content()
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [EventController()]

@@ -5,18 +5,16 @@ from dataclasses import replace
 from typing import Final
 
 from baremetal_ha.api.baremetal.node_fields import INTERFACE_SINCE
-from baremetal_ha.api.baremetal.node_management import passthru_routes
+from baremetal_ha.api.baremetal.node_management import PassthruController
 from baremetal_ha.api.baremetal.node_values import LOGICAL_DISK_PROPERTIES
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object, quoted
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import FIELDS, TIMESTAMPS, Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Bool, Choice, Links, ListOf, Text
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.fleet import Conductor, Driver, Fleet
 from baremetal_ha.model.errors import Invalid
-from baremetal_ha.policy.enforcer import Policy
 
 
 def _interface_fields(kind: str) -> Iterator[Field]:
@@ -67,56 +65,66 @@ _CONDUCTOR: Final = Resource(
 _CONDUCTORS: Final = Listing(_CONDUCTOR, "conductors", Field("marker", Text(min_length=1)))
 
 
-class FleetController:
+class DriversController(Controller):
+    _value = "driver_name"
+
     def __init__(self, fleet: Fleet) -> None:
         self._fleet = fleet
+        self._item = DriverController(fleet)
 
-    @route("GET", "/v1/drivers", query=_DRIVERS_QUERY)
-    def drivers(self, call: ApiCall) -> Response:
+    @expose("GET", query=_DRIVERS_QUERY)
+    def index(self, call: ApiCall) -> Response:
         fields = _DRIVER.select_by_query(call)
         found = self._fleet.drivers(call.caller)
         if call.query.get("type") == "classic":  # a kind of driver that no longer exists
             found = []
         return ok({"drivers": [_DRIVER.render(driver, call, fields) for driver in found]})
 
-    @route("GET", "/v1/drivers/{driver_name}", query=Object(_DRIVER_FIELDS), returns=_DRIVER)
-    def driver(self, call: ApiCall, name: str) -> Response:
+
+class DriverController(Controller):
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self.raid = Controller(logical_disk_properties=self._disk_properties)
+        self.vendor_passthru = PassthruController(self._passthru_methods, self._passthru)
+
+    @expose("GET", query=Object(_DRIVER_FIELDS), returns=_DRIVER)
+    def index(self, call: ApiCall, name: str) -> Response:
         return ok(_DRIVER.render(self._fleet.driver(call.caller, name), call))
 
-    @route("GET", "/v1/drivers/{driver_name}/properties")
+    @expose("GET")
     def properties(self, call: ApiCall, name: str) -> Response:
         return ok(self._fleet.properties(call.caller, name))
 
-    @route(
-        "GET", "/v1/drivers/{driver_name}/raid/logical_disk_properties", since=(1, 12), too_old=406
-    )
-    def logical_disk_properties(self, call: ApiCall, name: str) -> Response:
+    @expose("GET", since=(1, 12), too_old=406)
+    def _disk_properties(self, call: ApiCall, name: str) -> Response:
         self._fleet.require_raid(call.caller, name)
         return ok(LOGICAL_DISK_PROPERTIES)
 
     # Every vendor method, here as in Ironic's own drivers, belongs to a node.
-    @route("GET", "/v1/drivers/{driver_name}/vendor_passthru/methods")
-    def passthru_methods(self, call: ApiCall, name: str) -> Response:
+    def _passthru_methods(self, call: ApiCall, name: str) -> Response:
         self._fleet.driver(call.caller, name, "baremetal:driver:vendor_passthru")
         return ok({})
 
-    def passthru(self, call: ApiCall, name: str, method: str | None = None) -> Response:
+    def _passthru(self, call: ApiCall, name: str, method: str) -> Response:
         self._fleet.driver(call.caller, name, "baremetal:driver:vendor_passthru")
-        asked = quoted(method or call.query["method"])
-        raise Invalid(f"Driver {name} has no vendor method {asked}. Call it on a node.")
+        raise no_vendor_method(name, method)
 
-    @route("GET", "/v1/conductors", since=(1, 49), query=_CONDUCTORS.query, returns=_CONDUCTORS)
-    def conductors(self, call: ApiCall) -> Response:
+
+class ConductorsController(Controller):
+    _value = "hostname"
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+
+    @expose("GET", since=(1, 49), query=_CONDUCTORS.query, returns=_CONDUCTORS)
+    def index(self, call: ApiCall) -> Response:
         found = self._fleet.conductors(call.caller, _CONDUCTORS.parse(call))
         return ok(_CONDUCTORS.render(found, call))
 
-    @route(
-        "GET", "/v1/conductors/{hostname}", since=(1, 49), query=Object(FIELDS), returns=_CONDUCTOR
-    )
-    def conductor(self, call: ApiCall, hostname: str) -> Response:
+    @expose("GET", since=(1, 49), query=Object(FIELDS), returns=_CONDUCTOR)
+    def _item(self, call: ApiCall, hostname: str) -> Response:
         return ok(_CONDUCTOR.render(self._fleet.conductor(call.caller, hostname), call))
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    controller = FleetController(Fleet(runtime, policy))
-    return [controller, *passthru_routes("/v1/drivers/{driver_name}", controller.passthru)]
+def no_vendor_method(driver: str, method: str) -> Invalid:
+    return Invalid(f"Driver {driver} has no vendor method {quoted(method)}. Call it on a node.")

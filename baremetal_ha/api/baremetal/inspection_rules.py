@@ -1,18 +1,17 @@
 from dataclasses import replace
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.crud import RecordController
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
+from baremetal_ha.api.routing import Controller
 from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Text, Type, Uuid
 from baremetal_ha.api.versions import Version
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inspection.rules.syntax import ACTION, CONDITION, Grammar
 from baremetal_ha.inventory.records import InspectionRules
 from baremetal_ha.model.inspection import InspectionRule
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.policy.enforcer import Policy
 
 
 class Clauses(Type):
@@ -57,7 +56,6 @@ INSPECTION_RULE: Final = Resource(
 )
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
+def inspection_rules(store: InspectionRules) -> Controller:
     listing = Listing(INSPECTION_RULE, "inspection_rules")
-    rules = RecordController(listing, InspectionRules(runtime, policy))
-    return [*rules.routes((1, 96), writes_too_old=405)]
+    return RecordsController(listing, store, (1, 96), writes_too_old=405)

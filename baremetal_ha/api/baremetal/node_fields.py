@@ -6,7 +6,7 @@ from typing import Any, Final
 from baremetal_ha.api.baremetal.node_ident import NodeIdent, NodeName
 from baremetal_ha.api.baremetal.node_values import NETWORK_DATA, ConductorGroup, Properties
 from baremetal_ha.api.baremetal.traits import Trait
-from baremetal_ha.api.call import ApiCall
+from baremetal_ha.api.call import Call
 from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.resource import TIMESTAMPS, links_to
 from baremetal_ha.api.types import (
@@ -49,7 +49,7 @@ def _edited(name: str, type_: Type, minor: int = 0, rule: str = "update", **opti
     return replace(field, write=options.get("write", Write.ALWAYS))
 
 
-def _state_as_the_version_knows_it(node: Node, call: ApiCall) -> State | None:
+def _state_as_the_version_knows_it(node: Node, call: Call) -> State | None:
     if node.provision_state is State.AVAILABLE and call.version < (1, 2):
         return None
     if node.provision_state is State.INSPECT_WAIT and call.version < (1, 39):

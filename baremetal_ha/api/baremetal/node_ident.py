@@ -1,15 +1,12 @@
 """How a URL names a node, and what a node may be called."""
 
-import functools
 import re
-from collections.abc import Callable
 from typing import Any, Final
 
 from oslo_utils.uuidutils import is_uuid_like
 
-from baremetal_ha.api.call import ApiCall, Response
+from baremetal_ha.api.call import Call
 from baremetal_ha.api.fields import Field
-from baremetal_ha.api.routing import Handler, route
 from baremetal_ha.api.types import LogicalName, Uuid
 from baremetal_ha.api.versions import Version, needs
 from baremetal_ha.model.errors import NotFound
@@ -45,21 +42,8 @@ class NodeName(NodeIdent):
 _NODE: Final = Field("node", NodeIdent())
 
 
-def node_ident(call: ApiCall, text: str) -> str:
+def node_ident(call: Call, text: str) -> str:
     ident: str = _NODE.parse(text, call.version)
     if call.version < NAMES_SINCE and not is_uuid_like(ident):
         raise NotFound(needs(f"Finding node {ident} by its name", NAMES_SINCE, call.version))
     return ident
-
-
-def node_route(method: str, suffix: str, **options: Any) -> Callable[[Handler], Handler]:
-    """A route under /v1/nodes/{node_ident}, whose handler gets a checked ident."""
-
-    def declare(handler: Handler) -> Handler:
-        @functools.wraps(handler)
-        def checked(self: object, call: ApiCall, ident: str, *rest: str) -> Response:
-            return handler(self, call, node_ident(call, ident), *rest)
-
-        return route(method, f"/v1/nodes/{{node_ident}}{suffix}", **options)(checked)
-
-    return declare

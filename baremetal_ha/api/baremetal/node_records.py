@@ -3,11 +3,11 @@
 from dataclasses import replace
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.node_ident import node_route
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import FIELDS, TIMESTAMPS, Resource
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import (
     Bool,
     Integer,
@@ -19,13 +19,11 @@ from baremetal_ha.api.types import (
     Type,
     Uuid,
 )
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.node_queries import NodeQueries
 from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.operation import HistoryEvent
-from baremetal_ha.policy.enforcer import Policy
 
 _TEXT: Final = Nullable(Text())
 _BRIEF_EVENT_LENGTH: Final = 255
@@ -95,41 +93,53 @@ _COMPONENT: Final = Resource(
 _FIRMWARE_QUERY: Final = Object(FIELDS, Field("detail", Bool()))
 
 
-class NodeRecordsController:
+class _RecordsController(Controller):
     def __init__(self, queries: NodeQueries) -> None:
         self._queries = queries
 
-    @node_route("GET", "/history", since=(1, 78), query=_HISTORY.query, returns=_HISTORY)
-    def history(self, call: ApiCall, ident: str) -> Response:
+
+class HistoryController(_RecordsController):
+    _value = "event_uuid"
+
+    @expose("GET", since=(1, 78), query=_HISTORY.query, returns=_HISTORY)
+    def index(self, call: ApiCall, ident: str) -> Response:
         events = self._queries.history(call.caller, ident, _HISTORY.parse(call))
         if not call.query.get("detail"):
             events = [replace(event, event=_shortened(event.event)) for event in events]
         return ok(_HISTORY.render(events, call))
 
-    @node_route("GET", "/history/{event_uuid}", since=(1, 78), returns=_EVENT)
-    def event(self, call: ApiCall, ident: str, event: str) -> Response:
+    @expose("GET", since=(1, 78), returns=_EVENT)
+    def _item(self, call: ApiCall, ident: str, event: str) -> Response:
         return ok(_EVENT.render(self._queries.event(call.caller, ident, event), call))
 
-    @node_route("GET", "/inventory", since=(1, 81))
-    def inventory(self, call: ApiCall, ident: str) -> Response:
+
+class InventoryController(_RecordsController):
+    @expose("GET", since=(1, 81))
+    def index(self, call: ApiCall, ident: str) -> Response:
         found = self._queries.inventory(call.caller, ident)
         return ok({"inventory": found.inventory, "plugin_data": found.plugin_data})
 
-    @node_route("GET", "/bios", since=(1, 40), query=_BIOS_QUERY)
-    def bios(self, call: ApiCall, ident: str) -> Response:
+
+class BiosController(_RecordsController):
+    _value = "setting_name"
+
+    @expose("GET", since=(1, 40), query=_BIOS_QUERY)
+    def index(self, call: ApiCall, ident: str) -> Response:
         settings = self._queries.bios_settings(call.caller, ident)
         fields = _chosen(_SETTING, call)
         return ok({"bios": [_SETTING.render(setting, call, fields) for setting in settings]})
 
-    @node_route("GET", "/bios/{setting_name}", since=(1, 40))
-    def bios_setting(self, call: ApiCall, ident: str, name: str) -> Response:
+    @expose("GET", since=(1, 40))
+    def _item(self, call: ApiCall, ident: str, name: str) -> Response:
         for setting in self._queries.bios_settings(call.caller, ident):
             if setting.name == name:
                 return ok({name: _SETTING.render(setting, call)})
         raise NotFound(f"Node {ident} has no BIOS setting {name}.")
 
-    @node_route("GET", "/firmware", since=(1, 86), query=_FIRMWARE_QUERY)
-    def firmware(self, call: ApiCall, ident: str) -> Response:
+
+class FirmwareController(_RecordsController):
+    @expose("GET", since=(1, 86), query=_FIRMWARE_QUERY)
+    def index(self, call: ApiCall, ident: str) -> Response:
         components = self._queries.firmware(call.caller, ident)
         fields = _chosen(_COMPONENT, call, detailed=True)
         return ok({"firmware": [_COMPONENT.render(found, call, fields) for found in components]})
@@ -143,7 +153,3 @@ def _chosen(resource: Resource[Any], call: ApiCall, *, detailed: bool = False) -
     """These lists show their timestamps and links whatever `fields=` names."""
     always = resource.select(call, ["created_at", "updated_at", "links"])
     return resource.select_by_query(call, detailed=detailed) + always
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [NodeRecordsController(NodeQueries(runtime, policy))]

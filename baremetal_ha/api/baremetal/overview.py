@@ -1,14 +1,12 @@
 """Our routes for the fleet at a glance: /v1/fleet and /v1/members."""
 
-from dataclasses import replace
 from typing import Final
 
 from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.dialects import BareMetal
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import (
     Bool,
     Choice,
@@ -21,13 +19,11 @@ from baremetal_ha.api.types import (
     Timestamp,
     Uuid,
 )
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.admin.disks import low_disk
 from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.states import NEEDS_ATTENTION, Concern, State
-from baremetal_ha.policy.enforcer import Policy
 
 MAX_WORDS: Final = 8
 _SECONDS: Final = Schema({"type": "number"})
@@ -104,12 +100,12 @@ _MEMBERS: Final = Object(
 )
 
 
-class OverviewController:
+class OverviewController(Controller):
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
 
-    @route("GET", "/v1/fleet", returns=Object(Field("fleet", _SUMMARY)))
-    def summary(self, call: ApiCall) -> Response:
+    @expose("GET", returns=Object(Field("fleet", _SUMMARY)))
+    def index(self, call: ApiCall) -> Response:
         now, census = self._overview.summary(call.caller)
         fleet = {
             "time": now.isoformat(),
@@ -121,16 +117,19 @@ class OverviewController:
         }
         return ok({"fleet": fleet})
 
-    @route("GET", "/v1/fleet/nodes", query=_SEARCH, returns=_FOUND)
-    def search(self, call: ApiCall) -> Response:
+    @expose("GET", query=_SEARCH, returns=_FOUND, unversioned=True)
+    def nodes(self, call: ApiCall) -> Response:
         page, matches = self._overview.search(call.caller, _search(call))
-        # The route is the same in every microversion, so no state is shown by an older name.
-        call = replace(call, version=BareMetal.latest)
         nodes = [NODE.render(node, call, _NODE_FIELDS) | {"concern": why} for node, why in page]
         return ok({"nodes": nodes, "matches": matches})
 
-    @route("GET", "/v1/members", returns=_MEMBERS)
-    def members(self, call: ApiCall) -> Response:
+
+class MembersController(Controller):
+    def __init__(self, overview: Overview) -> None:
+        self._overview = overview
+
+    @expose("GET", returns=_MEMBERS)
+    def index(self, call: ApiCall) -> Response:
         found = self._overview.members(call.caller)
         members = [_MEMBER.render(member, call) for member in found.members]
         disk = low_disk(call.conf)
@@ -156,7 +155,3 @@ def _search(call: ApiCall) -> Search:
         limit=min(query["limit"], call.conf.api.max_limit),
         offset=query["offset"],
     )
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [OverviewController(Overview(runtime, policy))]

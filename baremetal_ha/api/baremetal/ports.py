@@ -4,21 +4,20 @@ from dataclasses import replace
 from typing import Any, Final
 
 from baremetal_ha.api import types
-from baremetal_ha.api.baremetal.crud import RecordController
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.baremetal.node_ident import NodeIdent
 from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD, NODE_FILTER
-from baremetal_ha.api.call import ApiCall, Response, ok
+from baremetal_ha.api.call import ApiCall, Call
 from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource, links_to
 from baremetal_ha.api.types import Bool, Choice, ListOf, LogicalName, Mac, Nullable, Text, Uuid
 from baremetal_ha.api.versions import ALWAYS, Version
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.ports import Portgroups, Ports
 from baremetal_ha.model.errors import Error, Forbidden, Invalid, NotAcceptable
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.port import Port, Portgroup
-from baremetal_ha.policy.enforcer import Policy
+from baremetal_ha.model.requests import Edit
 
 VTEP: Final = {"vtep-logical-switch", "vtep-physical-switch"}
 NETWORK_TYPE: Final = Field("network_type", Choice("managed", "unmanaged"), since=(1, 64))
@@ -64,12 +63,43 @@ def _has_vtep(version: Version) -> bool:
     return (1, 90) <= version < (1, 105)
 
 
-def _shown_link(port: Port, call: ApiCall) -> JsonObject:
+def _shown_link(port: Port, call: Call) -> JsonObject:
     hidden = VTEP & port.local_link_connection.keys() and not _has_vtep(call.version)
     return {} if hidden else port.local_link_connection
 
 
-PORT: Final = Resource(
+class _PortResource(Resource[Port]):
+    def values(self, body: Any, call: Call) -> JsonObject:
+        values = super().values(body, call)
+        if ("node_uuid" in values) == ("node_ident" in values):
+            raise Invalid("Name the port's node with either 'node_uuid' or 'node_ident'.")
+        if "node_ident" in values:
+            values["node_uuid"] = values.pop("node_ident")
+        link = values.get("local_link_connection", {})
+        if link and values["is_smartnic"] and not {"port_id", "hostname"} <= link.keys():
+            raise Invalid("A smart NIC's local_link_connection needs 'port_id' and 'hostname'.")
+        if "network_type" in link:
+            NETWORK_TYPE.check_version(call.version)
+        if VTEP & link.keys() and not _has_vtep(call.version):
+            raise NotAcceptable("A VTEP switch needs an API version from 1.90 to 1.104.")
+        return values
+
+    def patch(self, operations: Any, call: Call) -> Edit[Port]:
+        edit = super().patch(operations, call)
+        if any(op["path"] == "/local_link_connection/network_type" for op in operations):
+            NETWORK_TYPE.check_version(call.version)
+
+        def changes(port: Port) -> JsonObject:
+            changed = edit.changes(port)
+            stays_in_group = port.portgroup_uuid and "portgroup_uuid" not in changed
+            if stays_in_group and "physical_network" in changed and call.version >= (1, 102):
+                raise Invalid(f"Change 'physical_network' on port group {port.portgroup_uuid}.")
+            return changed
+
+        return replace(edit, changes=changes)
+
+
+PORT: Final = _PortResource(
     Port,
     *EVERY_RECORD,
     Field("address", Mac(), required=True, write=Write.ALWAYS, brief=True, filter=Filter.EQUALS),
@@ -135,66 +165,20 @@ def _one_filter(filters: JsonObject, *names: str, refusal: type[Error] = Invalid
         raise refusal(f"These filters cannot be combined: {', '.join(clash)}.")
 
 
-class PortgroupController(RecordController[Portgroup]):
-    def page(self, call: ApiCall, listing: Listing[Portgroup], fixed: JsonObject) -> Response:
-        _one_filter(call.query | fixed, "node", "address", "shard", "conductor_group")
-        return super().page(call, listing, fixed)
+class PortsController(RecordsController[Port]):
+    def __init__(self, store: Ports) -> None:
+        super().__init__(PORTS, store, with_detail=True)
 
-
-class PortController(RecordController[Port]):
-    def page(self, call: ApiCall, listing: Listing[Port], fixed: JsonObject) -> Response:
+    def _check_filters(self, call: ApiCall, fixed: JsonObject) -> None:
         _one_filter(call.query | fixed, "node", "portgroup", "shard", refusal=Forbidden)
         _one_filter(call.query | fixed, "conductor_group", "node", "portgroup")
         _one_filter(call.query, "conductor_group", "address")
-        return super().page(call, listing, fixed)
-
-    def values_to_create(self, call: ApiCall) -> JsonObject:
-        values = super().values_to_create(call)
-        if ("node_uuid" in values) == ("node_ident" in values):
-            raise Invalid("Name the port's node with either 'node_uuid' or 'node_ident'.")
-        if "node_ident" in values:
-            values["node_uuid"] = values.pop("node_ident")
-        link = values.get("local_link_connection", {})
-        if link and values["is_smartnic"] and not {"port_id", "hostname"} <= link.keys():
-            raise Invalid("A smart NIC's local_link_connection needs 'port_id' and 'hostname'.")
-        if "network_type" in link:
-            NETWORK_TYPE.check_version(call.version)
-        if VTEP & link.keys() and not _has_vtep(call.version):
-            raise NotAcceptable("A VTEP switch needs an API version from 1.90 to 1.104.")
-        return values
-
-    def patch(self, call: ApiCall, ident: str) -> Response:
-        edit = PORT.patch(call)
-        if any(op["path"] == "/local_link_connection/network_type" for op in call.body):
-            NETWORK_TYPE.check_version(call.version)
-
-        def changes(port: Port) -> JsonObject:
-            changed = edit.changes(port)
-            stays_in_group = port.portgroup_uuid and "portgroup_uuid" not in changed
-            if stays_in_group and "physical_network" in changed and call.version >= (1, 102):
-                raise Invalid(f"Change 'physical_network' on port group {port.portgroup_uuid}.")
-            return changed
-
-        port = self.store.update(
-            call.caller, self.ident(call, ident), replace(edit, changes=changes)
-        )
-        return ok(PORT.render(port, call))
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    ports = PortController(PORTS, Ports(runtime, policy))
-    groups = PortgroupController(PORTGROUPS, Portgroups(runtime, policy))
-    children: list[tuple[RecordController[Any], str, Version, str]] = [
-        (ports, "/v1/nodes/{ident}/ports", (1, 1), "node_uuid"),
-        (ports, "/v1/portgroups/{ident}/ports", (1, 24), "portgroup"),
-        (groups, "/v1/nodes/{ident}/portgroups", (1, 24), "node_uuid"),
-    ]
-    return [
-        *ports.routes(detail=PORTS.in_detail()),
-        *groups.routes((1, 23), detail=PORTGROUPS.in_detail()),
-        *(each.list_route(path, since, by=by) for each, path, since, by in children),
-        *(
-            each.list_route(f"{path}/detail", since, each.listing.in_detail(), by)
-            for each, path, since, by in children
-        ),
-    ]
+class PortgroupsController(RecordsController[Portgroup]):
+    def __init__(self, store: Portgroups, ports: PortsController) -> None:
+        members = ports.listed_by("portgroup", (1, 24))
+        super().__init__(PORTGROUPS, store, (1, 23), with_detail=True, ports=members)
+
+    def _check_filters(self, call: ApiCall, fixed: JsonObject) -> None:
+        _one_filter(call.query | fixed, "node", "address", "shard", "conductor_group")

@@ -5,14 +5,12 @@ from typing import Any, Final
 from oslo_utils import netutils
 
 from baremetal_ha.api.baremetal.node_ident import node_ident
-from baremetal_ha.api.call import ApiCall, Response, accepted, ok
+from baremetal_ha.api.call import ApiCall, Call, Response, accepted, ok
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.heartbeats import AgentRequests, Heartbeat
 from baremetal_ha.model.errors import Forbidden, Invalid
-from baremetal_ha.policy.enforcer import Policy
 
 SINCE: Final = (1, 22)
 TOKENS_SINCE: Final = (1, 62)
@@ -31,12 +29,12 @@ NAMED_HEARTBEAT: Final = Object(
 )
 
 
-class RamdiskController:
+class LookupController(Controller):
     def __init__(self, requests: AgentRequests) -> None:
         self._requests = requests
 
-    @route("GET", "/v1/lookup", since=SINCE, public=True, query=LOOKUP, returns=JsonObject())
-    def look_up(self, call: ApiCall) -> Response:
+    @expose("GET", since=SINCE, public=True, query=LOOKUP, returns=JsonObject())
+    def index(self, call: ApiCall) -> Response:
         require_enabled(call)
         # Agents list every interface, InfiniBand's 20-octet addresses too.
         given = map(str.strip, call.query.get("addresses", "").lower().split(","))
@@ -45,18 +43,22 @@ class RamdiskController:
         if not (macs or node_uuid):
             raise Invalid("A lookup needs node_uuid, or a MAC address in addresses.")
         found = self._requests.look_up(macs, node_uuid, with_token=call.version >= TOKENS_SINCE)
-        found["node"]["links"] = call.links("nodes", found["node"]["uuid"])
-        return ok(found)
+        return ok(with_links(found, call))
 
-    @route(
-        "POST", "/v1/heartbeat/{node_ident}", since=SINCE, public=True, body=HEARTBEAT, status=202
-    )
-    def heartbeat(self, call: ApiCall, ident: str) -> Response:
+
+class HeartbeatController(Controller):
+    _value = "node_ident"
+
+    def __init__(self, requests: AgentRequests) -> None:
+        self._requests = requests
+
+    @expose("POST", since=SINCE, public=True, body=HEARTBEAT, status=202)
+    def _item(self, call: ApiCall, ident: str) -> Response:
         require_enabled(call)
         return self._accept(call, ident, HEARTBEAT.parse(call.body, call.version))
 
-    @route("POST", "/v1/heartbeat", since=SINCE, public=True, body=NAMED_HEARTBEAT, status=202)
-    def named_heartbeat(self, call: ApiCall) -> Response:
+    @expose("POST", since=SINCE, public=True, body=NAMED_HEARTBEAT, status=202)
+    def index(self, call: ApiCall) -> Response:
         """Ironic takes the node from the body too, and Tempest relies on it."""
         require_enabled(call)
         fields = NAMED_HEARTBEAT.parse(call.body, call.version)
@@ -67,10 +69,11 @@ class RamdiskController:
         return accepted()
 
 
-def require_enabled(call: ApiCall) -> None:
+def with_links(found: dict[str, Any], call: Call) -> dict[str, Any]:
+    found["node"]["links"] = call.links("nodes", found["node"]["uuid"])
+    return found
+
+
+def require_enabled(call: Call) -> None:
     if not call.conf.api.enable_ramdisk_endpoints:
         raise Forbidden("This API does not serve agents: [api] enable_ramdisk_endpoints is off.")
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    return [RamdiskController(AgentRequests(runtime))]

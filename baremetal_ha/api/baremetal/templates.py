@@ -4,23 +4,21 @@ from collections import Counter
 from typing import Any, Final
 
 from baremetal_ha.api import types
-from baremetal_ha.api.baremetal.crud import RecordController
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD
-from baremetal_ha.api.baremetal.traits import Trait
+from baremetal_ha.api.baremetal.traits import TRAITS, Trait
 from baremetal_ha.api.call import ApiCall, Response, no_content, ok
 from baremetal_ha.api.fields import Field, Object, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, LogicalName, Nullable, Text
 from baremetal_ha.api.versions import Version
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.templates import DeployTemplates, Runbooks
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.templates import DeployTemplate, Runbook
-from baremetal_ha.policy.enforcer import Policy
 
 WITH_TRAITS: Final = (1, 112)
 STEP_INTERFACES: Final = ("vendor", "power", "management", "firmware", "deploy", "bios", "raid")
@@ -93,48 +91,47 @@ RUNBOOK: Final = Resource(
     update_policy="baremetal:runbook:update",
 )
 
-TRAITS: Final = Object(Field("traits", ListOf(Trait()), required=True))
 
+class RunbookTraitsController(Controller):
+    _value = "trait"
 
-class RunbookTraitsController:
     def __init__(self, runbooks: Runbooks) -> None:
         self._runbooks = runbooks
 
-    @route("GET", "/v1/runbooks/{ident}/traits", since=WITH_TRAITS, returns=TRAITS)
-    def show(self, call: ApiCall, ident: str) -> Response:
+    @expose("GET", since=WITH_TRAITS, returns=TRAITS)
+    def index(self, call: ApiCall, ident: str) -> Response:
         return ok({"traits": self._runbooks.get(call.caller, ident).traits})
 
-    @route("PUT", "/v1/runbooks/{ident}/traits", since=WITH_TRAITS, body=TRAITS, status=204)
+    @when(index, "PUT", since=WITH_TRAITS, body=TRAITS, status=204)
     def replace(self, call: ApiCall, ident: str) -> Response:
         traits = set(TRAITS.parse(call.body, call.version)["traits"])
         self._runbooks.edit_traits(call.caller, ident, lambda old: traits)
         return no_content()
 
-    @route("PUT", "/v1/runbooks/{ident}/traits/{trait}", since=WITH_TRAITS, status=204)
-    def add(self, call: ApiCall, ident: str, trait: str) -> Response:
+    @expose("PUT", since=WITH_TRAITS, status=204)
+    def _item(self, call: ApiCall, ident: str, trait: str) -> Response:
         if call.body:
             raise Invalid("A request that adds one trait takes no body.")
         Field("trait", Trait()).parse(trait, call.version)
         self._runbooks.edit_traits(call.caller, ident, lambda old: old | {trait})
         return no_content(call.url("runbooks", ident, "traits", trait))
 
-    @route("DELETE", "/v1/runbooks/{ident}/traits", since=WITH_TRAITS, status=204)
+    @when(index, "DELETE", since=WITH_TRAITS, status=204)
     def clear(self, call: ApiCall, ident: str) -> Response:
         self._runbooks.edit_traits(call.caller, ident, lambda old: set())
         return no_content()
 
-    @route("DELETE", "/v1/runbooks/{ident}/traits/{trait}", since=WITH_TRAITS, status=204)
+    @when(_item, "DELETE", since=WITH_TRAITS, status=204)
     def remove(self, call: ApiCall, ident: str, trait: str) -> Response:
         self._runbooks.edit_traits(call.caller, ident, lambda old: old - {trait})
         return no_content()
 
 
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    templates, runbooks = DeployTemplates(runtime, policy), Runbooks(runtime, policy)
-    plain_templates = RecordController(Listing(DEPLOY_TEMPLATE, "deploy_templates"), templates)
-    plain_runbooks = RecordController(Listing(RUNBOOK, "runbooks"), runbooks)
-    return [
-        *plain_templates.routes((1, 55), writes_too_old=405),
-        *plain_runbooks.routes((1, 92), writes_too_old=405),
-        RunbookTraitsController(runbooks),
-    ]
+def deploy_templates(store: DeployTemplates) -> Controller:
+    listing = Listing(DEPLOY_TEMPLATE, "deploy_templates")
+    return RecordsController(listing, store, (1, 55), writes_too_old=405)
+
+
+def runbooks(store: Runbooks) -> Controller:
+    listing, traits = Listing(RUNBOOK, "runbooks"), RunbookTraitsController(store)
+    return RecordsController(listing, store, (1, 92), writes_too_old=405, traits=traits)

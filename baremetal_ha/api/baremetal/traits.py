@@ -1,6 +1,7 @@
-from typing import Any
+from typing import Any, Final
 
-from baremetal_ha.api.types import Text
+from baremetal_ha.api.fields import Field, Object
+from baremetal_ha.api.types import ListOf, Text
 from baremetal_ha.api.versions import Version
 from baremetal_ha.model.capabilities import is_trait
 
@@ -15,3 +16,6 @@ class Trait(Text):
         if not is_trait(super().parse(value, version)):
             raise ValueError(f"It must be {self._HINT}")
         return value
+
+
+TRAITS: Final = Object(Field("traits", ListOf(Trait()), required=True))

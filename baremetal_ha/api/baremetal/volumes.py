@@ -1,25 +1,22 @@
 """Volume connectors and targets."""
 
 from functools import partial
-from typing import Any, Final
+from typing import Final
 
 from baremetal_ha.api import types
-from baremetal_ha.api.baremetal.crud import RecordController
-from baremetal_ha.api.baremetal.node_ident import node_route
+from baremetal_ha.api.baremetal.crud import RecordsController
 from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD, NODE_FILTER
-from baremetal_ha.api.call import ApiCall, Response, ok
+from baremetal_ha.api.call import ApiCall, Call, Response, ok
 from baremetal_ha.api.fields import Field, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Bool, Integer, Text, Uuid
-from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.volumes import VolumeConnectors, VolumeTargets
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.volume import VolumeConnector, VolumeTarget
-from baremetal_ha.policy.enforcer import Policy
 
 SINCE: Final = (1, 32)
 VIEW_PROPERTIES: Final = "baremetal:volume:view_target_properties"
@@ -27,7 +24,7 @@ VIEW_PROPERTIES: Final = "baremetal:volume:view_target_properties"
 _essential = partial(Field, required=True, write=Write.ALWAYS, brief=True)
 
 
-def _properties(target: VolumeTarget, call: ApiCall) -> JsonObject:
+def _properties(target: VolumeTarget, call: Call) -> JsonObject:
     if call.caller.trusted or call.granted(VIEW_PROPERTIES, {}):
         return target.properties
     return {"redacted_contents": f"** Redacted - requires {VIEW_PROPERTIES} permission. **"}
@@ -58,17 +55,27 @@ TARGET: Final = Resource(
 )
 
 
-class VolumeIndexController:
-    def __init__(self, nodes: NodeAccess) -> None:
-        self._nodes = nodes
+class VolumeController(Controller):
+    def __init__(self, connectors: VolumeConnectors, targets: VolumeTargets) -> None:
+        more = (NODE_FILTER, Field("detail", Bool()))
+        listing = Listing(CONNECTOR, "connectors", *more)
+        self.connectors = RecordsController(listing, connectors, SINCE)
+        self.targets = RecordsController(Listing(TARGET, "targets", *more), targets, SINCE)
 
-    @route("GET", "/v1/volume", since=SINCE)
+    @expose("GET", since=SINCE)
     def index(self, call: ApiCall) -> Response:
         call.policy.require(call.caller, "baremetal:volume:get")
         return _links(call, "volume")
 
-    @node_route("GET", "/volume", since=SINCE)
-    def index_of_node(self, call: ApiCall, ident: str) -> Response:
+
+class NodeVolumeController(Controller):
+    def __init__(self, nodes: NodeAccess, volume: VolumeController) -> None:
+        self._nodes = nodes
+        self.connectors = volume.connectors.listed_by("node_uuid", SINCE)
+        self.targets = volume.targets.listed_by("node_uuid", SINCE)
+
+    @expose("GET", since=SINCE)
+    def index(self, call: ApiCall, ident: str) -> Response:
         self._nodes.get(call.caller, ident, "baremetal:volume:get")
         return _links(call, f"nodes/{ident}/volume")
 
@@ -76,18 +83,3 @@ class VolumeIndexController:
 def _links(call: ApiCall, path: str) -> Response:
     children = {name: call.links(path, name) for name in ("connectors", "targets")}
     return ok({"links": call.links(path, ""), **children})
-
-
-def controllers(runtime: Runtime, policy: Policy) -> list[object]:
-    parameters = (NODE_FILTER, Field("detail", Bool()))
-    kinds: list[RecordController[Any]] = [
-        RecordController(
-            Listing(CONNECTOR, "connectors", *parameters), VolumeConnectors(runtime, policy)
-        ),
-        RecordController(Listing(TARGET, "targets", *parameters), VolumeTargets(runtime, policy)),
-    ]
-    found: list[object] = [VolumeIndexController(NodeAccess(runtime, policy))]
-    for kind in kinds:
-        of_node = f"/v1/nodes/{{ident}}/{kind.resource.path}"
-        found += [*kind.routes(SINCE), kind.list_route(of_node, SINCE, by="node_uuid")]
-    return found

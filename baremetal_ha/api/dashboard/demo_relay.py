@@ -5,19 +5,18 @@ from typing import Final
 import requests
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, Route
 from baremetal_ha.model.errors import Conflict, Unavailable
 
 TIMEOUT: Final = 60
 
 
-class DemoController:
+class DemoController(Controller):
     def __init__(self, url: str) -> None:
+        super().__init__(Route("GET", self._relay), Route("POST", self._relay))
         self._url = url
 
-    @route("GET", "/dashboard/demo")
-    @route("POST", "/dashboard/demo")
-    def relay(self, call: ApiCall) -> Response:
+    def _relay(self, call: ApiCall) -> Response:
         method = "POST" if call.request.method == "POST" else "GET"
         try:
             answer = requests.request(method, self._url, json=call.body, timeout=TIMEOUT)

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response
-from baremetal_ha.api.fields import Object, quoted
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.fields import quoted
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.model.errors import NotFound
 
 # Trusted Types make the browser itself refuse text as markup.
@@ -32,23 +32,18 @@ _TYPES: Final = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
-# Chat and mail programs add parameters to links.
-_ANY_QUERY: Final = Object(extra=True)
 
 
-class FilesController:
+class FilesController(Controller):
     def __init__(self) -> None:
         self._files = dict(_read(resources.files(__package__) / "static"))
+        self._item = self  # a file's path has any number of segments
 
-    @route("GET", "/dashboard", public=True, query=_ANY_QUERY)
-    def index(self, call: ApiCall) -> Response:
-        if call.request.path_info.endswith("/"):
-            return self.file(call, "index.html")
-        # The page's links are relative, so that it works under a proxy's prefix.
-        return Response(status=302, location=f"{call.base_url}/dashboard/")
+    @expose("GET", public=True)
+    def index(self, call: ApiCall, *path: str) -> Response:
+        return self.file("/".join(path))
 
-    @route("GET", "/dashboard/static/{name*}", public=True)
-    def file(self, call: ApiCall, name: str) -> Response:
+    def file(self, name: str) -> Response:
         if name not in self._files:
             raise NotFound(f"The dashboard has no file {quoted(name)}.")
         body, kind = self._files[name], _TYPES[PurePosixPath(name).suffix]

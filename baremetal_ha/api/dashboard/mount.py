@@ -5,19 +5,37 @@ from dataclasses import replace
 from typing import Final
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from baremetal_ha.api.app import Api
+from baremetal_ha.api.admission import Api
+from baremetal_ha.api.app import application
 from baremetal_ha.api.body import discard_rest
 from baremetal_ha.api.browsers import is_open
-from baremetal_ha.api.call import json_response
+from baremetal_ha.api.call import ApiCall, Response, json_response
 from baremetal_ha.api.dashboard.demo_relay import DemoController
 from baremetal_ha.api.dashboard.files import FilesController
 from baremetal_ha.api.dashboard.sign_in import SignInController
 from baremetal_ha.api.dialects import InstanceHa
-from baremetal_ha.api.routing import Mount, RouteTable, routes_of
+from baremetal_ha.api.fields import Object
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.server import is_loopback
 from baremetal_ha.conf import Config
 
 INSTANCE_HA: Final = "/dashboard/instance-ha"
+
+
+class DashboardController(SignInController):
+    def __init__(self, conf: Config) -> None:
+        super().__init__(conf)
+        self.static = FilesController()
+        if conf.dashboard.demo_controls_url:
+            self.demo = DemoController(conf.dashboard.demo_controls_url)
+
+    # Chat and mail programs add parameters to links.
+    @expose("GET", public=True, query=Object(extra=True))
+    def index(self, call: ApiCall) -> Response:
+        if call.request.path_info.endswith("/"):
+            return self.static.file("index.html")
+        # The page's links are relative, so that it works under a proxy's prefix.
+        return Response(status=302, location=f"{call.base_url}/dashboard/")
 
 
 def with_dashboard(baremetal: Api, instance_ha: Api) -> Api:
@@ -25,15 +43,12 @@ def with_dashboard(baremetal: Api, instance_ha: Api) -> Api:
     conf = baremetal.conf
     if not conf.dashboard.enabled:
         return baremetal
-    controllers: list[object] = [FilesController(), SignInController(conf)]
-    if conf.dashboard.demo_controls_url:
-        controllers.append(DemoController(conf.dashboard.demo_controls_url))
-    own = replace(baremetal, table=RouteTable(routes_of(controllers)), mounts=())
-    mounts = [
-        Mount(f"{INSTANCE_HA}/", _passage(conf, instance_ha.application())),
-        Mount("/dashboard", own.application()),
-    ]
-    return replace(baremetal, mounts=[*baremetal.mounts, *mounts])
+    own = replace(baremetal, root=Controller(dashboard=DashboardController(conf)), mounts={})
+    mounts = {
+        f"{INSTANCE_HA}/": _passage(conf, application(instance_ha)),
+        "/dashboard": application(own),
+    }
+    return replace(baremetal, mounts={**baremetal.mounts, **mounts})
 
 
 def _passage(conf: Config, instance_ha: WSGIApplication) -> WSGIApplication:

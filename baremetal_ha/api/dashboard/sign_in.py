@@ -15,7 +15,7 @@ from keystoneauth1.session import Session
 from baremetal_ha.api.auth import KEYSTONE_TIMEOUT
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Text
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import Invalid, NotFound, Unauthenticated, Unavailable
@@ -33,21 +33,21 @@ _CLAIM: Final = Object(
 )
 
 
-class SignInController:
+class SignInController(Controller):
     def __init__(self, conf: Config) -> None:
         self._conf = conf
         self._slots = threading.Semaphore(MOST_AT_ONCE)
 
-    @route("GET", "/dashboard/settings", public=True)
+    @expose("GET", public=True)
     def settings(self, call: ApiCall) -> Response:
         demo = bool(self._conf.dashboard.demo_controls_url)
         return ok({"auth_strategy": self._conf.auth_strategy or "noauth", "demo": demo})
 
-    @route("GET", "/dashboard/user")
+    @expose("GET")
     def user(self, call: ApiCall) -> Response:
         return ok({"name": call.caller.user_name, "project": call.caller.project_name})
 
-    @route("POST", "/dashboard/token", public=True)
+    @expose("POST", public=True)
     def token(self, call: ApiCall) -> Response:
         if self._conf.auth_strategy != "keystone":
             raise NotFound("This service does not use Keystone.")

@@ -6,7 +6,7 @@ from typing import Final
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.shapes import wrapped
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Bool, Integer, JsonObject, ListOf, Text, Uuid
 from baremetal_ha.recovery.segments.capacity import Capacity
 
@@ -23,12 +23,12 @@ CAPACITY: Final = wrapped(
 )
 
 
-class CapacityController:
+class CapacityController(Controller):
     def __init__(self, capacity: Capacity) -> None:
         self._capacity = capacity
 
-    @route("GET", "/v1/segments/{segment_id}/capacity", returns=CAPACITY)
-    def show(self, call: ApiCall, segment: str) -> Response:
+    @expose("GET", returns=CAPACITY)
+    def index(self, call: ApiCall, segment: str) -> Response:
         _, forecast = self._capacity.forecast(call.caller, segment)
         hosts = [
             {

@@ -5,7 +5,7 @@ from typing import Final
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.dialects import InstanceHa
 from baremetal_ha.api.fields import quoted
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.versions import dotted
 from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.json import JsonObject
@@ -22,30 +22,31 @@ _EXTENSIONS: Final = {
 }
 
 
-class DiscoveryController:
-    @route("GET", "/", public=True)
-    def versions(self, call: ApiCall) -> Response:
-        return ok({"versions": [_version(call)]})
+def versions(call: ApiCall) -> Response:
+    return ok({"versions": [_version(call)]})
 
-    @route("GET", "/v1", public=True)
-    @route("GET", "/v1/versions/{version_id}")
-    def version(self, call: ApiCall, version_id: str = VERSION_ID) -> Response:
-        if version_id != VERSION_ID:
-            raise NotFound(f"There is no version {quoted(version_id)}, only {VERSION_ID}.")
-        version = _version(call)
-        described = {"href": f"{call.base_url}/openapi.json", "type": "application/json"}
-        version["links"].append({"rel": "describedby", **described})
-        vendor_type = "application/vnd.openstack.masakari+json;version=1"
-        version["media-types"] = [{"base": "application/json", "type": vendor_type}]
-        return ok({"version": version})
 
-    @route("GET", "/v1/extensions")
-    def extensions(self, call: ApiCall) -> Response:
+def version(call: ApiCall, version_id: str = VERSION_ID) -> Response:
+    if version_id != VERSION_ID:
+        raise NotFound(f"There is no version {quoted(version_id)}, only {VERSION_ID}.")
+    found = _version(call)
+    described = {"href": f"{call.base_url}/openapi.json", "type": "application/json"}
+    found["links"].append({"rel": "describedby", **described})
+    vendor_type = "application/vnd.openstack.masakari+json;version=1"
+    found["media-types"] = [{"base": "application/json", "type": vendor_type}]
+    return ok({"version": found})
+
+
+class ExtensionsController(Controller):
+    _value = "alias"
+
+    @expose("GET")
+    def index(self, call: ApiCall) -> Response:
         call.policy.require(call.caller, f"{PREFIX}:extensions:index")
         return ok({"extensions": list(_extensions(call).values())})
 
-    @route("GET", "/v1/extensions/{alias}")
-    def extension(self, call: ApiCall, alias: str) -> Response:
+    @expose("GET")
+    def _item(self, call: ApiCall, alias: str) -> Response:
         call.policy.require(call.caller, f"{PREFIX}:extensions:detail")
         extension = _extensions(call).get(alias)
         if extension is None:

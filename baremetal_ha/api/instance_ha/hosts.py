@@ -8,7 +8,7 @@ from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.segments import SEGMENT
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, Prose
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.api.types import Bool, Text, Uuid
 from baremetal_ha.recovery.segments.hosts import Hosts, SegmentHost
 
@@ -35,33 +35,33 @@ HOST: Final = Envelope(
     ),
 )
 PAGES: Final = Pages("hosts", HOST.resource)
-ALL: Final = "/v1/segments/{segment_id}/hosts"
-ONE: Final = ALL + "/{host_id}"
 
 
-class HostsController:
+class HostsController(Controller):
+    _value = "host_id"
+
     def __init__(self, hosts: Hosts) -> None:
         self._hosts = hosts
 
-    @route("GET", ALL, query=PAGES.query, returns=PAGES.answer)
-    def list(self, call: ApiCall, segment: str) -> Response:
+    @expose("GET", query=PAGES.query, returns=PAGES.answer)
+    def index(self, call: ApiCall, segment: str) -> Response:
         return ok(PAGES.render(self._hosts.list(call.caller, segment, PAGES.parse(call)), call))
 
-    @route("POST", ALL, body=HOST.creation, returns=HOST.answer, status=201)
+    @when(index, "POST", body=HOST.creation, returns=HOST.answer, status=201)
     def create(self, call: ApiCall, segment: str) -> Response:
         host = self._hosts.create(call.caller, segment, HOST.values(call))
         return created(HOST.render(host, call))
 
-    @route("GET", ONE, returns=HOST.answer)
-    def show(self, call: ApiCall, segment: str, ident: str) -> Response:
+    @expose("GET", returns=HOST.answer)
+    def _item(self, call: ApiCall, segment: str, ident: str) -> Response:
         return ok(HOST.render(self._hosts.get(call.caller, segment, ident), call))
 
-    @route("PUT", ONE, body=HOST.update, returns=HOST.answer)
+    @when(_item, "PUT", body=HOST.update, returns=HOST.answer)
     def update(self, call: ApiCall, segment: str, ident: str) -> Response:
         host = self._hosts.update(call.caller, segment, ident, HOST.changes(call))
         return ok(HOST.render(host, call))
 
-    @route("DELETE", ONE, status=204)
+    @when(_item, "DELETE", status=204)
     def delete(self, call: ApiCall, segment: str, ident: str) -> Response:
         self._hosts.delete(call.caller, segment, ident)
         return no_content()

@@ -1,14 +1,15 @@
 """Notifications and their vmoves."""
 
 from collections.abc import Sequence
-from typing import Final
+from datetime import datetime
+from typing import Any, Final
 
-from baremetal_ha.api.call import ApiCall, Response, accepted, ok
+from baremetal_ha.api.call import ApiCall, Call, Response, accepted, ok
 from baremetal_ha.api.fields import Field, Filter, Object
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, OneOf, UtcTime, wrapped
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
 from baremetal_ha.model import json
 from baremetal_ha.model.recovery import (
@@ -86,43 +87,65 @@ VMOVE: Final = Envelope(
     ),
 )
 MOVES: Final = Pages("vmoves", VMOVE.resource)
-ONE: Final = "/v1/notifications/{notification_id}"
 
 
-class NotificationsController:
+class NotificationsController(Controller):
+    _value = "notification_id"
+
     def __init__(self, notifications: Notifications) -> None:
         self._notifications = notifications
+        self._item = NotificationController(notifications)
 
-    @route("GET", "/v1/notifications", query=PAGES.query, returns=PAGES.answer)
+    @expose("GET", query=PAGES.query, returns=PAGES.answer)
     def index(self, call: ApiCall) -> Response:
         query = PAGES.parse(call, "generated_since")
         return ok(PAGES.render(self._notifications.list(call.caller, query), call))
 
-    @route("POST", "/v1/notifications", body=REPORT, returns=NOTIFICATION.answer, status=202)
+    @when(index, "POST", body=REPORT, returns=NOTIFICATION.answer, status=202)
     def create(self, call: ApiCall) -> Response:
-        report = REPORT.parse(call.body, call.version)["notification"]
-        payload = PAYLOADS[report["type"]].parse(report["payload"], call.version)
-        notification = self._notifications.report(
-            call.caller, report["hostname"], report["type"], payload, report["generated_time"]
-        )
+        notification = self._notifications.report(call.caller, *parse_report(call.body, call))
         return accepted(NOTIFICATION.render(notification, call))
 
-    @route("GET", ONE, returns=NOTIFICATION.answer)
-    def show(self, call: ApiCall, uuid: str) -> Response:
-        notification, timeline = self._notifications.with_timeline(call.caller, uuid)
-        body = NOTIFICATION.render(notification, call)
-        if call.version >= (1, 1):
-            body["notification"]["recovery_workflow_details"] = _workflow(notification, timeline)
-        return ok(body)
 
-    @route("GET", ONE + "/vmoves", query=MOVES.query, returns=MOVES.answer)
-    def moves(self, call: ApiCall, uuid: str) -> Response:
+class NotificationController(Controller):
+    def __init__(self, notifications: Notifications) -> None:
+        self._notifications = notifications
+        self.vmoves = MovesController(notifications)
+
+    @expose("GET", returns=NOTIFICATION.answer)
+    def index(self, call: ApiCall, uuid: str) -> Response:
+        return ok(in_detail(*self._notifications.with_timeline(call.caller, uuid), call))
+
+
+class MovesController(Controller):
+    _value = "vmove_id"
+
+    def __init__(self, notifications: Notifications) -> None:
+        self._notifications = notifications
+
+    @expose("GET", query=MOVES.query, returns=MOVES.answer)
+    def index(self, call: ApiCall, uuid: str) -> Response:
         moves = self._notifications.moves(call.caller, uuid, MOVES.parse(call))
         return ok(MOVES.render(moves, call))
 
-    @route("GET", ONE + "/vmoves/{vmove_id}", returns=VMOVE.answer)
-    def move(self, call: ApiCall, uuid: str, move_uuid: str) -> Response:
+    @expose("GET", returns=VMOVE.answer)
+    def _item(self, call: ApiCall, uuid: str, move_uuid: str) -> Response:
         return ok(VMOVE.render(self._notifications.move(call.caller, uuid, move_uuid), call))
+
+
+def parse_report(body: Any, call: Call) -> tuple[str, NotificationType, json.JsonObject, datetime]:
+    report = REPORT.parse(body, call.version)["notification"]
+    payload = PAYLOADS[report["type"]].parse(report["payload"], call.version)
+    return report["hostname"], report["type"], payload, report["generated_time"]
+
+
+def in_detail(
+    notification: Notification, timeline: Sequence[TimelineEntry], call: Call
+) -> json.JsonObject:
+    body = NOTIFICATION.render(notification, call)
+    if call.version >= (1, 1):
+        body["notification"]["recovery_workflow_details"] = _workflow(notification, timeline)
+    return body
 
 
 def _workflow(

@@ -5,10 +5,10 @@ from typing import Final
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
 from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.instance_ha.pages import Pages
-from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOVERY
+from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOVERY, started
 from baremetal_ha.api.instance_ha.shapes import Envelope, IpAddress, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, Route, expose, when
 from baremetal_ha.api.types import (
     Bool,
     JsonObject,
@@ -87,7 +87,7 @@ SETTINGS: Final = Envelope(
         Field("address", Nullable(IpAddress()), write=Write.ON_UPDATE),
     ),
 )
-FORCE: Final = Object(Field("force", Bool(), default=False))
+FORCE: Final = Field("force", Bool(), default=False)
 COVER: Final = Resource(
     SegmentCover,
     Field("uuid", Uuid()),
@@ -101,16 +101,14 @@ OVERVIEW: Final = Object(
     Field("recoveries", ListOf(RECOVERY.resource, max_items=2**31)),
     Field("jobs", ListOf(JOB.resource, max_items=2**31)),
 )
-ONE: Final = "/v1/hosts/{host_id}"
 
 
-class ProtectionController:
-    def __init__(self, protection: Protection, jobs: Jobs) -> None:
-        self._jobs = jobs
+class ProtectionController(Controller):
+    def __init__(self, protection: Protection) -> None:
         self._protection = protection
 
-    @route("GET", "/v1/protection", returns=OVERVIEW)
-    def overview(self, call: ApiCall) -> Response:
+    @expose("GET", returns=OVERVIEW)
+    def index(self, call: ApiCall) -> Response:
         segments, works = self._protection.overview(call.caller)
         return ok(
             {"segments": [COVER.render(segment, call) for segment in segments]}
@@ -118,66 +116,61 @@ class ProtectionController:
             | JOBS.render([work for work in works if isinstance(work, Job)], call)
         )
 
-    @route("GET", "/v1/hosts", query=HOSTS.query, returns=HOSTS.answer)
-    def list(self, call: ApiCall) -> Response:
+
+class ProtectedHostsController(Controller):
+    _value = "host_id"
+
+    def __init__(self, protection: Protection, **of_each: Controller) -> None:
+        self._protection = protection
+        self._item = ProtectedHostController(protection, **of_each)
+
+    @expose("GET", query=HOSTS.query, returns=HOSTS.answer)
+    def index(self, call: ApiCall) -> Response:
         hosts = self._protection.hosts(call.caller, call.query.get("segment"), HOSTS.parse(call))
         return ok(HOSTS.render(hosts, call))
 
-    @route("GET", ONE, returns=HOST.answer)
-    def show(self, call: ApiCall, ident: str) -> Response:
+
+class ProtectedHostController(Controller):
+    def __init__(self, protection: Protection, **children: Controller) -> None:
+        super().__init__(**children)
+        self._protection = protection
+
+    @expose("GET", returns=HOST.answer)
+    def index(self, call: ApiCall, ident: str) -> Response:
         return ok(HOST.render(self._protection.host(call.caller, ident), call))
 
-    @route("PUT", ONE + "/link", body=LINK, returns=HOST.answer)
+    @expose("PUT", body=LINK, returns=HOST.answer)
     def link(self, call: ApiCall, ident: str) -> Response:
         node = LINK.parse(call.body, call.version)["link"]["node"]
         return ok(HOST.render(self._protection.link(call.caller, ident, node), call))
 
-    @route("DELETE", ONE + "/link", status=204)
+    @when(link, "DELETE", status=204)
     def unlink(self, call: ApiCall, ident: str) -> Response:
         self._protection.unlink(call.caller, ident)
         return no_content()
 
-    @route("POST", ONE + "/swap_link", body=SWAP, returns=HOST.answer)
-    def swap_links(self, call: ApiCall, ident: str) -> Response:
+    @expose("POST", body=SWAP, returns=HOST.answer)
+    def swap_link(self, call: ApiCall, ident: str) -> Response:
         other = SWAP.parse(call.body, call.version)["swap_link"]["host"]
         return ok(HOST.render(self._protection.swap_links(call.caller, ident, other), call))
 
-    @route("PUT", ONE + "/settings", body=SETTINGS.update, returns=HOST.answer)
-    def configure(self, call: ApiCall, ident: str) -> Response:
+    @expose("PUT", body=SETTINGS.update, returns=HOST.answer)
+    def settings(self, call: ApiCall, ident: str) -> Response:
         host = self._protection.configure(call.caller, ident, SETTINGS.changes(call))
         return ok(HOST.render(host, call))
 
-    @route("POST", ONE + "/recover", returns=RECOVERY.answer, status=202)
+    @expose("POST", returns=RECOVERY.answer, status=202)
     def recover(self, call: ApiCall, ident: str) -> Response:
         recovery = self._protection.recover(call.caller, ident)
         return accepted(
             RECOVERY.render(recovery, call), location=call.url("recoveries", recovery.uuid)
         )
 
-    @route("POST", ONE + "/release", query=FORCE, returns=JOB.answer, status=202)
-    def release(self, call: ApiCall, ident: str) -> Response:
-        return _started(
-            self._jobs.open(call.caller, ident, JobKind.RELEASE, force=call.query["force"]), call
-        )
 
-    @route("POST", ONE + "/power_on", query=FORCE, returns=JOB.answer, status=202)
-    def power_on(self, call: ApiCall, ident: str) -> Response:
-        return _started(
-            self._jobs.open(call.caller, ident, JobKind.START, force=call.query["force"]), call
-        )
+def job_opener(jobs: Jobs, kind: JobKind, *options: Field) -> Controller:
+    """Opens a job on the host, with the options that the query gives."""
 
-    @route("POST", "/v1/jobs/{job_id}/cancel", returns=JOB.answer, status=202)
-    def cancel_job(self, call: ApiCall, uuid: str) -> Response:
-        return _started(self._jobs.cancel(call.caller, uuid), call)
+    def post(call: ApiCall, ident: str) -> Response:
+        return started(jobs.open(call.caller, ident, kind, **call.query), call)
 
-    @route("POST", "/v1/jobs/{job_id}/retry", returns=JOB.answer, status=202)
-    def retry_job(self, call: ApiCall, uuid: str) -> Response:
-        return _started(self._jobs.retry(call.caller, uuid), call)
-
-    @route("POST", ONE + "/fence_test", returns=JOB.answer, status=202)
-    def test_fence(self, call: ApiCall, ident: str) -> Response:
-        return _started(self._jobs.open(call.caller, ident, JobKind.FENCE_TEST), call)
-
-
-def _started(job: Job, call: ApiCall) -> Response:
-    return accepted(JOB.render(job, call), location=call.url("jobs", job.uuid))
+    return Controller(Route("POST", post, query=Object(*options), returns=JOB.answer, status=202))

@@ -5,11 +5,12 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
+from baremetal_ha.api.explanation import EXPLANATION, explained
 from baremetal_ha.api.fields import Field, Filter
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
-from baremetal_ha.api.routing import Route, route
+from baremetal_ha.api.routing import Controller, Route, expose
 from baremetal_ha.api.types import Bool, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import (
@@ -24,6 +25,7 @@ from baremetal_ha.model.recovery import (
 )
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
+from baremetal_ha.recovery.reporting.explanations import WorkExplanations
 from baremetal_ha.recovery.segments.protection import Protection
 
 _WORK: Final = (
@@ -91,67 +93,103 @@ ALARMS: Final = Pages(
 )
 
 
-class RecoveriesController:
-    def __init__(self, notifications: Notifications, protection: Protection, jobs: Jobs) -> None:
-        self._jobs = jobs
-        self._notifications = notifications
-        self._protection = protection
+class RecoveriesController(Controller):
+    _value = "recovery_id"
 
-    def order_routes(self) -> list[Route]:
-        return [
-            Route(
-                "POST",
-                f"/v1/recoveries/{{recovery_id}}/{name}",
-                partial(self._order, name),
-                returns=RECOVERY.answer,
-                status=202,
-            )
-            for name in ORDERS
-        ]
+    def __init__(self, notifications: Notifications, explanations: WorkExplanations) -> None:
+        self._notifications = notifications
+        self._item = RecoveryController(notifications, explanations)
+
+    @expose("GET", query=RECOVERIES.query, returns=RECOVERIES.answer)
+    def index(self, call: ApiCall) -> Response:
+        found = self._notifications.list(call.caller, RECOVERIES.parse(call))
+        return ok(RECOVERIES.render(found, call))
+
+
+class RecoveryController(Controller):
+    def __init__(self, notifications: Notifications, explanations: WorkExplanations) -> None:
+        post = partial(Route, "POST", returns=RECOVERY.answer, status=202)
+        super().__init__(**{name: Controller(post(partial(self._order, name))) for name in ORDERS})
+        self._notifications, self._explanations = notifications, explanations
 
     def _order(self, name: str, call: ApiCall, uuid: str) -> Response:
         return accepted(RECOVERY.render(self._notifications.order(call.caller, uuid, name), call))
 
-    @route("GET", "/v1/recoveries", query=RECOVERIES.query, returns=RECOVERIES.answer)
-    def recoveries(self, call: ApiCall) -> Response:
-        found = self._notifications.list(call.caller, RECOVERIES.parse(call))
-        return ok(RECOVERIES.render(found, call))
-
-    @route("GET", "/v1/recoveries/{recovery_id}", returns=RECOVERY.answer)
-    def recovery(self, call: ApiCall, uuid: str) -> Response:
+    @expose("GET", returns=RECOVERY.answer)
+    def index(self, call: ApiCall, uuid: str) -> Response:
         return ok(RECOVERY.render(self._notifications.get(call.caller, uuid), call))
 
-    @route("GET", "/v1/recoveries/{recovery_id}/timeline", returns=TIMELINE)
-    def recovery_timeline(self, call: ApiCall, uuid: str) -> Response:
+    @expose("GET", returns=TIMELINE)
+    def timeline(self, call: ApiCall, uuid: str) -> Response:
         return _timeline(self._notifications.with_timeline(call.caller, uuid)[1], call)
 
-    @route("GET", "/v1/recoveries/{recovery_id}/waiting_servers", returns=WAITING)
+    @expose("GET", returns=WAITING)
     def waiting_servers(self, call: ApiCall, uuid: str) -> Response:
         moves = self._notifications.waiting_for_host(call.caller, uuid)
         return ok({"servers": [WAITING_SERVER.render(move, call) for move in moves]})
 
-    @route("GET", "/v1/jobs", query=JOBS.query, returns=JOBS.answer)
-    def jobs(self, call: ApiCall) -> Response:
+    @expose("GET", returns=EXPLANATION)
+    def explanation(self, call: ApiCall, uuid: str) -> Response:
+        return explained(self._explanations.recovery(call.caller, uuid), call)
+
+
+class JobsController(Controller):
+    _value = "job_id"
+
+    def __init__(self, jobs: Jobs, explanations: WorkExplanations) -> None:
+        self._jobs = jobs
+        self._item = JobController(jobs, explanations)
+
+    @expose("GET", query=JOBS.query, returns=JOBS.answer)
+    def index(self, call: ApiCall) -> Response:
         return ok(JOBS.render(self._jobs.list(call.caller, JOBS.parse(call)), call))
 
-    @route("GET", "/v1/jobs/{job_id}", returns=JOB.answer)
-    def job(self, call: ApiCall, uuid: str) -> Response:
+
+class JobController(Controller):
+    def __init__(self, jobs: Jobs, explanations: WorkExplanations) -> None:
+        self._jobs, self._explanations = jobs, explanations
+
+    @expose("GET", returns=JOB.answer)
+    def index(self, call: ApiCall, uuid: str) -> Response:
         return ok(JOB.render(self._jobs.get(call.caller, uuid), call))
 
-    @route("GET", "/v1/jobs/{job_id}/timeline", returns=TIMELINE)
-    def job_timeline(self, call: ApiCall, uuid: str) -> Response:
+    @expose("GET", returns=TIMELINE)
+    def timeline(self, call: ApiCall, uuid: str) -> Response:
         return _timeline(self._jobs.timeline(call.caller, uuid), call)
 
-    @route("GET", "/v1/alarms", query=ALARMS.query, returns=ALARMS.answer)
-    def alarms(self, call: ApiCall) -> Response:
+    @expose("GET", returns=EXPLANATION)
+    def explanation(self, call: ApiCall, uuid: str) -> Response:
+        return explained(self._explanations.job(call.caller, uuid), call)
+
+    @expose("POST", returns=JOB.answer, status=202)
+    def cancel(self, call: ApiCall, uuid: str) -> Response:
+        return started(self._jobs.cancel(call.caller, uuid), call)
+
+    @expose("POST", returns=JOB.answer, status=202)
+    def retry(self, call: ApiCall, uuid: str) -> Response:
+        return started(self._jobs.retry(call.caller, uuid), call)
+
+
+class AlarmsController(Controller):
+    _value = "alarm_id"
+
+    def __init__(self, protection: Protection) -> None:
+        self._protection = protection
+
+    @expose("GET", query=ALARMS.query, returns=ALARMS.answer)
+    def index(self, call: ApiCall) -> Response:
         query, cleared_too = ALARMS.parse(call), call.query["all"]
         found = self._protection.alarms(call.caller, query, cleared_too=cleared_too)
         return ok(ALARMS.render(found, call))
 
-    @route("DELETE", "/v1/alarms/{alarm_id}", status=204)
-    def dismiss(self, call: ApiCall, uuid: str) -> Response:
+    @expose("DELETE", status=204)
+    def _item(self, call: ApiCall, uuid: str) -> Response:
         self._protection.dismiss_alarm(call.caller, uuid)
         return no_content()
+
+
+def started(job: Job, call: ApiCall) -> Response:
+    return accepted(JOB.render(job, call), location=call.url("jobs", job.uuid))
 
 
 def _timeline(entries: Sequence[TimelineEntry], call: ApiCall) -> Response:

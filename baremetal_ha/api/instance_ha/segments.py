@@ -8,7 +8,7 @@ from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, OneOf, Prose
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.api.types import Bool, Integer, Nullable, Uuid
 from baremetal_ha.model.recovery import RecoveryMethod, Segment
 from baremetal_ha.recovery.segments.segments import Segments
@@ -51,40 +51,47 @@ SETTINGS: Final = Envelope(
 )
 
 
-class SegmentsController:
-    def __init__(self, segments: Segments) -> None:
-        self._segments = segments
+class SegmentsController(Controller):
+    _value = "segment_id"
 
-    @route("GET", "/v1/segments", query=PAGES.query, returns=PAGES.answer)
-    def list(self, call: ApiCall) -> Response:
+    def __init__(self, segments: Segments, **of_each: Controller) -> None:
+        self._segments = segments
+        self._item = SegmentController(segments, **of_each)
+
+    @expose("GET", query=PAGES.query, returns=PAGES.answer)
+    def index(self, call: ApiCall) -> Response:
         return ok(PAGES.render(self._segments.list(call.caller, PAGES.parse(call)), call))
 
-    @route("POST", "/v1/segments", body=WRITTEN.creation, returns=SEGMENT.answer, status=201)
+    @when(index, "POST", body=WRITTEN.creation, returns=SEGMENT.answer, status=201)
     def create(self, call: ApiCall) -> Response:
         segment = self._segments.create(call.caller, WRITTEN.values(call))
         return created(SEGMENT.render(segment, call))
 
-    @route("GET", "/v1/segments/{segment_id}", returns=SEGMENT.answer)
-    def show(self, call: ApiCall, ident: str) -> Response:
+
+class SegmentController(Controller):
+    def __init__(self, segments: Segments, **children: Controller) -> None:
+        super().__init__(**children)
+        self._segments = segments
+
+    @expose("GET", returns=SEGMENT.answer)
+    def index(self, call: ApiCall, ident: str) -> Response:
         return ok(SEGMENT.render(self._segments.get(call.caller, ident), call))
 
-    @route("PUT", "/v1/segments/{segment_id}", body=WRITTEN.update, returns=SEGMENT.answer)
+    @when(index, "PUT", body=WRITTEN.update, returns=SEGMENT.answer)
     def update(self, call: ApiCall, ident: str) -> Response:
         segment = self._segments.update(call.caller, ident, WRITTEN.changes(call))
         return ok(SEGMENT.render(segment, call))
 
-    @route("DELETE", "/v1/segments/{segment_id}", status=204)
+    @when(index, "DELETE", status=204)
     def delete(self, call: ApiCall, ident: str) -> Response:
         self._segments.delete(call.caller, ident)
         return no_content()
 
-    @route("GET", "/v1/segments/{segment_id}/settings", returns=SETTINGS.answer)
+    @expose("GET", returns=SETTINGS.answer)
     def settings(self, call: ApiCall, ident: str) -> Response:
         return ok(SETTINGS.render(self._segments.get(call.caller, ident), call))
 
-    @route(
-        "PUT", "/v1/segments/{segment_id}/settings", body=SETTINGS.update, returns=SETTINGS.answer
-    )
+    @when(settings, "PUT", body=SETTINGS.update, returns=SETTINGS.answer)
     def configure(self, call: ApiCall, ident: str) -> Response:
         segment = self._segments.configure(call.caller, ident, SETTINGS.changes(call))
         return ok(SETTINGS.render(segment, call))

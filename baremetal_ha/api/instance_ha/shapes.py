@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Final, Generic, TypeVar
 
-from baremetal_ha.api.call import ApiCall
+from baremetal_ha.api.call import ApiCall, Call
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Text, Timestamp, Type
@@ -111,5 +111,5 @@ class Envelope(Generic[R]):
             raise Invalid(f"Name at least one of: {', '.join(self.resource.update.fields)}.")
         return changes
 
-    def render(self, record: R, call: ApiCall) -> JsonObject:
+    def render(self, record: R, call: Call) -> JsonObject:
         return {self._key: self.resource.render(record, call)}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from baremetal_ha.api.call import ApiCall, Response, json_response
-from baremetal_ha.api.routing import route
+from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.admin.disks import low_disk
@@ -13,29 +13,31 @@ from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.model.json import JsonObject
 
 
-class HealthController:
+class HealthController(Controller):
+    """The root of every port."""
+
     def __init__(self, runtime: Runtime, memberships: Sequence[Membership] = ()) -> None:
         self._db = runtime.db
         self._conf = runtime.conf
         self._memberships = memberships
 
-    @route("GET", "/healthz", public=True)
-    def alive(self, call: ApiCall) -> Response:
+    @expose("GET", public=True)
+    def healthz(self, call: ApiCall) -> Response:
         # A restart would not bring the database back, so this asks nothing of it.
         return Response("OK", content_type="text/plain")
 
-    @route("GET", "/healthcheck", public=True)
-    def check(self, call: ApiCall) -> Response:
+    @expose("GET", public=True)
+    def healthcheck(self, call: ApiCall) -> Response:
         disk = low_disk(self._conf)
         if disk and disk.full:
             raise Unavailable(disk.describe())
         self._ask_database()
         if disk:
             return Response(f"OK\nWarning: {disk.describe()}", content_type="text/plain")
-        return self.alive(call)
+        return Response("OK", content_type="text/plain")
 
-    @route("GET", "/readyz", public=True)
-    def ready(self, call: ApiCall) -> Response:
+    @expose("GET", public=True)
+    def readyz(self, call: ApiCall) -> Response:
         # Work goes on without the broker and without Nova, so neither counts.
         checks = {"database": True}
         try:

@@ -1,1 +1,1 @@
-"""Serves the RPC topics for other services, with the APIs' own controllers."""
+"""Serves the RPC topics for other services, with the APIs' own types and use cases."""

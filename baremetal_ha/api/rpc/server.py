@@ -1,9 +1,9 @@
 """Listens on the public topics. Every API service does, and the broker picks one for each call."""
 
 import inspect
+import json
 import logging
 import re
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import SimpleNamespace, UnionType
@@ -11,32 +11,34 @@ from typing import Any, Final, get_args, get_origin
 
 import oslo_messaging
 
-from baremetal_ha.api.app import Api
-from baremetal_ha.api.routing import routes_of
-from baremetal_ha.api.rpc.own_routes import OwnRoutes
-from baremetal_ha.api.rpc.routes import RouteRunner
+from baremetal_ha.api.baremetal.node_ident import NodeIdent
+from baremetal_ha.api.body import decode_json
+from baremetal_ha.api.fields import Field
+from baremetal_ha.api.rpc.conductor import ConductorEndpoint
+from baremetal_ha.api.rpc.endpoints import EngineEndpoint, NetworkingEndpoint
+from baremetal_ha.api.types import Text
 from baremetal_ha.cluster.broker import BrokerBus
 from baremetal_ha.cluster.bus import Listener, answer, unwrap
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.model import errors, request_ids
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.rpc.engine import Engine
+from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.rpc.topic import PublicTopic
-from baremetal_ha.rpc.topics import TOPICS
 
 LOG = logging.getLogger(__name__)
 
 _REQUEST_ID: Final = re.compile(r"req-[0-9a-f-]{36}")
+_PROVISIONING: Final = ("do_node_deploy", "do_node_clean", "do_node_service")
+_LIMITS: Final = dict.fromkeys(_PROVISIONING, "max_json_body_size_provision") | {
+    "continue_inspection": "max_json_body_size_inspection"
+}
 
 
 class RpcServer:
-    def __init__(self, runtime: Runtime, baremetal: Api, instance_ha: Api) -> None:
+    def __init__(self, runtime: Runtime, policy: Policy) -> None:
         self._runtime = runtime
-        own = routes_of([OwnRoutes(runtime, baremetal.policy)])
-        self._topics = [
-            kind(RouteRunner(instance_ha if kind is Engine else baremetal, kind.api_version, own))
-            for kind in TOPICS
-        ]
+        kinds = (ConductorEndpoint, EngineEndpoint, NetworkingEndpoint)
+        self._topics = [kind(runtime, policy) for kind in kinds]
         self._listeners: list[Listener] = []
 
     def start(self) -> None:
@@ -60,7 +62,7 @@ class RpcServer:
         offered = str(context.get("global_request_id") or context.get("request_id"))
         with request_ids.scope(offered if _REQUEST_ID.fullmatch(offered) else request_ids.new()):
             try:
-                reply = answer(partial(self._run, getattr(topic, name), context, arguments), {})
+                reply = answer(partial(self._run, topic, name, context, arguments), {})
             except Exception:
                 LOG.exception("RPC %s failed", name)
                 message = f"The call failed unexpectedly. See {request_ids.current()} in the log."
@@ -72,20 +74,29 @@ class RpcServer:
         except errors.Error:
             raise oslo_messaging.ExpectedException from None
 
-    def _run(self, method: Callable[..., Any], context: JsonObject, arguments: JsonObject) -> Any:
+    def _run(
+        self, topic: PublicTopic, name: str, context: JsonObject, arguments: JsonObject
+    ) -> Any:
         expires = context.get("expires")
         if isinstance(expires, int | float) and self._runtime.clock.now().timestamp() > expires:
             raise errors.Unavailable("The call came too late to be carried out.")
-        signature = inspect.signature(method)
+        signature = inspect.signature(method := getattr(topic, name))
         try:
             signature.bind(**arguments)
         except TypeError as error:
             takes = ", ".join(signature.parameters) or "nothing"
-            raise errors.Invalid(f"{method.__name__} takes {takes}: {error!s:.200}.") from None
-        for name, value in arguments.items():
-            if not isinstance(value, kinds := _classes(signature.parameters[name].annotation)):
+            raise errors.Invalid(f"{name} takes {takes}: {error!s:.200}.") from None
+        limits, option = self._runtime.conf.api, _LIMITS.get(name, "max_json_body_size")
+        if len(text := json.dumps(arguments).encode()) > (most := limits[option] * 1024):
+            raise errors.TooLarge(f"The arguments exceed {most} bytes, by [api] {option}.")
+        # An argument that is a whole body lies one level deeper here than over HTTP.
+        for key, value in decode_json(text, limits.max_json_body_depth + 1).items():
+            if not isinstance(value, kinds := _classes(signature.parameters[key].annotation)):
                 wanted = " or ".join(kind.__name__ for kind in kinds)
-                raise errors.Invalid(f"'{name}' must be {wanted}, not {type(value).__name__}.")
+                raise errors.Invalid(f"'{key}' must be {wanted}, not {type(value).__name__}.")
+            if key.endswith(("_id", "driver_name", "driver_method")):
+                form = NodeIdent() if key == "node_id" else Text(min_length=1)
+                arguments[key] = Field(key, form).parse(value, topic.api_version)
         return method(**arguments)
 
 

@@ -1,0 +1,121 @@
+"""One request's way to its handler: version, caller, query and body, each checked in turn."""
+
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Final
+from wsgiref.types import WSGIApplication, WSGIEnvironment
+
+import webob
+from oslo_config import cfg
+from webob import exc
+
+from baremetal_ha.api.auth import Authenticator
+from baremetal_ha.api.body import read_body
+from baremetal_ha.api.call import ApiCall, Response
+from baremetal_ha.api.dialects import Dialect
+from baremetal_ha.api.fields import quoted
+from baremetal_ha.api.routing import Controller, Handler, Route
+from baremetal_ha.api.versions import Version, needs
+from baremetal_ha.cluster.meters import Meters
+from baremetal_ha.model import errors, request_ids
+from baremetal_ha.model.caller import Caller
+from baremetal_ha.policy.enforcer import Policy
+
+_TAKES_JSON: Final = re.compile(r"application/(json|\*)|\*/\*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Api:
+    dialect: Dialect
+    root: Controller
+    authenticator: Authenticator
+    conf: cfg.ConfigOpts
+    policy: Policy
+    meters: Meters
+    public_endpoint: str | None = None
+    # Each gets the paths with its prefix, unchanged and unchecked.
+    mounts: Mapping[str, WSGIApplication] = field(default_factory=dict)
+
+
+class Refusal(errors.Error):
+    """An answer that only HTTP has."""
+
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.status, self.headers = status, headers or {}
+
+
+class Exchange:
+    version: Version | None = None
+    caller = Caller()
+    call: ApiCall | None = None
+
+    def __init__(self, api: Api, environ: WSGIEnvironment) -> None:
+        self.api, self.request = api, webob.Request(environ)
+        self.request_id, self.started = request_ids.new(), time.monotonic()
+        self.path, self._suffix = api.dialect.spelling(environ["PATH_INFO"], self.request.headers)
+        self._values: list[tuple[str, Callable[[ApiCall, str], str]]] = []
+        self._ends_in_value = False
+
+    def found(self, value: str, check: Callable[[ApiCall, str], str], *, is_last: bool) -> None:
+        self._values.append((value, check))
+        self._ends_in_value = is_last
+
+    def admit(self, route: Route) -> bool:
+        """Makes the `ApiCall`, or refuses. The body is read last."""
+        api, request = self.api, self.request
+        version = self._identify(public=route.public)
+        if version < route.since:
+            message = needs(f"{route.method} {quoted(request.path_info)}", route.since, version)
+            raise Refusal(route.too_old, message)
+        takes_json = route.public or _TAKES_JSON.search(request.headers.get("Accept") or "*/*")
+        if api.dialect.reads_accept and not takes_json:
+            raise errors.NotAcceptable("The answer is application/json, which Accept rules out.")
+        if route.unversioned:
+            version = api.dialect.latest
+        parameters = {
+            name: ",".join(request.GET.getall(name))
+            for name in request.GET
+            if name in route.query.fields or not api.dialect.ignores_unknown_parameters
+        }
+        self.call = ApiCall(
+            request=request,
+            caller=replace(self.caller, request_id=self.request_id),
+            version=version,
+            query=route.query.parse_query(parameters, version),
+            raw_body=read_body(request, api.conf.api[route.body_limit]),
+            base_url=(api.public_endpoint or request.application_url).rstrip("/"),
+            conf=api.conf,
+            policy=api.policy,
+        )
+        return True
+
+    def run(self, handler: Handler) -> Response:
+        call = self.call
+        assert call
+        if self._suffix and self._ends_in_value:
+            # Before 1.91, "a.json" means the record "a" if there is one.
+            with suppress(errors.NotFound):
+                return handler(call, *(check(call, value) for value, check in self._values))
+            value, check = self._values.pop()
+            self._values.append((value + self._suffix, check))
+        return handler(call, *(check(call, value) for value, check in self._values))
+
+    def refusal(self, others: Sequence[Route]) -> Exception:
+        """For a path that has no route, or only `others`."""
+        version = self._identify(public=False)
+        methods = ", ".join(sorted({route.method for route in others if route.since <= version}))
+        if not methods:
+            return exc.HTTPNotFound()
+        message = f"{quoted(self.request.path_info)} takes only {methods}."
+        return Refusal(405, message, {"Allow": methods})
+
+    def _identify(self, *, public: bool) -> Version:
+        version = self.version = self.api.dialect.negotiate(self.request.headers)
+        if not public:
+            self.caller = self.api.authenticator.identify(self.request)
+        self.api.dialect.admit(self.request.environ["PATH_INFO"], self.caller)
+        return version

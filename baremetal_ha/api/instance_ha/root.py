@@ -1,0 +1,53 @@
+"""The tree of the Instance HA API. Its use cases share one Keystone session."""
+
+from baremetal_ha.api.instance_ha import discovery, protection, recoveries
+from baremetal_ha.api.instance_ha.capacity import CapacityController
+from baremetal_ha.api.instance_ha.hosts import HostsController
+from baremetal_ha.api.instance_ha.notifications import NotificationsController
+from baremetal_ha.api.instance_ha.segments import SegmentsController
+from baremetal_ha.api.monitoring.health import HealthController
+from baremetal_ha.api.routing import Controller, Route, expose
+from baremetal_ha.cloud.clients import Cloud
+from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.model.recovery import JobKind
+from baremetal_ha.policy.enforcer import Policy
+from baremetal_ha.recovery.jobs import Jobs
+from baremetal_ha.recovery.notifications import Notifications
+from baremetal_ha.recovery.reporting.explanations import WorkExplanations
+from baremetal_ha.recovery.segments.capacity import Capacity
+from baremetal_ha.recovery.segments.hosts import Hosts
+from baremetal_ha.recovery.segments.protection import Protection
+from baremetal_ha.recovery.segments.segments import Segments
+
+
+class InstanceHaRoot(HealthController):
+    index = expose("GET", public=True)(lambda self, call: discovery.versions(call))
+
+    def __init__(self, runtime: Runtime, policy: Policy) -> None:
+        super().__init__(runtime)
+        needs = runtime, policy, Cloud(runtime.conf)
+        notifications, protected = Notifications(*needs), Protection(*needs)
+        jobs, explanations = Jobs(*needs), WorkExplanations(*needs)
+        self.v1 = Controller(
+            Route("GET", discovery.version, public=True),
+            versions=Controller(
+                _item=Controller(Route("GET", discovery.version)), _value="version_id"
+            ),
+            extensions=discovery.ExtensionsController(),
+            segments=SegmentsController(
+                Segments(*needs),
+                hosts=HostsController(Hosts(*needs)),
+                capacity=CapacityController(Capacity(*needs)),
+            ),
+            notifications=NotificationsController(notifications),
+            protection=protection.ProtectionController(protected),
+            hosts=protection.ProtectedHostsController(
+                protected,
+                release=protection.job_opener(jobs, JobKind.RELEASE, protection.FORCE),
+                power_on=protection.job_opener(jobs, JobKind.START, protection.FORCE),
+                fence_test=protection.job_opener(jobs, JobKind.FENCE_TEST),
+            ),
+            recoveries=recoveries.RecoveriesController(notifications, explanations),
+            jobs=recoveries.JobsController(jobs, explanations),
+            alarms=recoveries.AlarmsController(protected),
+        )
