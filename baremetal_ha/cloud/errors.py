@@ -5,7 +5,7 @@ from typing import Final
 from keystoneauth1 import exceptions as keystone
 from novaclient import exceptions as nova
 
-from baremetal_ha.model.errors import Unavailable
+from baremetal_ha.model.errors import Unavailable, own_bug
 
 _NOT_NOW: Final = frozenset({401, 408, 429})
 # What keystoneauth raises when another thread drops the expired token that it has just read.
@@ -52,9 +52,9 @@ def translated(service: str, purpose: str) -> Iterator[None]:
     except (keystone.ClientException, LOGIN_RACE) as error:
         raise CloudUnavailable(f"Cannot reach {service} to {purpose}: {error}") from error
     except (KeyError, TypeError, ValueError, AttributeError) as error:
-        raise CloudUnavailable(
-            f"Cannot {purpose}: the answer is not that of {service} ({error!r})."
-        ) from error
+        # Either way a write may have taken effect, so callers treat both alike.
+        cause = own_bug(error) or f"the answer is not that of {service} ({error!r})"
+        raise CloudUnavailable(f"Cannot {purpose}: {cause}.") from error
 
 
 def _for_status(service: str, purpose: str, status: int, text: str) -> CloudError:

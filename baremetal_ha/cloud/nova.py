@@ -264,7 +264,7 @@ class Nova:
         """The library's list methods take no timeout, and a list needs longer than other calls."""
         url = f"{path}?{urlencode(query)}"
         nova = self._recent_nova if recent else self._nova
-        body: JsonObject = nova.client.get(url, timeout=self._list_timeout)[1]
+        body: JsonObject = nova.client.get(url, timeout=self._list_timeout)[1] or {}
         return body
 
 

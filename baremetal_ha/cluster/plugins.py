@@ -2,6 +2,7 @@
 
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 _all_entry_points = cache(entry_points)
 
@@ -15,7 +16,11 @@ def interfaces(kind: str) -> dict[str, EntryPoint]:
     return installed(f"baremetal_ha.interfaces.{kind}")
 
 
-def declares(kind: str, name: str | None, ability: str) -> bool:
-    """Whether an interface's class has that attribute set. False if it is not installed."""
+def declared(kind: str, name: str | None, attribute: str) -> Any:
+    """That attribute of an interface's class. None if the interface is not installed."""
     point = interfaces(kind).get(name or "")
-    return bool(point and getattr(point.load(), ability, False))
+    return getattr(point.load(), attribute, None) if point else None
+
+
+def declared_by_all(kind: str, attribute: str) -> list[Any]:
+    return [value for name in interfaces(kind) if (value := declared(kind, name, attribute))]

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Final
 from urllib.parse import urlsplit
 
+from baremetal_ha.cluster import plugins
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor import unknown_machines
@@ -103,12 +104,13 @@ class AgentRequests:
 
     def _agent_config(self, node: Node, token: str | None) -> JsonObject:
         conf = self._conf
+        skips = plugins.declared("management", node.management_interface, "skips_bmc_detection")
         return {
             "heartbeat_timeout": conf.api.ramdisk_heartbeat_timeout,
             "agent_token": token,
             "agent_token_required": True,
             "agent_md5_checksum_enable": conf.agent.allow_md5_checksum,
-            "agent_skip_bmc_detect": node.management_interface == "redfish",
+            "agent_skip_bmc_detect": bool(skips),
             "disable_deep_image_inspection": False,
             "enable_bios_bootloader_install": conf.agent.enable_bios_bootloader_install,
             "permitted_image_formats": conf.conductor.permitted_image_formats,

@@ -1,5 +1,10 @@
 """Errors whose message is meant for the user. The API maps each type to a status code."""
 
+import logging
+import traceback
+
+LOG = logging.getLogger(__name__)
+
 
 class Error(Exception):
     """Names the object, the cause and the way out, and holds no secret."""
@@ -63,3 +68,17 @@ class ConfigurationError(Error):
 
 class OwnershipLost(Exception):
     """The lease ran out or another member took the work over: stop, and write nothing."""
+
+
+def own_bug(error: BaseException) -> str | None:
+    """If our own code raised this TypeError or AttributeError, log it, and say so for the user.
+
+    One that a library raises while it parses an answer is the fault of whoever answered.
+    """
+    if not isinstance(error, TypeError | AttributeError):
+        return None
+    *_, (frame, _line) = traceback.walk_tb(error.__traceback__)
+    if not str(frame.f_globals.get("__package__")).startswith("baremetal_ha."):
+        return None
+    LOG.error("This is a bug in baremetal-ha. Please report it.", exc_info=error)
+    return f"a bug in baremetal-ha raised {type(error).__name__}, and its log has the traceback"

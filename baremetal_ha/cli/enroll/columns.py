@@ -9,8 +9,7 @@ from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.cli import sheets
 from baremetal_ha.cli.enroll.entries import Kind, Order
 from baremetal_ha.cli.sheets import Column, Titles
-from baremetal_ha.drivers.ipmi import access as ipmi
-from baremetal_ha.drivers.redfish import access as redfish
+from baremetal_ha.cluster import plugins
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
@@ -20,8 +19,7 @@ _PROPERTIES: Final = (*_WHOLE_NUMBERS, "cpu_arch", "capabilities", "root_device"
 _BMC: Final = ("bmc_address", "bmc_username", "bmc_password")
 _FIELDS: Final = tuple(name for name in NODE.creation.fields if name not in _MAPPINGS)
 _OF_DRIVER: Final = (
-    *ipmi.PROPERTIES,
-    *redfish.PROPERTIES,
+    *(key for keys in plugins.declared_by_all("power", "properties") for key in keys),
     *(f"{use}_{file}" for use in ("deploy", "rescue") for file in ("kernel", "ramdisk", "iso")),
     *("ipmi_terminal_port", "pdu_outlets", "pdu_username", "pdu_password", "pdu_verify_ca"),
 )
@@ -80,7 +78,9 @@ TITLES: Final = Titles(
 
 def add_csv(order: Order, path: Path, encoding: str, ignored: list[str]) -> None:
     sheet = sheets.read_sheet(path, TITLES, encoding, ignored)
-    addresses = [Column("driver_info", f"{driver}_address") for driver in ("redfish", "ipmi")]
+    addresses = [
+        Column("driver_info", key) for key in plugins.declared_by_all("power", "address_key")
+    ]
     lists_bmcs = any(column in sheet.columns for column in (Column(_BMC[0]), *addresses))
     for place, cells in sheet.rows:
         try:

@@ -1,5 +1,6 @@
 """The steps that the agent's hardware managers offer."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any, Final
 
@@ -13,6 +14,8 @@ from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import INTERFACE_KINDS
 from baremetal_ha.model.steps import Done, Kind, StepCall, StepResult
+
+LOG = logging.getLogger(__name__)
 
 MANAGERS: Final = "hardware_manager_version"
 # In a deployment, the agent runs between `deploy` at 100 and `tear_down_agent` at 40.
@@ -41,6 +44,7 @@ class FetchSteps(AgentStep):
             listed = [step for steps in answer[f"{kind}_steps"].values() for step in steps]
             offers = list(self._offers(run, listed))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
+            LOG.warning("Node %s: cannot read the agent's steps", run.node.label, exc_info=True)
             raise AgentRefused(f"The agent's list of {kind} steps is malformed.") from error
         run.note(**{MANAGERS: answer.get(MANAGERS)})
         if not run.args["replan"]:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from oslo_utils import netutils
 
+from baremetal_ha.cluster import plugins
 from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.addresses import api_url
@@ -109,7 +110,7 @@ class AgentInspect(Interface):
 
 def _bmc_addresses(node: Node) -> list[str]:
     found = set()
-    for key in ("redfish_address", "ipmi_address"):
+    for key in set(plugins.declared_by_all("power", "address_key")):
         text = str(node.driver_info.get(key) or "").strip()
         with suppress(ValueError, OSError):
             url = text if "//" in text else f"//{netutils.escape_ipv6(text)}"

@@ -34,8 +34,8 @@ def collect_logs(run: StepRun) -> None:
     if client is None or run.conf.agent.deploy_logs_collect not in wanted:
         return
     try:
-        store_logs(run, run.kind, client.ask("log.collect_system_logs")["system_logs"])
-    except (Error, OSError, KeyError, TypeError, ValueError) as error:
+        store_logs(run, run.kind, str(client.ask("log.collect_system_logs")["system_logs"]))
+    except (Error, OSError, KeyError, ValueError) as error:
         LOG.warning("Node %s: cannot keep the ramdisk's logs: %s", run.node.label, error)
 
 

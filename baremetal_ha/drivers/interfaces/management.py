@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 from baremetal_ha.drivers.interfaces.base import Interface, unsupported
 from baremetal_ha.drivers.task import NodeTask
@@ -35,6 +36,8 @@ class ManagementInterface(Interface):
     """Boot modes are "bios" and "uefi". Media types are "cdrom", "disk" and "floppy"."""
 
     kind = "management"
+    # True if the agent need not look for a BMC over IPMI, which is slow where there is none.
+    skips_bmc_detection: ClassVar[bool] = False
 
     def supported_boot_devices(self, task: NodeTask) -> Sequence[BootDevice]:
         raise unsupported(task.node, "boot devices")

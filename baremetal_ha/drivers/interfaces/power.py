@@ -18,6 +18,11 @@ class PowerInterface(Interface, ABC):
     actions: ClassVar[frozenset[PowerAction]] = frozenset(PowerAction)
     # False if `read` only repeats the node's record, so that polling it tells nothing.
     reads_hardware: ClassVar[bool] = True
+    # True if a reading of off proves that the machine runs nothing. Only such a node can be linked
+    # to a protected host. Give it an `address` too, so that a change of machine is noticed.
+    can_fence: ClassVar[bool] = False
+    # The driver_info key that holds the address of the machine's BMC.
+    address_key: ClassVar[str | None] = None
 
     @abstractmethod
     def read(self, task: NodeTask) -> PowerReading:

@@ -21,6 +21,7 @@ from pyghmi.ipmi.oem import generic
 from pyghmi.ipmi.private import session
 
 from baremetal_ha.drivers.ipmi.pinned_session import PinnedSession
+from baremetal_ha.model.errors import own_bug
 from baremetal_ha.model.json import JsonObject
 
 IDLE_SECONDS: Final = 20
@@ -60,6 +61,8 @@ class Conversation:
         try:
             reply: JsonObject = getattr(self, request["method"])(**request["arguments"])
         except Exception as error:
+            if bug := own_bug(error):
+                return {"error": bug}
             return {"error": str(error) or "timeout", "offered_suite": PinnedSession.offered_suite}
         return reply
 

@@ -11,7 +11,10 @@ MD5: Final = 2
 
 
 class PinnedSession(session.Session):  # type: ignore[misc]
-    """pyghmi has no arguments for the cipher suite and the protocol version."""
+    """pyghmi has no arguments for the cipher suite and the protocol version.
+
+    So this overrides its private methods, and pyproject.toml pins its version.
+    """
 
     suite = 3
     version = "2.0"

@@ -25,6 +25,9 @@ CONTROLS: Final = {
 
 
 class IpmiPower(IpmiInterface, PowerInterface):
+    can_fence = True
+    address_key = "ipmi_address"
+
     def read(self, task: NodeTask) -> PowerReading:
         with connect(task) as bmc:
             power = _power(bmc)

@@ -19,7 +19,7 @@ from baremetal_ha.drivers.redfish.client import Clients
 from baremetal_ha.drivers.redfish.documents import dig, is_password, link, links, reason
 from baremetal_ha.drivers.redfish.transport import Call
 from baremetal_ha.drivers.task import NodeTask, check_may_command
-from baremetal_ha.model.errors import BmcError, Unsupported
+from baremetal_ha.model.errors import BmcError, Unsupported, own_bug
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK
 
@@ -75,6 +75,8 @@ class Bmc:
             raise kind(f"BMC {self.name} refused {request}. {self.redact(reason(error))}") from None
         if isinstance(error, exceptions.MissingActionError | exceptions.MissingAttributeError):
             raise Unsupported(f"BMC {self.name} does not offer this: {error}") from None
+        if error and (bug := own_bug(error)):
+            raise BmcError(f"After {request} on BMC {self.name}, {bug}.") from None
         if isinstance(
             error,
             exceptions.SushyError
@@ -118,7 +120,7 @@ class Bmc:
     def read(self, path: str) -> JsonObject:
         document = self.get(path).json()
         if not isinstance(document, dict):
-            raise TypeError("the document is not a JSON object")
+            raise ValueError("the document is not a JSON object")
         return document
 
     def follow(self, document: object, *names: str) -> JsonObject:

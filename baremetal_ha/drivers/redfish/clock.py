@@ -2,7 +2,9 @@
 
 import re
 from datetime import UTC, datetime, timedelta
-from typing import Final
+from typing import Any, Final
+
+from sushy.resources.manager.manager import Manager
 
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.steps import Argument, Step, StepRun
@@ -32,8 +34,8 @@ class SetClock(Step):
 
     def start(self, run: StepRun) -> StepResult:
         with connect(run) as bmc:
-            manager, target = _manager(bmc), _parse(run.args.get("target_datetime"))
-            return _set(run, bmc, manager, target, run.args.get("datetime_local_offset"))
+            target = _parse(run.args.get("target_datetime"))
+            return _set(run, bmc, _manager(bmc), target, run.args.get("datetime_local_offset"))
 
 
 class VerifyClock(Step):
@@ -44,32 +46,30 @@ class VerifyClock(Step):
     def start(self, run: StepRun) -> StepResult:
         with connect(run) as bmc:
             manager = _manager(bmc)
-            shown = _parse(manager.get("DateTime"))
+            shown = _parse(manager.datetime)
             if shown and abs(shown - run.runtime.clock.now()) <= TOLERANCE:
                 return Done()
             return _set(run, bmc, manager, None, None)
 
 
 def _set(
-    run: StepRun, bmc: Bmc, manager: JsonObject, target: datetime | None, offset: str | None
+    run: StepRun, bmc: Bmc, manager: Any, target: datetime | None, offset: str | None
 ) -> StepResult:
     started = run.runtime.clock.now()
     target = target or started
-    change = {"DateTime": target.isoformat(timespec="seconds")}
     # Some BMCs refuse the offset that they have already.
-    if offset not in (None, manager.get("DateTimeLocalOffset")):
-        change["DateTimeLocalOffset"] = str(offset)
-    bmc.patch(manager["@odata.id"], change)
-    shown = _parse(bmc.read(manager["@odata.id"]).get("DateTime"))
+    offset = None if offset == manager.datetimelocaloffset else offset
+    manager.set_datetime(target.isoformat(timespec="seconds"), offset)
+    shown = _parse(manager.datetime)
     elapsed = run.runtime.clock.now() - started
     if shown is None or not target - TOLERANCE <= shown <= target + elapsed + TOLERANCE:
         return Failed(f"BMC {bmc.name} took the time {target} but shows {shown}. It may use NTP.")
     return Done()
 
 
-def _manager(bmc: Bmc) -> JsonObject:
+def _manager(bmc: Bmc) -> Any:
     for manager in bmc.managers(bmc.system()):
-        return manager
+        return Manager(bmc, manager["@odata.id"])
     raise Unsupported(f"BMC {bmc.name} names no manager for the system, so it has no clock to set.")
 
 

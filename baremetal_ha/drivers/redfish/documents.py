@@ -1,10 +1,18 @@
-"""Reads Redfish JSON, in which any property may be missing or null."""
+"""Reads Redfish JSON, in which any property may be missing or null.
+
+sushy's resources serve where one resource is changed: the boot override, secure boot, virtual
+media and the clock. They cannot serve for walking a tree, because one member that is missing or
+lacks a field fails its whole collection, and they ignore paging. Nor can they send resets, updates
+and RAID changes, whose address must be stored before they are sent once, and whose tasks are
+followed without a thread.
+"""
 
 import re
 from typing import Any, Final
 
 from sushy.exceptions import HTTPError
 
+from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 
 MAX_MESSAGE: Final = 500
@@ -22,7 +30,13 @@ def link(document: object, *names: str) -> str | None:
 
 
 def links(document: object, *names: str) -> list[str]:
-    return [path for each in dig(document, *names) or () if (path := link(each))]
+    return [path for each in entries(document, *names) if (path := link(each))]
+
+
+def entries(document: object, *names: str) -> list[JsonObject]:
+    """The objects of an array."""
+    found = dig(document, *names)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def amount(document: object, *names: str) -> float:
@@ -51,9 +65,9 @@ def is_password(setting: str) -> bool:
     )
 
 
-def messages(entries: object) -> str:
+def messages(given: object) -> str:
     """The text of a list of Redfish messages, or of the single one that some BMCs send."""
-    listed = entries if isinstance(entries, list) else [entries]
+    listed = given if isinstance(given, list) else [given]
     texts = (dig(each, "Message") or dig(each, "MessageId") for each in listed)
     return _masked(" ".join(str(text) for text in texts if text))[-MAX_MESSAGE:]
 

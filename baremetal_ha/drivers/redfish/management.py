@@ -46,6 +46,8 @@ class ClearKeys(RestoreKeys):
 
 
 class RedfishManagement(RedfishInterface, ManagementInterface):
+    skips_bmc_detection = True
+
     def steps(self) -> Sequence[Step]:
         verify = [VerifyClock()] if self.context.conf.redfish.enable_verify_bmc_clock else []
         return (*verify, SetClock(), RestoreKeys(), ClearKeys(), UpdateFirmware(), FlashImage())

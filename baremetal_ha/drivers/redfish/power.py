@@ -8,11 +8,11 @@ from sushy.exceptions import HTTPError
 from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent, PowerOnRefused
 from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface, Probe
-from baremetal_ha.drivers.redfish import boot, chassis
+from baremetal_ha.drivers.redfish import boot
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.client import Clients
-from baremetal_ha.drivers.redfish.documents import dig, reason
+from baremetal_ha.drivers.redfish.documents import dig, is_present, links, reason
 from baremetal_ha.drivers.redfish.interface import RedfishInterface
 from baremetal_ha.drivers.redfish.transport import ConnectionDropped
 from baremetal_ha.drivers.task import NodeTask
@@ -38,6 +38,9 @@ ALREADY_OFF_IDS: Final = ("PSU502", "NoOperation")
 ALREADY_OFF_WORDS: Final = re.compile(
     r"\balready (?:(?:powered|turned) )?off\b|^power is off\.?$", re.IGNORECASE
 )
+# Others may stay on while the system is off. NVIDIA's systems name the BMC's own board, a
+# Component, as their chassis, and an Enclosure has fans and a manager to run.
+SERVER_CASES: Final = ("RackMount", "StandAlone", "Blade", "Sled", "Cartridge")
 
 
 def power_of(resource: JsonObject) -> Power | None:
@@ -72,6 +75,9 @@ async def _poll(clients: Clients, access: Access, patience: float | None) -> Pow
 
 
 class RedfishPower(RedfishInterface, PowerInterface):
+    can_fence = True
+    address_key = "redfish_address"
+
     def read(self, task: NodeTask) -> PowerReading:
         with connect(task) as bmc:
             bmc.timeout = bmc.options.power_read_timeout
@@ -83,7 +89,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
                 )
             reading = _reading(system)
             # Only a protected host's Off is worth a second request.
-            if task.urgent and reading.power is Power.OFF and chassis.may_be_on(bmc, system):
+            if task.urgent and reading.power is Power.OFF and _chassis_may_be_on(bmc, system):
                 return replace(reading, power=None, chassis_on=True)
             return reading
 
@@ -104,7 +110,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
 
     def count_supplies(self, task: NodeTask) -> int | None:
         with connect(task) as bmc:
-            return chassis.count_supplies(bmc, bmc.system()) or None
+            return _count_supplies(bmc, bmc.system()) or None
 
     def glimpse(self, node: Node) -> Probe | None:
         access, clients = node_access(node, self.context.conf), self.context.shared(Clients)
@@ -169,3 +175,29 @@ def _identity(system: JsonObject) -> str | None:
     if "UUID" in system:
         return system_uuid(system["UUID"])
     return str(system.get("SerialNumber") or "").strip()[:64] or None
+
+
+def _chassis_may_be_on(bmc: Bmc, system: JsonObject) -> bool:
+    """Whether a chassis that holds this system alone fails to confirm that it is off."""
+    try:
+        return any(
+            chassis.get("ChassisType") in SERVER_CASES
+            and len(links(chassis, "Links", "ComputerSystems")) == 1
+            and chassis.get("PowerState") not in (None, "Off")
+            for chassis in bmc.chassis(system)
+        )
+    except HTTPError as refusal:
+        # A BMC that is starting gives server errors, and that is when its Off is wrong.
+        return bool(refusal.status_code >= 500)
+
+
+def _count_supplies(bmc: Bmc, system: JsonObject) -> int:
+    """0 if none is listed. A supply that has no input counts, since it may be plugged in."""
+    return max((_supplies_of(bmc, chassis) for chassis in bmc.chassis(system)), default=0)
+
+
+def _supplies_of(bmc: Bmc, chassis: JsonObject) -> int:
+    supplies = bmc.follow(chassis, "Power").get("PowerSupplies") or bmc.members(
+        bmc.follow(chassis, "PowerSubsystem"), "PowerSupplies"
+    )
+    return sum(is_present(supply) for supply in supplies if supply)

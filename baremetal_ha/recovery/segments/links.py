@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Final
 
+from baremetal_ha.cluster import plugins
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
@@ -18,7 +19,6 @@ from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.reporting import alarms
 
-FENCING_INTERFACES: Final = frozenset({"redfish", "ipmitool"})
 FALSE_OFF: Final = "the BMC reports power off while the host keeps reporting to Nova"
 _UNTESTED: Final = {
     "link_suspended": None,
@@ -190,8 +190,8 @@ def _drop_useless_hold(tx: Tx, host: Host) -> bool:
 def obstacle_to(host: Host, node: Node, host_is_up: bool) -> str | None:
     if node.protected_host is not None and host.node_uuid != node.uuid:
         return f"the node protects host {node.protected_host}"
-    if node.power_interface not in FENCING_INTERFACES:
-        return f"its power interface is {node.power_interface}, and a fence needs Redfish or IPMI"
+    if not plugins.declared("power", node.power_interface, "can_fence"):
+        return f"its power interface, {node.power_interface}, cannot fence"
     if node.disable_power_off:
         return "the node has disable_power_off set"
     if node.held_by:

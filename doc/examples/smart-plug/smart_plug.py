@@ -20,10 +20,15 @@ COMMANDS = {PowerAction.ON: "on", PowerAction.OFF: "off", PowerAction.REBOOT: "c
 class PlugPower(PowerInterface):
     properties = {"plug_url": "The plug's address. Required."}
     actions = frozenset(COMMANDS)
+    # The plug is the machine's only feed, so "off" proves that it runs nothing.
+    can_fence = True
 
     def validate(self, node: Node, ports: Sequence[Port], kind: Kind) -> None:
         if not node.driver_info.get("plug_url"):
             raise Invalid(f"Node {node.label} needs plug_url in its driver_info.")
+
+    def address(self, node: Node) -> str | None:
+        return node.driver_info.get("plug_url")
 
     def read(self, task: NodeTask) -> PowerReading:
         state = self._ask(task.node, "GET", "state")

@@ -20,7 +20,7 @@ def test_each_host_says_whether_it_can_be_fenced_and_why_not(deploy, rack):
         for name, standing, reason in (
             ("unlinked", "not linked", "An operator removed its link"),
             ("no-node", "not linked", "No node has its name"),
-            ("fake-bmc", "not linked", "a fence needs Redfish or IPMI"),
+            ("fake-bmc", "not linked", "its power interface, fake, cannot fence"),
             ("theirs", "not linked", "belongs to another project"),
             ("resting", "maintenance", "starts no recovery"),
         ):
