@@ -12,6 +12,7 @@ import webob
 from oslo_config import cfg
 from webob import exc
 
+from baremetal_ha.api.audit import sign
 from baremetal_ha.api.auth import Authenticator
 from baremetal_ha.api.body import read_body
 from baremetal_ha.api.call import ApiCall, Response
@@ -68,6 +69,7 @@ class Exchange:
         """Makes the `ApiCall`, or refuses. The body is read last."""
         api, request = self.api, self.request
         version = self._identify(public=route.public)
+        sign(self.caller, request)
         if version < route.since:
             message = needs(f"{route.method} {quoted(request.path_info)}", route.since, version)
             raise Refusal(route.too_old, message)

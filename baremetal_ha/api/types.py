@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 import jsonschema
@@ -150,6 +150,16 @@ class Timestamp(Type):
 
     def schema(self) -> json.JsonObject:
         return {"type": "string", "format": "date-time"}
+
+
+class Moment(Timestamp):
+    """A time that names no zone is in UTC."""
+
+    def parse(self, value: Any, version: Version) -> Any:
+        moment: datetime = super().parse(value, version)
+        if not 1000 < moment.year < 9999:
+            raise ValueError("Its year must be between 1000 and 9999")
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class JsonObject(Type):

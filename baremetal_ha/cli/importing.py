@@ -34,7 +34,7 @@ def main(argv: list[str]) -> int:
     try:
         runtime = Runtime(conf, db, db.clock, DirectBus())
         choices = Choices(overwrite=args.overwrite, prune=args.prune)
-        with installation.on_behalf_of_service(files):
+        with installation.on_behalf_of_service(files), installation.signed_by_login():
             report = Import(runtime, choices, ProgressLines(), args.dry_run).run(*sources)
     finally:
         db.close()

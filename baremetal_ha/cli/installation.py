@@ -3,10 +3,12 @@
 import os
 import pwd
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Final
 
+from baremetal_ha.model import audit, request_ids
+from baremetal_ha.model.audit import Actor, Source
 from baremetal_ha.model.errors import ConfigurationError
 
 # The name of the service's user, of its unit, and of its cloud in clouds.yaml.
@@ -71,3 +73,16 @@ def on_behalf_of_service(files: Sequence[str]) -> Iterator[None]:
                 status = path.lstat()
                 if status.st_uid == 0 and status.st_nlink == 1:
                     os.chown(path, user.pw_uid, user.pw_gid, follow_symlinks=False)
+
+
+@contextmanager
+def signed_by_login() -> Iterator[None]:
+    """For a command that writes to the database itself: the audit names who ran it."""
+    name = f"uid {os.getuid()}"
+    with suppress(KeyError):
+        name = pwd.getpwuid(os.getuid()).pw_name
+    if os.getuid() == 0:
+        name = os.environ.get("SUDO_USER") or name
+    with request_ids.scope(request_ids.new()):
+        audit.sign(Actor(name, Source.COMMAND))
+        yield

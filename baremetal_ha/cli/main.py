@@ -35,6 +35,7 @@ DELEGATED: Final = {
     "recovery": ("operate.command", "recoveries, their timelines, and confirming a fence"),
     "job": ("operate.command", "releases, fence tests, and starts of hosts and servers"),
     "brake": ("operate.command", "the brake on erasing many deployed nodes, and its release"),
+    "audit": ("operate.command", "who changed what, when and why"),
     "alarm": ("operate.command", "what needs an operator"),
 }
 
@@ -66,5 +67,5 @@ def _run(words: list[str]) -> int:
     if words[0] != "db":
         return args.run(args) or 0
     args.config_file = installation.config_files(args.config_file)
-    with installation.on_behalf_of_service(args.config_file):
+    with installation.on_behalf_of_service(args.config_file), installation.signed_by_login():
         return args.run(args) or 0

@@ -20,6 +20,7 @@ from oslo_log import handlers, log
 from baremetal_ha.cli import wiring
 from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
+from baremetal_ha.cluster.retention import Retention
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conf import stand_ins, unknown_options
 from baremetal_ha.db.admin import schema
@@ -186,7 +187,7 @@ def _run(
 
     threading.Thread(target=end_in_time, name="signals", daemon=True).start()
     # The watches stop last, so that they delay no handover.
-    services: list[wiring.Service] = [keys, DiskWatch(runtime)]
+    services: list[wiring.Service] = [keys, DiskWatch(runtime), Retention(runtime)]
     services += [wiring.build_service(name, runtime) for name in names]
     if runtime.conf.monitoring.port is not None:
         # Imported late: a conductor or an engine otherwise does without the web stack.

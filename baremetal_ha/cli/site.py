@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Final
+from urllib.parse import quote
 
 from keystoneauth1 import exceptions
 from keystoneauth1.session import Session
 
 from baremetal_ha.cli import installation
 from baremetal_ha.cli.client import BAREMETAL, TIMEOUT, Client, no_answer, require_url
+from baremetal_ha.model.audit import REASON_HEADER
 from baremetal_ha.model.errors import ConfigurationError
 
 LOCAL_URL: Final = "http://127.0.0.1:15868"
@@ -51,6 +53,10 @@ class Site:
                     self._region = OpenStackConfig().get_one(cloud)
                 self._session = self._region.get_session()
                 self._session.timeout = self._session.timeout or TIMEOUT
+
+    def give_reason(self, reason: str) -> None:
+        """The audit keeps it with whatever the following requests change."""
+        self._session.additional_headers[REASON_HEADER] = quote(reason, errors="replace")
 
     @cached_property
     def instance_ha(self) -> Client:

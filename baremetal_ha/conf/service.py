@@ -135,10 +135,31 @@ _ALARM_WEBHOOK = [
     ),
 ]
 
+_RETENTION = [
+    cfg.IntOpt(
+        "audit_days",
+        default=400,
+        min=0,
+        max=36500,
+        help="Days for which an entry of the audit is kept. 0 keeps all.",
+    ),
+    cfg.IntOpt(
+        "recovery_days",
+        default=400,
+        min=0,
+        max=36500,
+        help="Days for which a recovery, a job or an alarm is kept after its end. 0 keeps all.",
+    ),
+    cfg.FloatOpt(
+        "interval", default=3600, min=0.05, help="Seconds between looks for records to delete."
+    ),
+]
+
 OPTIONS = {
     "DEFAULT": _DEFAULT,
     "database": _DATABASE,
     "cluster": _CLUSTER,
     "monitoring": _MONITORING,
     "alarm_webhook": _ALARM_WEBHOOK,
+    "retention": _RETENTION,
 }

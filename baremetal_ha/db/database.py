@@ -51,6 +51,11 @@ class Tx:
     sql: sa.Connection
     now: datetime
     committed: list[Callable[[], object]] = field(default_factory=list)
+    closing: dict[Callable[["Tx", list[Any]], object], list[Any]] = field(default_factory=dict)
+
+    def before_commit(self, action: Callable[["Tx", list[T]], object], item: T) -> None:
+        """Run `action` once, last in this transaction, with all the items that it was given."""
+        self.closing.setdefault(action, []).append(item)
 
     def after_commit(self, action: Callable[[], object]) -> None:
         """Run `action`, such as a cast, only if this attempt at the transaction commits."""
@@ -113,6 +118,8 @@ class Database:
             try:
                 with self._transaction(writes=writes) as tx:
                     result = work(tx)
+                    for close, items in tx.closing.items():
+                        close(tx, items)
                     committing = writes
             except Stale:
                 pass

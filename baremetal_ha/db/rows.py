@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, Generic, Literal, TypeVar
@@ -9,6 +10,8 @@ from typing import Any, Generic, Literal, TypeVar
 import sqlalchemy as sa
 
 from baremetal_ha.db import packing
+from baremetal_ha.db.audit.journal import Journal
+from baremetal_ha.db.audit.rules import rule_for
 from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.model.errors import Conflict, NotFound
 from baremetal_ha.model.record import Record
@@ -23,6 +26,8 @@ _Shape = tuple[tuple[str, Literal["null", "equal", "among"]], ...]
 
 _COLLECTIONS = (list, tuple, set, frozenset)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# By table: the audited rows that the database deletes with one of its own, and their column.
+_PARTS: defaultdict[str, list[tuple["Rows[Any]", str]]] = defaultdict(list)
 
 
 class Duplicate(Conflict):
@@ -34,7 +39,10 @@ class Duplicate(Conflict):
 
 
 class Rows(Generic[R]):
-    """Keyword filters test equality; None tests for null, and a collection for membership."""
+    """Keyword filters test equality; None tests for null, and a collection for membership.
+
+    Every write goes into the audit, as `db.audit.rules` says.
+    """
 
     def __init__(self, table: sa.Table, record: type[R], noun: str, *scope: Condition) -> None:
         """With `scope`, only the rows that meet it are found."""
@@ -50,6 +58,11 @@ class Rows(Generic[R]):
         self._insert = table.insert()
         self._update = table.update().where(*as_read)
         self._delete = table.delete().where(*as_read)
+        rule = rule_for(table)
+        self._journal = Journal(table, rule, noun) if rule else None
+        for key in table.foreign_keys if rule and rule.deletion else ():
+            if key.ondelete == "CASCADE":
+                _PARTS[key.target_fullname.partition(".")[0]].append((self, key.parent.name))
 
     def find(self, tx: Tx, /, *where: Condition, **equal: Any) -> R | None:
         found = self._select(tx, where, equal, first=True)
@@ -94,7 +107,10 @@ class Rows(Generic[R]):
         values = vars(record) | {"created_at": tx.now}
         del values["id"]
         result = self._write(tx, self._insert, values, record)
-        return self._record(vars(record), id=result.lastrowid, created_at=tx.now)
+        stored = self._record(vars(record), id=result.lastrowid, created_at=tx.now)
+        if self._journal:
+            self._journal.note(tx, {}, vars(stored))
+        return stored
 
     def update(self, tx: Tx, record: R, /, **changes: Any) -> R:
         """Write what differs, if the row is still as `record` was read; else raise `Stale`."""
@@ -107,13 +123,19 @@ class Rows(Generic[R]):
         changed = self._record(vars(record), **changes)
         if not self._write(tx, self._update, changes | _as_read(record), changed).rowcount:
             raise Stale
+        if self._journal:
+            self._journal.note(tx, vars(record), vars(changed))
         return changed
 
     def delete(self, tx: Tx, record: R) -> None:
+        self._note_deletion(tx, record)
         if not self._write(tx, self._delete, _as_read(record), record).rowcount:
             raise Stale
 
     def delete_where(self, tx: Tx, /, *where: Condition, **equal: Any) -> int:
+        if self._journal and self._journal.rule.deletion:
+            for record in self.select(tx, *where, **equal):
+                self._note_deletion(tx, record)
         return tx.sql.execute(self.table.delete().where(*where, *self.matching(**equal))).rowcount
 
     def load(self, tx: Tx, query: sa.Select[Any]) -> list[R]:
@@ -127,6 +149,13 @@ class Rows(Generic[R]):
             else self.table.c[name] == value
             for name, value in equal.items()
         ]
+
+    def _note_deletion(self, tx: Tx, record: R) -> None:
+        for rows, column in _PARTS[self.table.name]:
+            for part in rows.select(tx, **{column: vars(record)["uuid"]}):
+                rows._note_deletion(tx, part)
+        if self._journal:
+            self._journal.note(tx, vars(record), {})
 
     def _select(
         self, tx: Tx, where: tuple[Condition, ...], equal: dict[str, Any], *, first: bool

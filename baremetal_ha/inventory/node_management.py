@@ -1,10 +1,12 @@
 """Asks a node's conductor for what needs the BMC's answer now."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, Final
 
 from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.audit import journal
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.images.sources import is_web_url
 from baremetal_ha.images.store import ImageStore
@@ -12,8 +14,9 @@ from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.project_addresses import is_guarded
 from baremetal_ha.inventory.running_servers import FORCE, RunningServers, how_to_force
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.errors import Invalid
+from baremetal_ha.model.errors import Invalid, Unavailable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.node import Node
 from baremetal_ha.policy.enforcer import Policy
 
 # The conductor's method, and its policy rule.
@@ -40,6 +43,7 @@ class NodeManagement:
         self._access = NodeAccess(runtime, policy)
         self._conductors = ConductorClient(runtime)
         self._conf = runtime.conf
+        self._db = runtime.db
         self._policy = policy
         self._drivers = Drivers(runtime)
         self._servers = RunningServers(runtime)
@@ -50,14 +54,14 @@ class NodeManagement:
 
     def order(self, caller: Caller, ident: str, method: str, /, **arguments: Any) -> Any:
         node = self._access.get_unreserved(caller, ident, f"baremetal:node:{_WRITES[method]}")
-        return self._conductors.call(node, method, **arguments)
+        return self._send(node, method, **arguments)
 
     def inject_nmi(self, caller: Caller, ident: str, *, forced: bool) -> None:
         rules = ("baremetal:node:inject_nmi", *[FORCE] * forced)
         node = self._access.get_unreserved(caller, ident, *rules)
         how = how_to_force(node, "management/inject_nmi", "nmi")
         with self._servers.disturbing(node, "send an NMI to", how, forced=forced):
-            self._conductors.call(node, "inject_nmi")
+            self._send(node, "inject_nmi")
 
     def passthru(
         self, caller: Caller, ident: str, name: str, http_method: str, arguments: JsonObject
@@ -66,9 +70,8 @@ class NodeManagement:
         method = self._drivers.bind(node).vendor.methods().get(name)
         risky = method is not None and method.may_stop_machine(http_method, arguments)
         with self._servers.disturbing(node, f"call '{name}' on") if risky else nullcontext():
-            return self._conductors.call(
-                node, "passthru", name=name, http_method=http_method, arguments=arguments
-            )
+            send = self._conductors.call if http_method == "GET" and not risky else self._send
+            return send(node, "passthru", name=name, http_method=http_method, arguments=arguments)
 
     def insert_media(
         self, caller: Caller, ident: str, media_type: str, url: str, *, keep_copy: bool
@@ -84,3 +87,14 @@ class NodeManagement:
             store = ImageStore(self._conf, [url.strip()] if guarded else ())
             copy = store.fetch_file(store.sources.check(url, "image_url")).to_json()
         self.order(caller, ident, "insert_media", media_type=media_type, url=url, copy=copy)
+
+    def _send(self, node: Node, method: str, /, **arguments: Any) -> Any:
+        """Such a command changes no row, so the audit is told of it here."""
+        note = partial(journal.command, node=vars(node), name=method, arguments=arguments)
+        try:
+            answer = self._conductors.call(node, method, **arguments)
+        except Unavailable as error:
+            self._db.write(partial(note, outcome=f"It may not have been carried out. {error}"))
+            raise
+        self._db.write(partial(note, outcome=None))
+        return answer

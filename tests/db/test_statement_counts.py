@@ -39,7 +39,7 @@ PASSES_OVER_ALL = {
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,
     "detection": 8,
-    "engine": 2,
+    "engine": 1,
     "fault recovery": 1,
     "fences": 2,
     "identity checks": 1,
@@ -101,17 +101,17 @@ def test_common_requests_cost_a_fixed_number_of_statements(open_site):
     measure("lookup", look_up)
     measure("heartbeat", partial(api.post, f"/v1/heartbeat/{node}", beat))
 
-    # Reads, and writes.
+    # Reads, and writes. One write of each change is its entry in the audit.
     assert found == {
-        "enrol": (0, 1),
+        "enrol": (0, 2),
         "read": (1, 0),
         "page": (1, 0),
-        "edit": (1, 1),
+        "edit": (1, 2),
         "edit that changes nothing": (1, 0),
-        "add a port": (1, 2),
-        "power": (6, 2),
-        "manage": (3, 2),
-        "deploy": (7, 2),
+        "add a port": (1, 3),
+        "power": (6, 3),
+        "manage": (3, 3),
+        "deploy": (7, 3),
         "lookup": (5, 1),
         "heartbeat": (3, 2),
     }

@@ -153,6 +153,7 @@ BARE_METAL = [
     *gets(EVERYBODY, "nodes/detail", "ports/detail", "portgroups/detail"),
     *gets(EVERYBODY, "fleet", "fleet/nodes"),
     *gets(SYSTEM_READER, "volume", "members"),
+    Row("GET /v1/audit", SYSTEM_READER | ANY_ADMIN),
     Row("GET /v1/brake", SYSTEM_READER),
     Row("POST /v1/brake/release", SYSTEM_ADMIN, 200, {}),
     Row("POST /v1/brake/take_back", who(system="member"), 404, {"nodes": ["$uuid"]}),
@@ -268,6 +269,11 @@ PUBLIC = {
     "instance-ha": ["GET /", "GET /v1", "GET /healthcheck", "GET /healthz", "GET /readyz"],
 }
 
+INSTANCE_HA_READERS = {
+    # Masakari shows its version document to anybody with a token.
+    "GET /v1/versions/$uuid": EVERYBODY,
+    "GET /v1/audit": SYSTEM_READER | ANY_ADMIN,
+}
 # Every other route of the Instance HA API is for admins. These need a body to get that far.
 _REPORT = {
     "type": "PROCESS",
@@ -355,9 +361,8 @@ class Stage:
 
     def check_instance_ha(self):
         guarded = set(routes_of(self.ha[None])) - set(PUBLIC["instance-ha"])
-        # Masakari shows its version document to anybody with a token.
         rows = [
-            Row(request, EVERYBODY if "/versions/" in request else ANY_ADMIN, None, body)
+            Row(request, INSTANCE_HA_READERS.get(request, ANY_ADMIN), None, body)
             for request in sorted(guarded)
             for body in [INSTANCE_HA_BODIES.get(request)]
         ]

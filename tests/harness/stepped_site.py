@@ -22,7 +22,7 @@ class SteppedSite(SimulatedSite):
         self._clock, self._world = clock, None
 
     def start(self, hosts=3, *, method="auto", linked=True, spares=(), **options):
-        deployment = self._deploy("api", nova=self.cloud.nova_options, **options)
+        deployment = self.deployment = self._deploy("api", nova=self.cloud.nova_options, **options)
         deployment.clock.now = self._clock.now
         self.api, self.ha = deployment.api, deployment.ha
         conf = deployment.running("api")[0].runtime.conf

@@ -2,6 +2,7 @@
 
 import pecan
 
+from baremetal_ha.api.audit import AuditController
 from baremetal_ha.api.baremetal import (
     allocations,
     discovery,
@@ -30,6 +31,7 @@ from baremetal_ha.api.routing import Controller, Route, expose
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.allocations import Allocations
+from baremetal_ha.inventory.audit import Audit
 from baremetal_ha.inventory.brake import DestructionBrake
 from baremetal_ha.inventory.explanations import NodeExplanations
 from baremetal_ha.inventory.fleet import Fleet
@@ -84,6 +86,7 @@ class V1Controller(Controller):
         self.lookup = ramdisk.LookupController(agents)
         self.heartbeat = ramdisk.HeartbeatController(agents)
         self.continue_inspection = ContinueInspectionController(InspectionReports(runtime))
+        self.audit = AuditController(Audit(*needs))
         self.brake = BrakeController(DestructionBrake(*needs))
         self.fleet = overview.OverviewController(glance)
         self.members = overview.MembersController(glance)

@@ -1,5 +1,6 @@
 """The tree of the Instance HA API. Its use cases share one Keystone session."""
 
+from baremetal_ha.api.audit import AuditController
 from baremetal_ha.api.instance_ha import discovery, protection, recoveries
 from baremetal_ha.api.instance_ha.capacity import CapacityController
 from baremetal_ha.api.instance_ha.hosts import HostsController
@@ -9,6 +10,7 @@ from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.routing import Controller, Route, expose
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.inventory.audit import Audit
 from baremetal_ha.model.recovery import JobKind
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.recovery.jobs import Jobs
@@ -49,5 +51,6 @@ class InstanceHaRoot(HealthController):
             ),
             recoveries=recoveries.RecoveriesController(notifications, explanations),
             jobs=recoveries.JobsController(jobs, explanations),
+            audit=AuditController(Audit(runtime, policy)),
             alarms=recoveries.AlarmsController(protected),
         )

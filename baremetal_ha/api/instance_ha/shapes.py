@@ -2,14 +2,13 @@
 
 import ipaddress
 import unicodedata
-from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Final, Generic, TypeVar
 
 from baremetal_ha.api.call import ApiCall, Call
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Text, Timestamp, Type
+from baremetal_ha.api.types import Bool, Choice, Integer, Moment, Nullable, Text, Type
 from baremetal_ha.api.versions import Version
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -61,14 +60,8 @@ class IpAddress(Text):
             raise ValueError("It must be an IPv4 or IPv6 address") from None
 
 
-class UtcTime(Timestamp):
+class UtcTime(Moment):
     """Masakari's times are UTC and name no zone."""
-
-    def parse(self, value: Any, version: Version) -> Any:
-        moment: datetime = super().parse(value, version)
-        if not 1000 < moment.year < 9999:
-            raise ValueError("Its year must be between 1000 and 9999")
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def tobasetype(self, value: Any) -> Any:
         return value and f"{value:%Y-%m-%dT%H:%M:%S.%f}"

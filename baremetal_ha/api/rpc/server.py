@@ -20,7 +20,8 @@ from baremetal_ha.api.types import Text
 from baremetal_ha.cluster.broker import BrokerBus
 from baremetal_ha.cluster.bus import Listener, answer, unwrap
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.model import errors, request_ids
+from baremetal_ha.model import audit, errors, request_ids
+from baremetal_ha.model.audit import Actor, Source
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.rpc.topic import PublicTopic
@@ -61,6 +62,8 @@ class RpcServer:
     ) -> Any:
         offered = str(context.get("global_request_id") or context.get("request_id"))
         with request_ids.scope(offered if _REQUEST_ID.fullmatch(offered) else request_ids.new()):
+            # Only the broker has authenticated the caller, so the name is the caller's own word.
+            audit.sign(Actor(str(context.get("user_name") or "an RPC client"), Source.RPC))
             try:
                 reply = answer(partial(self._run, topic, name, context, arguments), {})
             except Exception:

@@ -6,6 +6,7 @@ from typing import Final
 
 from baremetal_ha.cli.operate import (
     alarms,
+    audit,
     brake,
     explain,
     host_power,
@@ -36,6 +37,7 @@ GROUPS: Final[dict[str, Callable[[Group], None]]] = {
 SINGLES: Final[dict[str, Callable[[argparse.ArgumentParser], None]]] = {
     "status": status.declare,
     "explain": explain.declare,
+    "audit": audit.declare,
 }
 
 
@@ -49,6 +51,9 @@ def main(argv: list[str]) -> int:
     )
     prog = f"baremetal-ha {argv[0]}"
     if argv[0] in GROUPS:
+        common.add_argument(
+            "--reason", metavar="TEXT", help="why; the audit keeps it with a change"
+        )
         parser = argparse.ArgumentParser(prog=prog)
         parser.set_defaults(baremetal_url=None)
         GROUPS[argv[0]](Group(parser, common))
@@ -61,4 +66,6 @@ def main(argv: list[str]) -> int:
         args = parser.parse_intermixed_args(argv[1:])
 
     site = Site(args.os_cloud, args.url, args.baremetal_url)
+    if reason := getattr(args, "reason", None):
+        site.give_reason(reason)
     return args.run(Context(site, args, Output(as_json=args.json))) or 0

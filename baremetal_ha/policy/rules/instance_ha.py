@@ -39,6 +39,7 @@ _FOR_ADMINS: Final = {
     "vmoves:detail": "See a move.",
     "alarms:index": "List alarms.",
     "alarms:delete": "Dismiss an alarm.",
+    "audit:index": "See who changed segments and hosts, and the fences and orders.",
 }
 
 _ONLY_READ: Final = (":index", ":detail", ":capacity")

@@ -14,6 +14,7 @@ RULES = [
     ),
     rule("baremetal:conductor:get", SYSTEM_READER, "List and see conductors."),
     rule("baremetal:metrics:get", SYSTEM_READER, "Read /metrics on the API's port."),
+    rule("baremetal:audit:get", SYSTEM_READER, "See who changed nodes and other records."),
     rule("baremetal:brake:get", SYSTEM_READER, "See the brake on destruction, and what it holds."),
     rule("baremetal:brake:release", SYSTEM_ADMIN, "Release it, which erases the held nodes."),
     rule("baremetal:brake:take_back", system("member"), "Make a held node active again."),

@@ -1,0 +1,1 @@
+"""Turns what a transaction has written into entries of the audit, in that transaction."""
