@@ -72,14 +72,22 @@ class Migration:
     dest_host: str | None
     created_at: datetime
     updated_at: datetime | None = None
+    source_host: str | None = None
+    # Nova's own routes for a migration in progress take this, and not the UUID.
+    number: int = 0
+
+    @property
+    def arriving(self) -> bool:
+        """Its server has yet to reach the destination. A resize that has, awaits its owner."""
+        return self.running and self.status not in ("finished", "confirming")
 
     @property
     def arrived(self) -> bool:
-        return self.status in ("done", "completed")
+        return self.status in ("done", "completed", "confirmed")
 
     @property
     def failed(self) -> bool:
-        return self.status in ("error", "failed", "cancelled")
+        return self.status in ("error", "failed", "cancelled", "reverted")
 
     @property
     def running(self) -> bool:
@@ -155,6 +163,12 @@ class Compute(Protocol):
     def live_migrations(self, source_host: str) -> list[Migration]:
         """Oldest first."""
 
+    def migrations(self, host: str) -> list[Migration]:
+        """Those of any type, from this host or to it. Oldest first."""
+
+    def last_failure(self, server_id: str) -> str | None:
+        """Why the server's latest action failed, if Nova tells. An active one shows no fault."""
+
     def server_groups(self) -> list[ServerGroup]: ...
 
     def aggregates(self) -> list[Aggregate]: ...
@@ -172,6 +186,18 @@ class Compute(Protocol):
 
     def evacuate_with_disk(self, server_id: str, target: str | None) -> None:
         """Fails with `DISK_NOT_SEEN` rather than make a new disk. A target is not scheduled."""
+
+    def live_migrate(self, server_id: str, target: str | None) -> None:
+        """Nova copies the disks if it has to. Its scheduler checks a target."""
+
+    def abort_migration(self, server_id: str, number: int) -> None: ...
+
+    def force_complete(self, server_id: str, number: int) -> None: ...
+
+    def migrate(self, server_id: str, target: str | None) -> None:
+        """A cold migration, which `confirm_resize` ends. A running server is stopped for it."""
+
+    def confirm_resize(self, server_id: str) -> None: ...
 
     def hard_reboot(self, server_id: str) -> None: ...
 

@@ -147,10 +147,24 @@ class Nova:
             ]
 
     def evacuations(self, source_host: str) -> list[Migration]:
-        return self._migrations(source_host, "evacuation")
+        return self._migrations_from(source_host, "evacuation")
 
     def live_migrations(self, source_host: str) -> list[Migration]:
-        return self._migrations(source_host, "live-migration")
+        return self._migrations_from(source_host, "live-migration")
+
+    def migrations(self, host: str) -> list[Migration]:
+        return self._migrations(f"list the migrations of {host}", {"host": host})
+
+    def last_failure(self, server_id: str) -> str | None:
+        with translated("Nova", "show the server's last action"):
+            # Nova tells the details of an event from microversion 2.84 on.
+            actions = self._recent_nova.instance_action
+            try:
+                latest = actions.list(server_id, limit=1)
+                events = actions.get(server_id, latest[0].request_id).events if latest else []
+            except exceptions.NotAcceptable:
+                return None
+            return next((event["details"] for event in events if event.get("details")), None)
 
     def server_groups(self) -> list[ServerGroup]:
         groups: dict[str, ServerGroup] = {}
@@ -203,6 +217,28 @@ class Nova:
             self._token.ensure()
             self._checking_nova.servers.evacuate(server_id, host=target, on_shared_storage=True)
 
+    def live_migrate(self, server_id: str, target: str | None) -> None:
+        with translated("Nova", "live-migrate the server"):
+            self._token.ensure()
+            self._nova.servers.live_migrate(server_id, target, "auto")
+
+    def abort_migration(self, server_id: str, number: int) -> None:
+        with translated("Nova", "abort the live migration"):
+            self._nova.server_migrations.live_migration_abort(server_id, number)
+
+    def force_complete(self, server_id: str, number: int) -> None:
+        with translated("Nova", "force the live migration to complete"):
+            self._nova.server_migrations.live_migrate_force_complete(server_id, number)
+
+    def migrate(self, server_id: str, target: str | None) -> None:
+        with translated("Nova", "migrate the server"):
+            self._token.ensure()
+            self._nova.servers.migrate(server_id, host=target)
+
+    def confirm_resize(self, server_id: str) -> None:
+        with translated("Nova", "confirm the migration"):
+            self._nova.servers.confirm_resize(server_id)
+
     def hard_reboot(self, server_id: str) -> None:
         with translated("Nova", "reboot the server"):
             self._nova.servers.reboot(server_id, "HARD")
@@ -226,9 +262,12 @@ class Nova:
             query = {"marker": page[-1]["id"]}
         return list(listed.values())
 
-    def _migrations(self, source_host: str, kind: str) -> list[Migration]:
+    def _migrations_from(self, source_host: str, kind: str) -> list[Migration]:
         query = {"source_compute": source_host, "migration_type": kind}
-        with translated("Nova", f"list the {kind}s from {source_host}"):
+        return self._migrations(f"list the {kind}s from {source_host}", query)
+
+    def _migrations(self, purpose: str, query: dict[str, str]) -> list[Migration]:
+        with translated("Nova", purpose):
             records = self._pages("/os-migrations", "migrations", query)
             return [
                 Migration(
@@ -238,6 +277,8 @@ class Nova:
                     dest_host=found["dest_compute"],
                     created_at=timeutils.parse_isotime(found["created_at"]),
                     updated_at=_time(found["updated_at"]),
+                    source_host=found["source_compute"],
+                    number=found["id"],
                 )
                 for found in sorted(records, key=lambda found: (found["created_at"], found["id"]))
             ]

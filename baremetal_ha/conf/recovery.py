@@ -310,8 +310,47 @@ _FLOWS = [
     ),
 ]
 
+_DRAIN = [
+    cfg.IntOpt(
+        "parallel",
+        default=4,
+        min=1,
+        max=100,
+        help="Servers of one host that a drain asks Nova to migrate at a time. Nova runs "
+        "max_concurrent_live_migrations of them at once, and queues the others.",
+    ),
+    cfg.FloatOpt(
+        "migration_timeout",
+        default=900,
+        min=1,
+        help="Seconds for which a live migration may copy memory before on_timeout applies. A "
+        "server that is busy with another task is given as long.",
+    ),
+    cfg.StrOpt(
+        "on_timeout",
+        default="abort",
+        choices=["abort", "force-complete"],
+        help="What is done to a live migration that does not converge. With abort the server "
+        "runs on where it was. With force-complete Nova pauses it, or switches to post-copy, "
+        "until it has moved.",
+    ),
+    cfg.IntOpt(
+        "attempts",
+        default=3,
+        min=1,
+        help="Destinations that are tried for a server before a drain names it as stuck.",
+    ),
+    cfg.FloatOpt(
+        "tool_timeout",
+        default=14400,
+        min=1,
+        help="Seconds for which a roll waits for the operator's own tool to finish with a host.",
+    ),
+]
+
 OPTIONS = {
     "DEFAULT": _DEFAULT,
+    "drain": _DRAIN,
     "host_failure": _HOST_FAILURE,
     "instance_failure": _INSTANCE_FAILURE,
     "process_failure": _PROCESS_FAILURE,

@@ -17,8 +17,10 @@ from baremetal_ha.inventory.node_states import NodeStates, RunbookChoice
 from baremetal_ha.inventory.running_servers import RunningServers, require_maintenance
 from baremetal_ha.inventory.transitions import move_for
 from baremetal_ha.model.caller import Caller
+from baremetal_ha.model.errors import Invalid, Unsupported
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.operation import Operation
+from baremetal_ha.model.power import PowerAction
 from baremetal_ha.model.states import Fault, Verb
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.policy.enforcer import Policy
@@ -68,6 +70,17 @@ class HostServicing:
     def require_drained(self, node_uuid: str) -> None:
         """Asks Nova, so call it before the transaction of `start`. Raises `Conflict`."""
         self._servers.require_drained(self._runtime.db.read(lambda tx: NODES.get(tx, node_uuid)))
+
+    def shut_down(self, tx: Tx, node_uuid: str) -> bool:
+        """Ask the operating system to shut down. Return False if the driver cannot do that."""
+        node = NODES.get(tx, node_uuid)
+        refuse_if_reserved(node)
+        require_maintenance(tx, node)
+        try:
+            self._requests.power_in(tx, node, PowerAction.SOFT_OFF)
+        except (Invalid, Unsupported):
+            return False
+        return True
 
     def start(self, tx: Tx, node_uuid: str, order: JsonObject) -> str:
         """Return the operation's UUID. Stored in the same transaction, it rules out a second start.

@@ -88,12 +88,14 @@ class NodeRequests:
         return store.node
 
     def power(self, node_uuid: str, action: PowerAction, timeout: float | None = None) -> Node:
-        def request(tx: Tx, node: Node) -> Node:
-            admission.check_power(self._drivers.bind(node), action)
-            operation = power_operation(node, action, timeout)
-            return self._control(tx, node, "power", operation, target_power_state=action.ends)
+        return self.when_free(node_uuid, lambda tx, node: self.power_in(tx, node, action, timeout))
 
-        return self.when_free(node_uuid, request)
+    def power_in(
+        self, tx: Tx, node: Node, action: PowerAction, timeout: float | None = None
+    ) -> Node:
+        admission.check_power(self._drivers.bind(node), action)
+        operation = power_operation(node, action, timeout)
+        return self._control(tx, node, "power", operation, target_power_state=action.ends)
 
     def wake(self, ident: str, kind: Kind) -> None:
         """Have a waiting step look now at what it awaits, as a heartbeat does."""

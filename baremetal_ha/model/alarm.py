@@ -24,6 +24,7 @@ class AlarmKind(StrEnum):
     BMC = "bmc unreachable"
     FLAPPING = "flapping"
     RECOVERY_FAILED = "recovery failed"
+    HOST_READY = "host ready"
     JOB_FAILED = "job failed"
     CRASH_LOOP = "crash loop"
     UNKNOWN_MACHINE = "unknown machine"

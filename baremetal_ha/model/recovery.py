@@ -73,6 +73,7 @@ class Maintenance(StrEnum):
     PROCESS = "process failure"
     FAILURE = "host failure"
     FENCE_TEST = "fence test"
+    DRAIN = "drain"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +86,8 @@ class Host(PublicRecord):
     on_maintenance: bool = False
     # Whoever changes `on_maintenance` for an operator sets this to None.
     maintenance_cause: Maintenance | None = None
+    # A drain has disabled its compute service, and no release has followed.
+    draining: bool = False
     # The project that enrolled the host.
     project_id: str | None = None
 
@@ -180,8 +183,14 @@ class JobKind(StrEnum):
     FENCE_TEST = "fence test"
     START = "start"
     RESTART_SERVERS = "restart servers"
+    DRAIN = "drain"
+    BRING_BACK = "bring back"
+    ROLL = "roll"
+    HOST_ROLL = "host roll"
 
 
+# The host's UUID and name in a job that is about a whole segment.
+NO_HOST: Final = ""
 S = TypeVar("S", bound=WorkState)
 
 
@@ -223,6 +232,11 @@ class Work(PublicRecord):
     @property
     def flow(self) -> JobKind | NotificationType:
         raise NotImplementedError
+
+    @property
+    def subject_uuid(self) -> str:
+        """Of its host, or of its segment if it has no host."""
+        return self.host_uuid or self.segment_uuid
 
     def has(self, kind: type[WorkState]) -> bool:
         return kind.key in self.state
@@ -305,6 +319,22 @@ class Job(Work):
         return self.kind
 
 
+@dataclass(frozen=True, kw_only=True)
+class ServiceOrder(Record):
+    """The steps that a roll still owes a host's node. They may hold passwords."""
+
+    # The roll, until it hands the order to the host's own job.
+    work_uuid: str
+    host_name: str
+    order: JsonObject = field(repr=False)
+
+
+class MoveType(StrEnum):
+    EVACUATION = "evacuation"
+    LIVE = "live_migration"
+    COLD = "migration"
+
+
 class MoveStatus(StrEnum):
     PENDING = "pending"
     ONGOING = "ongoing"
@@ -324,7 +354,7 @@ class VMove(PublicRecord):
     dest_host: str | None = None
     start_time: datetime | None = None
     end_time: datetime | None = None
-    type: str = "evacuation"
+    type: str = MoveType.EVACUATION.value
     status: MoveStatus = MoveStatus.PENDING
     message: str | None = None
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
-from baremetal_ha.db.queries.recovery import HOSTS, JOBS, TIMELINE
+from baremetal_ha.db.queries.recovery import HOSTS, JOBS, TIMELINE, VMOVES
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.recovery import Job, JobKind, TimelineEntry
+from baremetal_ha.model.recovery import Job, JobKind, TimelineEntry, VMove
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.flows.catalog import JOB_FLOWS
+from baremetal_ha.recovery.flows.release import BringBackWanted
 from baremetal_ha.recovery.notifications import operator
 from baremetal_ha.recovery.segments.use_case import UseCase
 
@@ -21,13 +22,14 @@ class Jobs(UseCase):
         caller: Caller,
         host: str,
         kind: JobKind,
-        request: WorkState | None = None,
-        *,
+        *request: WorkState,
         force: bool = False,
     ) -> Job:
+        if any(isinstance(each, BringBackWanted) for each in request):
+            self._allowed(caller, JobKind.BRING_BACK)
         flow, by = self._allowed(caller, kind), operator(caller)
         return self._write_and_wake(
-            lambda tx: flow.open(tx, HOSTS.get(tx, host), by, request, forced=force)
+            lambda tx: flow.open(tx, HOSTS.get(tx, host), by, *request, forced=force)
         )
 
     def cancel(self, caller: Caller, uuid: str) -> Job:
@@ -53,6 +55,10 @@ class Jobs(UseCase):
     def timeline(self, caller: Caller, uuid: str) -> Sequence[TimelineEntry]:
         job = self.get(caller, uuid)
         return self._db.read(lambda tx: TIMELINE.select(tx, work_uuid=job.uuid))
+
+    def moves(self, caller: Caller, uuid: str) -> Sequence[VMove]:
+        self._require(caller, "vmoves:index")
+        return self._db.read(lambda tx: VMOVES.select(tx, work_uuid=JOBS.get(tx, uuid).uuid))
 
     def _allowed(self, caller: Caller, kind: JobKind) -> JobFlow:
         flow = JOB_FLOWS[kind]

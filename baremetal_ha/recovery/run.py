@@ -11,6 +11,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
+from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.host_failure import Reported
 from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
@@ -50,6 +51,7 @@ class EngineContext:
     compute: Compute
     placement: Resources
     heartbeats: Heartbeats
+    servicing: HostServicing
     # Raises OwnershipLost unless the lease of this session still holds.
     check_lease: Callable[[str | None], None]
     # Has the conductor of this node look at its fence state, once the transaction commits.
@@ -108,6 +110,10 @@ class Run(Generic[W]):
         """Whether a report has come in during this run, which its verdict may have missed."""
         return self.stored(tx).get(Reported) != self._claim.get(Reported)
 
+    def was_instructed(self, tx: Tx) -> bool:
+        """Whether somebody has woken the work during this run, which may have missed the news."""
+        return self.stored(tx).due_at != self._claim.due_at
+
     def read(self, query: Callable[[Tx], T]) -> T:
         return self.engine.runtime.db.read(query)
 
@@ -124,6 +130,9 @@ class Run(Generic[W]):
 
     def segment(self, tx: Tx) -> Segment:
         return SEGMENTS.get(tx, self.work.segment_uuid)
+
+    def subject(self, tx: Tx) -> Host | Segment:
+        return self.host(tx) if self.work.host_uuid else self.segment(tx)
 
     def stored(self, tx: Tx) -> W:
         """The record with whatever an operator has added since `work` was read."""

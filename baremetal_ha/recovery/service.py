@@ -15,6 +15,7 @@ from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import claimable
+from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.recovery import Work
 from baremetal_ha.recovery.detection.detector import Detector
@@ -61,6 +62,7 @@ class EngineService:
             compute=compute,
             placement=self._cloud.placement,
             heartbeats=Heartbeats(runtime.conf, runtime.clock, compute),
+            servicing=HostServicing(runtime),
             check_lease=self.membership.check,
             wake_conductor=self._wake_conductor,
             linger=lambda pause: not self._stopping.wait(pause),

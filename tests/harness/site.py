@@ -162,6 +162,15 @@ class Site(ABC):
     def start_job(self, host, verb):
         return self.ha.post(f"/v1/hosts/{host}/{verb}")["job"]["uuid"]
 
+    def drain(self, host, **options):
+        return self.ha.post(f"/v1/hosts/{host}/drain", {"drain": options})["job"]["uuid"]
+
+    def roll(self, **options):
+        return self.ha.post(f"/v1/segments/{self.segment}/roll", {"roll": options})["job"]["uuid"]
+
+    def job_awaits(self, uuid, text):
+        self.until(lambda: text in (self.job(uuid)["awaiting"] or ""))
+
     def job(self, uuid):
         return self.ha.get(f"/v1/jobs/{uuid}")["job"]
 

@@ -8,15 +8,19 @@ import time
 from types import SimpleNamespace
 from unittest import mock
 
-from baremetal_ha.cli.operate import job_batches
+from baremetal_ha.cli.operate import job_batches, work
+from baremetal_ha.model.errors import OwnershipLost
 from tests.harness.simulated_site import SimulatedSite
 from tests.recovery.world import SteppedEngine, World
 
 STEP = 4
-MOST_STEPS = 60
 
 
 class SteppedSite(SimulatedSite):
+    most_steps = 60
+    # How many engines have died at the point that `kill_engine_after` set.
+    deaths = 0
+
     def __init__(self, deploy, cloud, rack, clock):
         super().__init__(deploy, cloud, rack)
         self._clock, self._world = clock, None
@@ -50,8 +54,12 @@ class SteppedSite(SimulatedSite):
         self._world.evict(self._engine)
         self._engine = None
 
+    def kill_engine_after(self, writes):
+        """It dies at that next commit or request to Nova, and another takes over."""
+        self._engine.fuse = writes
+
     def until(self, condition):
-        for _ in range(MOST_STEPS):
+        for _ in range(self.most_steps):
             if value := condition():
                 return value
             self._step(STEP)
@@ -65,7 +73,7 @@ class SteppedSite(SimulatedSite):
     def command(self, run, line):
         """Run a command that waits for jobs, and take a step in each of its pauses."""
         clock = SimpleNamespace(**vars(time) | {"sleep": lambda _: self._step(STEP)})
-        with mock.patch.object(job_batches, "time", clock):
+        with mock.patch.object(job_batches, "time", clock), mock.patch.object(work, "time", clock):
             return run(f"{line} --url", self.ha.url)
 
     def skip(self, seconds):
@@ -78,4 +86,9 @@ class SteppedSite(SimulatedSite):
         self._world.let_pass(seconds)
         if self._engine:
             self._world.conduct()
-            self._engine.step()
+            try:
+                self._engine.step()
+            except OwnershipLost:
+                self.deaths += 1
+                self.kill_engine()
+                self.start_engine()

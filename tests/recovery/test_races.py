@@ -7,8 +7,9 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import NotificationType
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.orders import cancel
-from baremetal_ha.recovery.flows.fence_test import FenceTest, Finding
+from baremetal_ha.recovery.flows.fence_test import FenceTest
 from baremetal_ha.recovery.flows.host_failure import orders
+from baremetal_ha.recovery.flows.power_cycle import Finding
 from baremetal_ha.recovery.flows.release import Release
 from tests.harness.site import HOST_DOWN
 from tests.recovery.world import SteppedEngine

@@ -62,6 +62,7 @@ class SteppedEngine:
             compute=world.compute,
             placement=Cloud(world.conf).placement,
             heartbeats=heartbeats,
+            servicing=SimpleNamespace(shut_down=lambda *_: False),
             check_lease=self._burn,
             wake_conductor=lambda *_: None,
             linger=lambda _: False,

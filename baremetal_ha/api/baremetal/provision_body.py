@@ -96,11 +96,12 @@ _RANKED_STEPS: Final = _steps(
     Field("priority", Integer(0), required=True),
 )
 
+SERVICE_STEPS: Final = _steps(*_ORDERED, interfaces=(*STEP_INTERFACES, "network"))
 PROVISION: Final = Object(
     Field("target", Choice(*Verb, *_ALIASES), required=True),
     Field("configdrive", _ConfigDrive(), hidden=True),
     Field("clean_steps", _steps(*_ORDERED)),
-    Field("service_steps", _steps(*_ORDERED, interfaces=(*STEP_INTERFACES, "network"))),
+    Field("service_steps", SERVICE_STEPS),
     Field("deploy_steps", _RANKED_STEPS),
     Field("runbook", Nullable(Text())),
     Field("disable_ramdisk", Nullable(Bool())),

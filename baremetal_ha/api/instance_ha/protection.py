@@ -52,6 +52,7 @@ HOST: Final = Envelope(
         Field("reserved", Bool(), filter=Filter.EQUALS),
         Field("on_maintenance", Bool(), filter=Filter.EQUALS),
         Field("maintenance_cause", Nullable(OneOf(Maintenance))),
+        Field("draining", Bool()),
         Field("standing", OneOf(ProtectionState), read=lambda host, _: host.standing),
         Field("standing_reason", Nullable(Text()), read=lambda host, _: host.standing_reason),
         Field("node_uuid", Nullable(Uuid())),

@@ -7,6 +7,7 @@ from typing import Final
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
 from baremetal_ha.api.explanation import EXPLANATION, explained
 from baremetal_ha.api.fields import Field, Filter
+from baremetal_ha.api.instance_ha.notifications import VMOVE
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
@@ -23,6 +24,7 @@ from baremetal_ha.model.recovery import (
     TimelineEntry,
     VMove,
 )
+from baremetal_ha.recovery.flows.roll.request import Paused
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
 from baremetal_ha.recovery.reporting.explanations import WorkExplanations
@@ -58,6 +60,7 @@ JOB: Final = Envelope(
         *_WORK,
         Field("kind", OneOf(JobKind), filter=Filter.EQUALS),
         Field("requested_by", Nullable(Text())),
+        Field("paused", Bool(), read=lambda job, _: job.has(Paused)),
     ),
 )
 JOBS: Final = Pages("jobs", JOB.resource)
@@ -75,6 +78,7 @@ WAITING_SERVER: Final = Resource(
     Field("reason", Text(), attribute="stays_because"),
 )
 WAITING: Final = wrapped("servers", ListOf(WAITING_SERVER, max_items=2**31))
+MOVES: Final = wrapped("moves", ListOf(VMOVE.resource, max_items=2**31))
 TIMELINE: Final = wrapped("timeline", ListOf(ENTRY, max_items=2**31))
 ALARMS: Final = Pages(
     "alarms",
@@ -136,9 +140,9 @@ class RecoveryController(Controller):
 class JobsController(Controller):
     _value = "job_id"
 
-    def __init__(self, jobs: Jobs, explanations: WorkExplanations) -> None:
+    def __init__(self, jobs: Jobs, explanations: WorkExplanations, **of_each: Controller) -> None:
         self._jobs = jobs
-        self._item = JobController(jobs, explanations)
+        self._item = JobController(jobs, explanations, **of_each)
 
     @expose("GET", query=JOBS.query, returns=JOBS.answer)
     def index(self, call: ApiCall) -> Response:
@@ -146,7 +150,8 @@ class JobsController(Controller):
 
 
 class JobController(Controller):
-    def __init__(self, jobs: Jobs, explanations: WorkExplanations) -> None:
+    def __init__(self, jobs: Jobs, explanations: WorkExplanations, **children: Controller) -> None:
+        super().__init__(**children)
         self._jobs, self._explanations = jobs, explanations
 
     @expose("GET", returns=JOB.answer)
@@ -156,6 +161,11 @@ class JobController(Controller):
     @expose("GET", returns=TIMELINE)
     def timeline(self, call: ApiCall, uuid: str) -> Response:
         return _timeline(self._jobs.timeline(call.caller, uuid), call)
+
+    @expose("GET", returns=MOVES)
+    def moves(self, call: ApiCall, uuid: str) -> Response:
+        moves = self._jobs.moves(call.caller, uuid)
+        return ok({"moves": [VMOVE.resource.render(move, call) for move in moves]})
 
     @expose("GET", returns=EXPLANATION)
     def explanation(self, call: ApiCall, uuid: str) -> Response:

@@ -1,7 +1,7 @@
 """The tree of the Instance HA API. Its use cases share one Keystone session."""
 
 from baremetal_ha.api.audit import AuditController
-from baremetal_ha.api.instance_ha import discovery, protection, recoveries
+from baremetal_ha.api.instance_ha import discovery, planned_work, protection, recoveries
 from baremetal_ha.api.instance_ha.capacity import CapacityController
 from baremetal_ha.api.instance_ha.hosts import HostsController
 from baremetal_ha.api.instance_ha.notifications import NotificationsController
@@ -15,6 +15,7 @@ from baremetal_ha.model.recovery import JobKind
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import Notifications
+from baremetal_ha.recovery.planned_work import PlannedWork
 from baremetal_ha.recovery.reporting.explanations import WorkExplanations
 from baremetal_ha.recovery.segments.capacity import Capacity
 from baremetal_ha.recovery.segments.hosts import Hosts
@@ -30,6 +31,7 @@ class InstanceHaRoot(HealthController):
         needs = runtime, policy, Cloud(runtime.conf)
         notifications, protected = Notifications(*needs), Protection(*needs)
         jobs, explanations = Jobs(*needs), WorkExplanations(*needs)
+        planned = PlannedWork(*needs)
         self.v1 = Controller(
             Route("GET", discovery.version, public=True),
             versions=Controller(
@@ -39,18 +41,20 @@ class InstanceHaRoot(HealthController):
             segments=SegmentsController(
                 Segments(*needs),
                 hosts=HostsController(Hosts(*needs)),
+                roll=planned_work.RollController(planned),
                 capacity=CapacityController(Capacity(*needs)),
             ),
             notifications=NotificationsController(notifications),
             protection=protection.ProtectionController(protected),
             hosts=protection.ProtectedHostsController(
                 protected,
-                release=protection.job_opener(jobs, JobKind.RELEASE, protection.FORCE),
+                drain=planned_work.DrainController(jobs, planned),
+                release=planned_work.ReleaseController(jobs),
                 power_on=protection.job_opener(jobs, JobKind.START, protection.FORCE),
                 fence_test=protection.job_opener(jobs, JobKind.FENCE_TEST),
             ),
             recoveries=recoveries.RecoveriesController(notifications, explanations),
-            jobs=recoveries.JobsController(jobs, explanations),
             audit=AuditController(Audit(runtime, policy)),
+            jobs=recoveries.JobsController(jobs, explanations, **planned_work.roll_orders(planned)),
             alarms=recoveries.AlarmsController(protected),
         )

@@ -11,6 +11,7 @@ from baremetal_ha.cli.operate import (
     explain,
     host_power,
     hosts,
+    planned_work,
     segments,
     status,
     work,
@@ -23,13 +24,24 @@ from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, LOCAL_URL, Site
 def _declare_host(group: Group) -> None:
     hosts.declare(group)
     host_power.declare(group)
+    planned_work.declare_drain(group)
+
+
+def _declare_segment(group: Group) -> None:
+    segments.declare(group)
+    planned_work.declare_roll(group)
+
+
+def _declare_job(group: Group) -> None:
+    work.declare_jobs(group)
+    planned_work.declare_orders(group)
 
 
 GROUPS: Final[dict[str, Callable[[Group], None]]] = {
-    "segment": segments.declare,
+    "segment": _declare_segment,
     "host": _declare_host,
     "recovery": work.declare_recoveries,
-    "job": work.declare_jobs,
+    "job": _declare_job,
     "alarm": alarms.declare,
     "brake": brake.declare,
 }

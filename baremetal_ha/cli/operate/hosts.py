@@ -3,12 +3,13 @@
 import argparse
 from typing import Final
 
+from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.operate import job_batches
 from baremetal_ha.cli.operate.context import Context, Group, ident
 from baremetal_ha.cli.operate.work import add_timeout, follow
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Maintenance, ProtectionState, Storage
+from baremetal_ha.model.recovery import JobKind, Maintenance, ProtectionState, Storage
 
 HOST: Final = "the host's name or UUID"
 COLUMNS: Final = {
@@ -43,19 +44,21 @@ def declare(group: Group) -> None:
     meaning = "an address from which it sends kdump notices, or '' for none"
     setter.add_argument("--address", help=meaning)
     summary = "Recover a host that is down and left alone. It is fenced once it is silent."
-    _add_waiting(group.add("recover", _recover, summary, host=HOST))
+    add_waiting(group.add("recover", _recover, summary, host=HOST))
     summary = "Power an empty host off and on, to prove its link."
-    _add_waiting(group.add("fence-test", _test_fence, summary, host=HOST))
+    add_waiting(group.add("fence-test", _test_fence, summary, host=HOST))
 
     release = group.add("release", _release, "Return hosts to service.")
     release.add_argument("hosts", metavar="HOST", nargs="*", type=ident, help=HOST)
     release.add_argument("--segment", help="all of this segment's hosts that have failed")
     meaning = "power on even if that deletes the disk of a server that has not arrived elsewhere"
     release.add_argument("--force", action="store_true", help=meaning)
+    meaning = "then migrate back the servers that a drain or a recovery took from each host"
+    release.add_argument("--bring-back", action="store_true", help=meaning)
     job_batches.add_arguments(release)
 
 
-def _add_waiting(parser: argparse.ArgumentParser) -> None:
+def add_waiting(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-wait", action="store_true", help="start it and return")
     add_timeout(parser)
 
@@ -79,6 +82,8 @@ def _state(host: JsonObject) -> str:
     standing = host["standing"]
     if standing == ProtectionState.MAINTENANCE:
         return f"maintenance ({host['maintenance_cause'] or 'operator'})"
+    if host["draining"] and standing == ProtectionState.PROTECTED:
+        return f"{standing}, and takes no new servers (drain)"
     unfenceable = (
         ProtectionState.DOWN,
         ProtectionState.LINK_SUSPENDED,
@@ -123,15 +128,13 @@ def _set(run: Context) -> None:
 
 
 def _recover(run: Context) -> int:
-    return _show_work(
+    return show_work(
         run, "recoveries", run.api.call("POST", "hosts", run.args.host, "recover")["recovery"]
     )
 
 
 def _test_fence(run: Context) -> int:
-    return _show_work(
-        run, "jobs", run.api.call("POST", "hosts", run.args.host, "fence_test")["job"]
-    )
+    return show_work(run, "jobs", run.api.call("POST", "hosts", run.args.host, "fence_test")["job"])
 
 
 def _release(run: Context) -> int:
@@ -140,19 +143,28 @@ def _release(run: Context) -> int:
         raise Invalid("Name the hosts to release, or give --segment, but not both.")
     if run.args.force and len(names) != 1:
         raise Invalid("--force may delete a disk, so it takes exactly one host.")
+    query = {"force": run.args.force, "bring_back": run.args.bring_back}
     if len(names) == 1:
-        query = {"force": run.args.force}
-        return _show_work(
-            run, "jobs", run.api.call("POST", "hosts", names[0], "release", query=query)["job"]
-        )
+        release = run.api.call("POST", "hosts", names[0], "release", query=query)["job"]
+        status = show_work(run, "jobs", release)
+        return _follow_bring_back(run, release) if run.args.bring_back and not status else status
     if run.args.segment:
         hosts = run.api.every("hosts", segment=run.args.segment, sort_key="name", sort_dir="asc")
         # A host that a person has put on maintenance is theirs to release, by its name.
         names = [host["name"] for host in hosts if host["maintenance_cause"] == Maintenance.FAILURE]
-    return job_batches.run_on(run, names, "release", {})
+    return job_batches.run_on(run, names, "release", {}, query)
 
 
-def _show_work(run: Context, kind: str, work: JsonObject) -> int:
+def _follow_bring_back(run: Context, release: JsonObject) -> int:
+    if run.args.no_wait:
+        return 0
+    jobs = run.api.get("jobs", host_name=release["host_name"], kind=JobKind.BRING_BACK)["jobs"]
+    if not jobs or jobs[0]["created_at"] < release["created_at"]:
+        return BAD_NEWS
+    return follow(run, "jobs", jobs[0]["uuid"])
+
+
+def show_work(run: Context, kind: str, work: JsonObject) -> int:
     if run.args.no_wait:
         run.out.record(work)
         return 0

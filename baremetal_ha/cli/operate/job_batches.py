@@ -22,7 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_timeout(parser)
 
 
-def run_on(run: Context, hosts: Sequence[str], route: str, left_out: Mapping[str, str]) -> int:
+def run_on(
+    run: Context, hosts: Sequence[str], route: str, left_out: Mapping[str, str], query: JsonObject
+) -> int:
     """One host's refusal or failure does not stop the rest. `left_out` has a reason by host."""
     if run.args.parallel < 1:
         raise Invalid("--parallel must be at least 1.")
@@ -39,7 +41,7 @@ def run_on(run: Context, hosts: Sequence[str], route: str, left_out: Mapping[str
     while True:
         while queue and (run.args.no_wait or len(under_way()) < run.args.parallel):
             host = queue.pop(0)
-            rows[host] = _start(run, host, route)
+            rows[host] = _start(run, host, route, query)
         if run.args.no_wait or not under_way() or time.monotonic() >= deadline:
             break
         time.sleep(POLL)
@@ -57,9 +59,9 @@ def run_on(run: Context, hosts: Sequence[str], route: str, left_out: Mapping[str
     return 0 if all(row["status"] in good for row in rows.values()) else BAD_NEWS
 
 
-def _start(run: Context, host: str, route: str) -> JsonObject:
+def _start(run: Context, host: str, route: str, query: JsonObject) -> JsonObject:
     try:
-        answer = run.api.call("POST", "hosts", host, route, query={"force": run.args.force})
+        answer = run.api.call("POST", "hosts", host, route, query=query)
     except Refused as refusal:
         if refusal.status not in (404, 409):
             raise

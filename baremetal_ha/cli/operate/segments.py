@@ -95,7 +95,9 @@ def _start(run: Context) -> int:
         if host["maintenance_cause"] == Maintenance.FAILURE
         or (host["on_maintenance"] and not host["maintenance_cause"] and not run.args.force)
     }
-    return job_batches.run_on(run, [host["name"] for host in off], "power_on", set_aside)
+    return job_batches.run_on(
+        run, [host["name"] for host in off], "power_on", set_aside, {"force": run.args.force}
+    )
 
 
 def _capacity(run: Context) -> int:

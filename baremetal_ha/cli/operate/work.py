@@ -14,7 +14,7 @@ from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.cli.output import harmless
 from baremetal_ha.model.errors import Invalid, NotFound, Unavailable
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import UNFINISHED, Status
+from baremetal_ha.model.recovery import UNFINISHED, JobKind, Status
 
 POLL: Final = 0.5
 SINGULAR: Final = {"recoveries": "recovery", "jobs": "job"}
@@ -41,8 +41,9 @@ def declare_recoveries(group: Group) -> None:
 
 def declare_jobs(group: Group) -> None:
     _declare_views(group, "jobs")
-    group.add("cancel", partial(_order_job, "cancel"), "End a job.", which=WORK)
-    group.add("retry", partial(_order_job, "retry"), "Run a failed job again.", which=WORK)
+    group.add("moves", _moves, "List the servers that a job moves.", which=WORK)
+    group.add("cancel", partial(order_job, "cancel"), "End a job.", which=WORK)
+    group.add("retry", partial(order_job, "retry"), "Run a failed job again.", which=WORK)
 
 
 def _declare_views(group: Group, kind: str) -> None:
@@ -90,6 +91,10 @@ def _find(run: Context, kind: str, **filters: str) -> JsonObject:
         work: JsonObject = run.api.get(kind, which)[SINGULAR[kind]]
         return work
     found: list[JsonObject] = run.api.get(kind, host_name=which, **filters)[kind]
+    if not found and kind == "jobs":
+        segments = [s["uuid"] for s in run.api.get("protection")["segments"] if s["name"] == which]
+        for uuid in segments:
+            found = run.api.get(kind, segment_uuid=uuid, kind=JobKind.ROLL)[kind]
     if not found:
         raise NotFound(f"No {SINGULAR[kind]} is known for a host named {which}.")
     # A report that came later and was ignored must not hide the recovery that is under way.
@@ -127,8 +132,15 @@ def _order(name: str, run: Context) -> None:
     run.out.record(run.api.call("POST", "recoveries", recovery["uuid"], name)["recovery"])
 
 
-def _order_job(name: str, run: Context) -> None:
-    run.out.record(run.api.call("POST", "jobs", _find(run, "jobs")["uuid"], name)["job"])
+def order_job(name: str, run: Context, body: JsonObject | None = None) -> None:
+    job = _find(run, "jobs")
+    run.out.record(run.api.call("POST", "jobs", job["uuid"], name, body=body)["job"])
+
+
+def _moves(run: Context) -> None:
+    moves = run.api.get("jobs", _find(run, "jobs")["uuid"], "moves")["moves"]
+    columns = {"instance_name": "Server", "type": "Type", "dest_host": "To", "status": "Status"}
+    run.out.records(moves, columns | {"message": "Note"})
 
 
 def _confirm(run: Context) -> None:

@@ -18,6 +18,7 @@ from baremetal_ha.model.recovery import (
     Segment,
     SegmentWatch,
     ServerRestart,
+    ServiceOrder,
     TimelineEntry,
     VMove,
     Work,
@@ -47,6 +48,7 @@ WORK: Final = _WorkRows(Work, "work")
 NOTIFICATIONS: Final = _WorkRows(Notification, "notification", tables.work.c.type.is_not(None))
 JOBS: Final = _WorkRows(Job, "job", tables.work.c.kind.is_not(None))
 VMOVES: Final = Rows(tables.moves, VMove, "vmove")
+SERVICE_ORDERS: Final = Rows(tables.service_orders, ServiceOrder, "service order")
 TIMELINE: Final = Rows(tables.timeline, TimelineEntry, "timeline entry")
 ALARMS: Final = Rows(tables.alarms, Alarm, "alarm")
 RESTARTS: Final = Rows(tables.restarts, ServerRestart, "restart")

@@ -14,6 +14,7 @@ from baremetal_ha.db.columns import (
     record_table,
     required,
 )
+from baremetal_ha.db.secret_json import SecretJson
 from baremetal_ha.model.alarm import AlarmEvent, AlarmKind
 from baremetal_ha.model.recovery import (
     Absence,
@@ -60,6 +61,7 @@ hosts = public_table(
     required("reserved", sa.Boolean),
     required("on_maintenance", sa.Boolean),
     optional("maintenance_cause", Choice(Maintenance)),
+    flag("draining"),
     optional("project_id", NAME),
     optional("node_uuid", UUID, unique=True),
     required("link_by_name", sa.Boolean),
@@ -143,6 +145,13 @@ moves = public_table(
     flag("rebuild"),
     flag("disk_checked"),
     sa.UniqueConstraint("work_uuid", "instance_uuid"),
+)
+
+service_orders = record_table(
+    "service_orders",
+    part_of("work_uuid", "work.uuid"),
+    required("host_name", NAME),
+    required("order", SecretJson),
 )
 
 timeline = record_table(

@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.recovery import HOSTS
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.recovery import EntryKind, Job, Notification, Status, Work
 from baremetal_ha.recovery.engine import orders
@@ -29,7 +29,7 @@ def end(flow: Flow[Any], run: Run[Any], status: Status, message: str | None) -> 
         if status is Status.IGNORED and run.was_reported_again(tx):
             run.update(tx, due_at=tx.now)
             return
-        alarms.clear(tx, run.work.host_uuid, [AlarmKind.NOVA_SLOW])
+        alarms.clear(tx, run.work.subject_uuid, [AlarmKind.NOVA_SLOW])
         run.note(tx, EntryKind.DECISION, f"Ends as {status}. {message or ''}".strip())
         ending = {"status": status, "message": message, "awaiting": None}
         if status is Status.ERROR:
@@ -71,5 +71,8 @@ def _raise_alarm(tx: Tx, flow: Flow[Any], failed: Work) -> None:
     text = f"The {name} failed. {failed.message}"
     if flow.can_retry(tx, failed):
         text = f"{text} To try again, run `baremetal-ha {failed.noun} retry {failed.uuid}`."
-    if host := HOSTS.find(tx, uuid=failed.host_uuid):
-        alarms.sound(tx, kind, host, text, failed.uuid)
+    subject = HOSTS.find(tx, uuid=failed.subject_uuid) or SEGMENTS.find(
+        tx, uuid=failed.subject_uuid
+    )
+    if subject:
+        alarms.sound(tx, kind, subject, text, failed.uuid)

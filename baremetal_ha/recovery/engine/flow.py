@@ -112,8 +112,7 @@ class JobFlow(Flow[Job]):
         tx: Tx,
         host: Host,
         by: str | None,
-        request: WorkState | None = None,
-        *,
+        *request: WorkState,
         forced: bool = False,
     ) -> Job:
         """`by` names the operator, and is None when the service itself asks."""
@@ -124,7 +123,7 @@ class JobFlow(Flow[Job]):
             kind=self.kind,
             requested_by=by,
             forced=forced,
-            state=as_stored(request) if request else {},
+            state=as_stored(*request),
             open_key=host.uuid,
             due_at=tx.now,
         )
@@ -154,4 +153,5 @@ class JobFlow(Flow[Job]):
             raise Conflict(f"Job {work.uuid} is {work.status}, so it needs no retry.")
         host = HOSTS.get(tx, work.host_uuid)
         alarms.clear(tx, host.uuid, [AlarmKind.JOB_FAILED])
-        return self.open(tx, host, by, work.find(self.request) if self.request else None)
+        request = work.find(self.request) if self.request else None
+        return self.open(tx, host, by, *filter(None, [request]))

@@ -112,6 +112,8 @@ def _park(tx: Tx, run: Run[Any], reason: str, pause: float) -> None:
         tx, work_uuid=run.work.uuid, message=reason
     ):
         run.note(tx, EntryKind.WAIT, reason)
+    if run.was_instructed(tx):
+        pause = 0
     run.update(tx, awaiting=reason, due_at=tx.now + timedelta(seconds=pause))
     _watch_nova(tx, run)
 
@@ -122,12 +124,13 @@ def _watch_nova(tx: Tx, run: Run[Any]) -> None:
     if run.nova_error is None:
         if failing:
             run.forget(tx, NovaFailing)
-            alarms.clear(tx, run.work.host_uuid, [AlarmKind.NOVA_SLOW])
+            alarms.clear(tx, run.work.subject_uuid, [AlarmKind.NOVA_SLOW])
     elif failing is None:
         run.keep(tx, NovaFailing(tx.now))
     elif run.overdue(limit := run.conf.host_failure.nova_alarm_after, failing.since):
+        subject = run.subject(tx)
         text = (
-            f"Work on host {run.work.host_name} has waited for Nova for over {limit:g} s, and goes "
+            f"Work on {subject.name} has waited for Nova for over {limit:g} s, and goes "
             f"on when Nova answers. `baremetal-ha doctor` tries the connection. {run.nova_error}"
         )
-        alarms.sound(tx, AlarmKind.NOVA_SLOW, run.host(tx), text)
+        alarms.sound(tx, AlarmKind.NOVA_SLOW, subject, text)

@@ -20,7 +20,12 @@ from baremetal_ha.model.recovery import (
 )
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.moves import planning
-from baremetal_ha.recovery.moves.action_log import last_stop, started_since, stopped_by_nova_since
+from baremetal_ha.recovery.moves.action_log import (
+    STARTS,
+    last_stop,
+    started_since,
+    stopped_by_nova_since,
+)
 from baremetal_ha.recovery.reporting import alarms, timeline
 from baremetal_ha.recovery.run import Run, Wait
 
@@ -149,7 +154,8 @@ def _restore(
     if state not in ("active", "stopped", "error"):
         return MoveStatus.IGNORED, f"It is {state}, and is left so."
     if state == "active":
-        if started_since(run.nova, server, since):
+        # It may have been created just after the heartbeat that `since` goes by.
+        if started_since(run.nova, server, since, STARTS - {"create"}):
             return RUNS
         if wanted != "active":
             return send(run, server, run.nova.stop)

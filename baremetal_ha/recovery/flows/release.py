@@ -1,5 +1,6 @@
 """Returns a host to service."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from taskflow.patterns import linear_flow
@@ -25,13 +26,16 @@ from baremetal_ha.model.recovery import (
     Job,
     JobKind,
     Notification,
+    Status,
     Work,
 )
+from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.orders import supersede_jobs
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.flows import power_on_policy
+from baremetal_ha.recovery.flows.bring_back import BringBack, servers_away
 from baremetal_ha.recovery.flows.comeback import restore_servers
 from baremetal_ha.recovery.flows.power_on import (
     await_heartbeat,
@@ -42,6 +46,12 @@ from baremetal_ha.recovery.flows.power_on import (
 from baremetal_ha.recovery.reporting import alarms, timeline
 from baremetal_ha.recovery.run import Run
 from baremetal_ha.recovery.segments import links
+from baremetal_ha.recovery.segments.hosts import is_being_serviced
+
+
+@dataclass(frozen=True)
+class BringBackWanted(WorkState, key="bring_back_wanted"):
+    """Once the host is in service, a job migrates back the servers that have left it."""
 
 
 def clear_forced_down(run: Run[Job]) -> None:
@@ -80,7 +90,9 @@ def enable_service(run: Run[Job]) -> None:
 def end_maintenance(run: Run[Job]) -> None:
     def end(tx: Tx) -> None:
         host = run.host(tx)
-        HOSTS.update(tx, host, on_maintenance=False, maintenance_cause=None, noticed=None)
+        HOSTS.update(
+            tx, host, on_maintenance=False, maintenance_cause=None, draining=False, noticed=None
+        )
         settled = set(AlarmKind) - {AlarmKind.LINK, AlarmKind.BMC}
         alarms.clear(tx, host.uuid, settled)
         # A report from now on is of a new failure, however like the last one it looks.
@@ -96,6 +108,7 @@ def end_maintenance(run: Run[Job]) -> None:
 class Release(JobFlow):
     kind = JobKind.RELEASE
     rule = "os-hosts:release"
+    request = BringBackWanted
     tasks = linear_flow.Flow(kind).add(
         Task(power_on),
         Task(await_heartbeat),
@@ -109,7 +122,9 @@ class Release(JobFlow):
         if (by := job.requested_by) is None:
             return
         fencing = links.fence_state_of(tx, host)
-        if not (host.on_maintenance or (fencing and fencing.held_by)):
+        if is_being_serviced(tx, host):
+            raise Conflict(f"The node of host {host.name} is being serviced. Wait for that to end.")
+        if not (host.on_maintenance or host.draining or (fencing and fencing.held_by)):
             raise Conflict(f"Host {host.name} is in service: it is not on maintenance or held off.")
         by_policy = {"kind": self.kind, "requested_by": None, "status": UNFINISHED}
         if JOBS.count(tx, host_uuid=host.uuid, **by_policy):
@@ -121,6 +136,16 @@ class Release(JobFlow):
 
     def give_up(self, tx: Tx, run: Run[Job]) -> None:
         stop_powering_on(tx, run)
+
+    def close(self, tx: Tx, run: Run[Job], ended: Job) -> None:
+        if not (ended.status is Status.FINISHED and ended.has(BringBackWanted)):
+            return
+        host = run.host(tx)
+        try:
+            job = BringBack().open(tx, host, ended.requested_by, servers_away(tx, ended))
+            run.note(tx, EntryKind.ACTION, f"Job {job.uuid} brings the servers back.")
+        except Conflict as error:
+            run.note(tx, EntryKind.DECISION, f"No server is brought back. {error}")
 
 
 def open_by_policy(tx: Tx, conf: Config, recovery: Notification) -> None:

@@ -18,7 +18,9 @@ def last_stop(nova: Compute, server: Server) -> ServerAction | None:
 
 def stopped_by_nova_since(nova: Compute, server: Server, since: datetime) -> bool:
     """Whether it ran until Nova found its guest gone, and nobody has touched it since."""
-    if server.vm_state != "stopped" or (server.updated_at and server.updated_at < since):
+    # Nova shows a server's time in whole seconds.
+    unchanged = server.updated_at and server.updated_at < since.replace(microsecond=0)
+    if server.vm_state != "stopped" or unchanged:
         return False
     changes = [a for a in nova.actions(server.id) if a.name in {"stop", "pause", *STARTS}]
     if not changes or changes[0].name != "stop":

@@ -9,13 +9,9 @@ from baremetal_ha.cloud.errors import CloudBusy, CloudFault, CloudRefused, Cloud
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, Storage, VMove
-from baremetal_ha.recovery.moves import locks, planning
+from baremetal_ha.recovery.moves import groups, locks, planning
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run
-
-
-class _GroupBusy(Exception):
-    """Another member of the server's group is moving."""
 
 
 class Move:
@@ -97,7 +93,7 @@ class Move:
             return self._fail(str(error))
         try:
             return self._evacuate(destination)
-        except _GroupBusy:
+        except groups.GroupBusy:
             return None
 
     def stay(self, reason: str, **changes: Any) -> None:
@@ -165,7 +161,7 @@ class Move:
             # this request is refused in any case, and its answer says if a reset is of any use.
             try:
                 self._evacuate(target, probing=True)
-            except _GroupBusy:
+            except groups.GroupBusy:
                 return False
             if self.row.stays or self.row.in_flight:
                 return False
@@ -210,25 +206,13 @@ class Move:
         }
         self._save(
             text,
-            first=None if adopt else self._claim_group,
+            first=None if adopt else lambda tx: groups.claim(tx, self.row),
             status=MoveStatus.ONGOING,
             start_time=self.row.start_time or now,
             attempts=[*self.row.attempts, attempt],
             past_migrations=[found.id for found in past],
             step_started_at=now,
         )
-
-    def _claim_group(self, tx: Tx) -> None:
-        """Nova's scheduler does not see moves in progress, whichever host they leave."""
-        if self.row.server_group is None:
-            return
-        unended = [MoveStatus.PENDING, MoveStatus.ONGOING]
-        for other in VMOVES.select(tx, server_group=self.row.server_group, status=unended):
-            if other.id != self.row.id:
-                if other.in_flight:
-                    raise _GroupBusy
-                # Of two recoveries that claim the group at once, only one can commit.
-                VMOVES.touch(tx, other)
 
     def _fail(self, failure: str, **changes: Any) -> None:
         failures = self.row.failures + 1

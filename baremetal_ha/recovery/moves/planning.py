@@ -3,11 +3,12 @@
 import re
 import statistics
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Final
 
 from oslo_utils import strutils
 
-from baremetal_ha.cloud.compute import Server, ServerGroup
+from baremetal_ha.cloud.compute import Migration, Server, ServerGroup
 from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudRefused
 from baremetal_ha.conf import Config
 from baremetal_ha.model.recovery import Host, Notification, Segment, Storage, VMove
@@ -138,6 +139,17 @@ def plan_moves(
         )
 
     return [plan(server) for server in sorted(servers, key=rank) if not left_behind(server, conf)]
+
+
+def mind_prepared_folder(move: VMove, server: Server, live_migration: Migration | None) -> VMove:
+    """The destination of a live migration makes an empty disk, which would pass Nova's check."""
+    if not (server.has_host_disk and live_migration and live_migration.status == "preparing"):
+        return move
+    why = f"a live migration may have left an empty copy of its disk on {live_migration.dest_host}"
+    wanted = move.wanted_state or wanted_state(server)
+    return replace(
+        move, stays_because=why, message=f"It waits for its own host: {why}.", wanted_state=wanted
+    )
 
 
 def wanted_state(server: Server) -> str:

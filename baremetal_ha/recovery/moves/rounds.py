@@ -10,13 +10,11 @@ from typing import Final, TypeVar
 
 from baremetal_ha.cloud.compute import Migration, Server
 from baremetal_ha.cloud.errors import CloudFault, CloudUnavailable
-from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.host_failure import ServerList
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, VMove
 from baremetal_ha.model.work_state import WorkState
-from baremetal_ha.recovery.moves import destinations, planning
+from baremetal_ha.recovery.moves import destinations, groups, planning
 from baremetal_ha.recovery.moves.evacuate import Move
 from baremetal_ha.recovery.moves.source import CannotMove, Source, proved_off
 from baremetal_ha.recovery.run import Run, Wait
@@ -131,7 +129,7 @@ class Round:
         chosen = planning.next_to_start(
             rested,
             self._window,
-            run.read(self._groups_moving_elsewhere),
+            run.read(lambda tx: groups.busy(tx, self._rows)),
             by_tier=not run.overdue(run.conf.host_failure.priority_wait),
         )
         ids = {row.id for row in chosen} - {move.row.id for move in skip}
@@ -183,11 +181,6 @@ class Round:
             if planning.found_no_room(failure) or run.overdue(options.evacuation_patience):
                 move.stay(f"it could not be moved. {failure}")
         return [move for move in moves if move.row.moving]
-
-    def _groups_moving_elsewhere(self, tx: Tx) -> set[str]:
-        groups = {row.server_group for row in self._rows if row.server_group}
-        moving = VMOVES.select(tx, status=MoveStatus.ONGOING, server_group=groups) if groups else []
-        return {move.server_group for move in moving if move.server_group and move.in_flight}
 
     def _each(
         self,

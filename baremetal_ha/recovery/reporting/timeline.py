@@ -18,4 +18,5 @@ def note(tx: Tx, work: Work, kind: EntryKind, message: str) -> None:
 def _log(work: Work, message: str) -> None:
     # An operator's order is a request of its own, but belongs to the story of the work.
     with request_ids.scope(work.request_id):
-        LOG.info("Host %s, %s, epoch %d: %s", work.host_name, work.uuid, work.epoch, message)
+        subject = f"Host {work.host_name}" if work.host_name else f"Segment {work.segment_uuid}"
+        LOG.info("%s, %s, epoch %d: %s", subject, work.uuid, work.epoch, message)

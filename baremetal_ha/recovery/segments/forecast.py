@@ -62,14 +62,20 @@ class Forecast:
     def failure(self, *hosts: str) -> Fit:
         return self._packer.fit(self._demands(hosts), without=hosts)
 
-    def drain(self, *hosts: str) -> Drain:
-        """Move the servers of these hosts to the segment's other hosts that are in service."""
+    def drain(self, *hosts: str, prefer: Collection[str] = ()) -> Drain:
+        """Move the servers of these hosts to the segment's other hosts that are in service.
+
+        Those in `prefer` are filled first.
+        """
 
         def others(names: Collection[str]) -> list[str]:
             return [name for name in names if name not in hosts]
 
-        leaving = [guest for host in hosts for guest in self.guests[host]]
-        packer = Packer([[self.rooms[name] for name in others(self.in_service)]])
+        leaving = [guest for host in hosts for guest in self.guests.get(host, ())]
+        able = [self.rooms[name] for name in others(self.in_service)]
+        packer = Packer(
+            [[room for room in able if (room.host in prefer) is first] for first in (True, False)]
+        )
         fit = packer.fit(guest.in_drain for guest in leaving)
         rooms, guests = (
             dict(self.rooms),

@@ -136,7 +136,7 @@ def _never_migrated(server: Server, policy: str | None) -> str | None:
         return "its affinity group ties it to this host"
     if server.vm_state == "resized":
         return "it is in a resize that its owner has not confirmed"
-    if server.vm_state in ("error", "rescued"):
+    if server.vm_state in ("error", "rescued", "suspended"):
         return f"Nova migrates no server in state {server.vm_state}"
     return None
 

@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from baremetal_ha.sim.cloud import evacuation, hypervisor, live_migration
+from baremetal_ha.sim.cloud import cold_migration, evacuation, hypervisor, live_migration
 from baremetal_ha.sim.cloud.fleet import Fleet
 from baremetal_ha.sim.cloud.records import EvacuateRequest, Server, Timing
 
-ADVANCE = {"evacuation": evacuation.advance, "live-migration": live_migration.advance}
+ADVANCE = {
+    "evacuation": evacuation.advance,
+    "live-migration": live_migration.advance,
+    "migration": cold_migration.advance,
+}
 
 
 class Compute(Fleet):

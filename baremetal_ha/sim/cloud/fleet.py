@@ -118,3 +118,4 @@ class Fleet:
             server.fault, server.fault_at = fault, self.now()
         tasks = [action for action in server.actions if action.name not in ("lock", "unlock")]
         tasks[-1].updated_at, tasks[-1].failed = self.now(), fault is not None
+        tasks[-1].details = fault

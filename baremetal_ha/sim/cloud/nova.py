@@ -3,11 +3,12 @@
 from urllib.parse import urlencode
 
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.sim.cloud import live_migration
 from baremetal_ha.sim.cloud import nova_views as views
 from baremetal_ha.sim.cloud.compute import Compute
 from baremetal_ha.sim.cloud.keystone import Keystone, id_of
 from baremetal_ha.sim.cloud.nova_views import microversion
-from baremetal_ha.sim.cloud.records import Host, Server, ServerGroup
+from baremetal_ha.sim.cloud.records import Host, Migration, Server, ServerGroup
 from baremetal_ha.sim.cloud.server_actions import ACTIONS, Call
 from baremetal_ha.sim.cloud.web import Refusal, Reply, Request, Route, allow_only, dispatch
 
@@ -35,6 +36,9 @@ class Nova:
             ("GET", "/servers/{}", self._show_server),
             ("POST", "/servers/{}/action", self._act),
             ("GET", "/servers/{}/os-instance-actions", self._list_actions),
+            ("GET", "/servers/{}/os-instance-actions/{}", self._show_action),
+            ("DELETE", "/servers/{}/migrations/{}", self._abort_migration),
+            ("POST", "/servers/{}/migrations/{}/action", self._force_complete),
             ("GET", "/os-migrations", self._list_migrations),
             ("GET", "/os-aggregates", self._list_aggregates),
             ("POST", "/os-aggregates/{}/action", self._add_to_aggregate),
@@ -162,6 +166,32 @@ class Nova:
             found = _changed_since(found, request, "updated_at")
         limit = int(request.query.get("limit", 0)) or self.page_size
         return Reply({"instanceActions": found[:limit]})
+
+    def _show_action(self, request: Request, server_id: str, request_id: str) -> Reply:
+        minor, server = microversion(request), self._server(server_id)
+        [action] = [each for each in server.actions if each.request_id == request_id]
+        event = {"event": action.name} | ({"details": action.details} if minor >= 84 else {})
+        shown = views.action(self._compute, server, action, minor)
+        return Reply({"instanceAction": shown | {"events": [event]}})
+
+    def _in_progress(self, server_id: str, number: str, *statuses: str) -> Migration:
+        server = self._server(server_id)
+        for migration in self._compute.migrations:
+            if migration.server is server and str(migration.id) == number:
+                if migration.status not in statuses or migration.stage == "arrived":
+                    raise Refusal(400, f"Migration {number} state is {migration.status}.")
+                return migration
+        raise Refusal(404, f"Migration {number} not found for instance {server_id}")
+
+    def _abort_migration(self, request: Request, server_id: str, number: str) -> Reply:
+        migration = self._in_progress(server_id, number, "queued", "preparing", "running")
+        if self._compute.hosts[migration.source].working:
+            live_migration.roll_back(self._compute, migration, "cancelled")
+        return Reply(status=202)
+
+    def _force_complete(self, request: Request, server_id: str, number: str) -> Reply:
+        self._in_progress(server_id, number, "running").hold_at = None
+        return Reply(status=202)
 
     def _act(self, request: Request, server_id: str) -> Reply:
         action, token = request.action or "", self._keystone.caller(request)

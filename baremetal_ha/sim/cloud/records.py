@@ -8,7 +8,7 @@ from uuid import uuid4
 
 # What a server's folder holds: what its owner wrote, a fresh image, or an earlier move's leavings.
 Contents = Literal["data", "blank", "stale"]
-Stage = Literal["scheduling", "sent", "rebuilding", "copying", "arrived"]
+Stage = Literal["scheduling", "sent", "rebuilding", "preparing", "copying", "arrived"]
 
 
 def new_id() -> str:
@@ -114,6 +114,7 @@ class Action:
     start_time: datetime
     updated_at: datetime
     failed: bool = False
+    details: str | None = None
     request_id: str = field(default_factory=lambda: f"req-{new_id()}")
 
 
@@ -148,6 +149,8 @@ class Server:
     several_providers: bool = False
     allocated_on: set[str] = field(default_factory=set)
     ran_on: list[str] = field(default_factory=list)
+    converges: bool = True  # its live migration ends without being forced to
+    refused_by: set[str] = field(default_factory=set)  # hosts whose filters or CPUs rule it out
     rebuild_failures: int = 0  # this many of its next rebuilds fail on the destination
 
     @property

@@ -1,4 +1,4 @@
-"""Where Nova sends an evacuated server."""
+"""Where Nova sends a server that leaves its host."""
 
 from collections import Counter, defaultdict
 
@@ -18,6 +18,7 @@ def choose(fleet: Fleet, server: Server, wanted: str | None) -> Host | None:
         if wanted in (None, host.name)
         and not (tied or host.name in taken or host.disabled or host.disabled_trait)
         and fleet.is_up(host)
+        and host.name not in server.refused_by
         and server.zone in (None, fleet.zone(host.name))
         and _fits(server, host, used[host.name])
     ]

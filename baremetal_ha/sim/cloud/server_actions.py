@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.sim.cloud import cold_migration, live_migration
 from baremetal_ha.sim.cloud.compute import Compute
 from baremetal_ha.sim.cloud.keystone import id_of
 from baremetal_ha.sim.cloud.records import EvacuateRequest, Server
@@ -79,7 +80,7 @@ def _evacuate(call: Call) -> Reply:
         raise Refusal(404, f"Compute host {request.host} not found.")
     if request.host == server.host:
         raise Refusal(400, "The target host can't be the same one.")
-    _refuse_immovable(server)
+    _refuse_immovable(server, "evacuate")
     # Nova 34 takes any task state, `rebuilding` included: a repeated call moves it twice.
     _require(server, "evacuate", ("active", "stopped", "error"), (server.task_state,))
     if compute.is_up(compute.hosts[server.host]):
@@ -87,6 +88,27 @@ def _evacuate(call: Call) -> Reply:
     call.log("evacuate")
     compute.evacuate(server, request)
     return Reply({"adminPass": None} if call.minor < 14 else None)
+
+
+def _live_migrate(call: Call) -> None:
+    allow_only(call.arguments, "host", "block_migration")
+    _refuse_immovable(call.server, "live-migration")
+    _require(call.server, "os-migrateLive", ("active", "paused"))
+    call.log("live-migration")
+    live_migration.request(call.compute, call.server, call.arguments["host"])
+
+
+def _migrate(call: Call) -> None:
+    _require(call.server, "migrate", ("active", "stopped"))
+    call.log("migrate")
+    cold_migration.request(call.compute, call.server, call.arguments.get("host"))
+
+
+def _confirm_resize(call: Call) -> Reply:
+    _require(call.server, "confirmResize", ("resized",))
+    call.log("confirmResize")
+    cold_migration.confirm(call.compute, call.server)
+    return Reply(status=204)
 
 
 def _parse_evacuate(call: Call) -> EvacuateRequest:
@@ -106,7 +128,7 @@ def _parse_evacuate(call: Call) -> EvacuateRequest:
     )
 
 
-def _refuse_immovable(server: Server) -> None:
+def _refuse_immovable(server: Server, verb: str) -> None:
     """Nova looks at these before the server's state, and before its host's."""
     if server.share:
         raise Refusal(409, "Feature not supported with instances that have shares.")
@@ -114,7 +136,7 @@ def _refuse_immovable(server: Server) -> None:
         raise Refusal(400, "Feature not supported with Ports that have accelerators.")
     if server.vtpm_from_image or "hw:tpm_version" in server.extra_specs:
         raise Refusal(
-            400, f"Operation 'evacuate' not supported for vTPM-enabled instance ({server.id})."
+            400, f"Operation '{verb}' not supported for vTPM-enabled instance ({server.id})."
         )
 
 
@@ -136,4 +158,7 @@ ACTIONS: dict[str | None, Callable[[Call], Reply | None]] = {
     "os-start": _start,
     "reboot": _reboot,
     "evacuate": _evacuate,
+    "os-migrateLive": _live_migrate,
+    "migrate": _migrate,
+    "confirmResize": _confirm_resize,
 }

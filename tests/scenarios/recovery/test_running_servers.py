@@ -33,7 +33,10 @@ STOPPING = [
 @pytest.fixture
 def busy(simulated):
     site = simulated.start(1, driver="ipmi")
-    site.until(lambda: site.host(HOST)["power"] == "power on")
+    # The first reading pins the machine. Until then the link shows the node's own power state.
+    site.until(lambda: site.host(HOST)["node_uuid"] and fencing(site).linked_address)
+    # The engine would forget each command as soon as it has heard the host twice.
+    site.deployment.running("engine")[0].stop()
     site.running = site.cloud.add_server(HOST)
     return site
 
@@ -52,8 +55,6 @@ def refusal(site, node=HOST, target="power off"):
 
 def test_no_request_stops_running_servers_unless_it_is_forced(busy):
     api, machine = busy.api, busy.rack[HOST]
-    # It would forget each command as soon as it has heard the host twice.
-    busy.deployment.running("engine")[0].stop()
     busy.deployment.db.write(
         lambda tx: NODES.update(tx, NODES.get(tx, HOST), provision_state=State.ACTIVE)
     )

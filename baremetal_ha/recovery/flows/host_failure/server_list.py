@@ -10,7 +10,7 @@ from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudUnavailable
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model.host_failure import InterruptedRestarts, ServerList
-from baremetal_ha.model.recovery import EntryKind, Notification, VMove
+from baremetal_ha.model.recovery import EntryKind, Notification, Storage, VMove
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import stopped_by_nova_since
 from baremetal_ha.recovery.moves.listing import Listing
@@ -33,10 +33,11 @@ def list_servers(run: Run[Notification]) -> ServerList:
     if listing is None or run.overdue(FRESH_FOR, listing.arrived_at or run.now):
         listing = _new_listing(run)
     servers = listing.servers.result()
-    moves = _plan(run, servers, listing.groups.result)
+    records = listing.live_migrations.result()
+    moves = _plan(run, servers, listing.groups.result, records)
     listed = ServerList(
         nova_time=listing.nova_time or run.engine.heartbeats.nova_time,
-        live_migrating=_switching_over(run, servers, listing.live_migrations.result()),
+        live_migrating=_switching_over(run, servers, records),
     )
 
     def store(tx: Tx) -> None:
@@ -65,8 +66,9 @@ def add_stragglers(
     ]
     if not late:
         return None
-    moves = _plan(run, late, run.nova.server_groups)
-    migrating = _switching_over(run, late, run.nova.live_migrations(run.work.host_name))
+    records = run.nova.live_migrations(run.work.host_name)
+    moves = _plan(run, late, run.nova.server_groups, records)
+    migrating = _switching_over(run, late, records)
     run.store(listed := replace(listed, live_migrating=migrating | listed.live_migrating))
     text = f"Nova lists {len(late)} more servers on the host, which are recovered too."
     run.write(lambda tx: _insert(tx, run, moves, text))
@@ -79,7 +81,10 @@ def _new_listing(run: Run[Notification]) -> Listing:
 
 
 def _plan(
-    run: Run[Notification], servers: Sequence[Server], list_groups: Callable[[], list[ServerGroup]]
+    run: Run[Notification],
+    servers: Sequence[Server],
+    list_groups: Callable[[], list[ServerGroup]],
+    records: Sequence[Migration],
 ) -> list[VMove]:
     try:
         groups = list_groups()
@@ -92,7 +97,15 @@ def _plan(
         with suppress(CloudFault):
             if host.last_heard and stopped_by_nova_since(run.nova, server, host.last_heard):
                 to_run.add(server.id)
-    return planning.plan_moves(run.work, host, segment, servers, groups, to_run, run.conf)
+    moves = planning.plan_moves(run.work, host, segment, servers, groups, to_run, run.conf)
+    if host.known_storage(segment) is Storage.SHARED:
+        return moves
+    latest = {record.server_id: record for record in records}
+    by_id = {server.id: server for server in servers}
+    return [
+        planning.mind_prepared_folder(m, by_id[m.instance_uuid], latest.get(m.instance_uuid))
+        for m in moves
+    ]
 
 
 def _groups_one_by_one(run: Run[Notification], servers: Sequence[Server]) -> list[ServerGroup]:
