@@ -17,6 +17,7 @@ from baremetal_ha.api import users
 from baremetal_ha.cloud.errors import LOGIN_RACE
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import ConfigurationError, Forbidden, Unauthenticated, Unavailable
+from baremetal_ha.outbound.sessions import protect
 
 LOG = logging.getLogger(__name__)
 
@@ -74,6 +75,7 @@ class Keystone:
                 "set auth_type, auth_url and its credentials."
             )
         self._middleware = auth_token.AuthProtocol(webob.Response(status=204), settings)
+        protect(self._middleware._session.session)
 
     def identify(self, request: webob.Request) -> Caller:
         probe = request.copy_get()

@@ -16,6 +16,7 @@ from baremetal_ha.cli import installation
 from baremetal_ha.cli.client import BAREMETAL, TIMEOUT, Client, no_answer, require_url
 from baremetal_ha.model.audit import REASON_HEADER
 from baremetal_ha.model.errors import ConfigurationError
+from baremetal_ha.outbound.sessions import protect
 
 LOCAL_URL: Final = "http://127.0.0.1:15868"
 LOCAL_BAREMETAL_URL: Final = "http://127.0.0.1:6385"
@@ -53,6 +54,7 @@ class Site:
                     self._region = OpenStackConfig().get_one(cloud)
                 self._session = self._region.get_session()
                 self._session.timeout = self._session.timeout or TIMEOUT
+        protect(self._session.session, most=2**30)
 
     def give_reason(self, reason: str) -> None:
         """The audit keeps it with whatever the following requests change."""

@@ -15,8 +15,10 @@ from baremetal_ha.cloud.errors import LOGIN_RACE, NoToken
 from baremetal_ha.conf import Config
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
+from baremetal_ha.outbound.sessions import protect
 
 CONNECTIONS: Final = 64
+MAX_REDIRECTS: Final = 3
 _RENEWAL_PAUSE: Final = 30.0
 
 
@@ -55,9 +57,10 @@ def load_session(conf: Config, group: str = "nova") -> Session | None:
         raise ConfigurationError(f"[{group}] cannot be used to log in: {error}") from error
     if auth is None:
         return None
-    session = _Loader().load_from_conf_options(conf, group, auth=auth)
+    session = _Loader().load_from_conf_options(conf, group, auth=auth, redirect=MAX_REDIRECTS)
     for scheme in ("http://", "https://"):
         session.mount(scheme, _Traced(pool_maxsize=CONNECTIONS))
+    protect(session.session, download_seconds=conf.image_download_timeout)
     return session
 
 

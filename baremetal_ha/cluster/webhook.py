@@ -7,7 +7,6 @@ import json
 import logging
 import os
 import threading
-from concurrent.futures import Future
 from functools import partial
 from typing import Final
 
@@ -15,7 +14,7 @@ import requests
 
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.cluster.workers import Poller, WorkerPool
+from baremetal_ha.cluster.workers import Poller
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries import alarms
@@ -27,13 +26,11 @@ from baremetal_ha.model import request_ids
 from baremetal_ha.model.alarm import Alarm, AlarmEvent, Webhook
 from baremetal_ha.model.errors import ConfigurationError, Unavailable
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.record import new_uuid
+from baremetal_ha.outbound.sessions import protect
 
 LOG = logging.getLogger(__name__)
 
 SIGNATURE_HEADER: Final = "X-Baremetal-HA-Signature"
-# Calls that may still be open after their deadline.
-MOST_OPEN_CALLS: Final = 4
 
 
 class _Refused(Unavailable):
@@ -63,7 +60,6 @@ class AlarmWebhook:
         self._options = runtime.conf.alarm_webhook
         self._membership = membership
         self._stopping = threading.Event()
-        self._calls = WorkerPool("webhook", MOST_OPEN_CALLS)
         self._poller = Poller("webhook", self._deliver, runtime.conf.cluster.poll_interval)
 
     def start(self) -> None:
@@ -74,7 +70,6 @@ class AlarmWebhook:
     def stop(self) -> None:
         self._stopping.set()
         self._poller.stop()
-        self._calls.stop(0)
 
     def _claim(self, tx: Tx) -> None:
         try:
@@ -116,7 +111,7 @@ class AlarmWebhook:
             body = self._db.read(partial(_describe, alarm, event))
             self._membership.check(hook.owner)
             try:
-                self._post_in_time(json.dumps(body).encode())
+                self._post(json.dumps(body).encode())
             except _Refused as refusal:
                 error = str(refusal)
                 refused.add(alarm.uuid)
@@ -126,40 +121,27 @@ class AlarmWebhook:
                 self._db.write(partial(_note_sent, alarm, event))
         return error
 
-    def _post_in_time(self, body: bytes) -> None:
-        """The library's timeout starts again with each byte that arrives."""
-        outcome: Future[None] = Future()
-
-        def post() -> None:
-            try:
-                self._post(body)
-                outcome.set_result(None)
-            except Unavailable as failure:
-                outcome.set_exception(failure)
-
-        if not self._calls.submit(new_uuid(), post):
-            raise Unavailable("The receiver did not answer: earlier calls are still open.")
-        try:
-            outcome.result(self._options.timeout)
-        except TimeoutError:
-            raise Unavailable("The receiver did not answer in time.") from None
-
     def _post(self, body: bytes) -> None:
         headers = {"Content-Type": "application/json"}
         if secret := self._options.secret:
             digest = hmac.digest(secret.encode(), body, hashlib.sha256)
             headers[SIGNATURE_HEADER] = f"sha256={digest.hex()}"
         try:
-            with requests.post(
-                self._options.url,
-                data=body,
-                headers=headers,
-                timeout=self._options.timeout,
-                verify=self._options.cafile or True,
-                allow_redirects=False,
-                stream=True,
-            ) as response:
+            with (
+                protect(requests.Session(), most=2**20) as session,
+                session.post(
+                    self._options.url,
+                    data=body,
+                    headers=headers,
+                    timeout=self._options.timeout,
+                    verify=self._options.cafile or True,
+                    allow_redirects=False,
+                    stream=True,
+                ) as response,
+            ):
                 status = response.status_code
+        except requests.Timeout:
+            raise Unavailable("The receiver did not answer in time.") from None
         except (OSError, ValueError) as error:
             # The library's message repeats the URL, which often is the secret.
             raise Unavailable(f"The receiver did not answer: {type(error).__name__}.") from None

@@ -3,7 +3,6 @@
 import os
 import re
 import stat
-import time
 import uuid
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -20,8 +19,9 @@ from oslo_utils import strutils, uuidutils
 from baremetal_ha.cloud.glance import Glance
 from baremetal_ha.images import catalog
 from baremetal_ha.model.errors import Invalid, Unavailable
+from baremetal_ha.outbound.deadlines import deadline
 from baremetal_ha.outbound.guard import AddressGuard
-from baremetal_ha.outbound.sessions import protect
+from baremetal_ha.outbound.sessions import is_overdue, protect
 
 CHUNK: Final = 1024 * 1024
 MAX_REDIRECTS: Final = 5
@@ -141,18 +141,16 @@ class Sources:
 
     def _body(self, response: requests.Response, url: str) -> Iterator[bytes]:
         limit = self._conf.image_download_timeout
-        deadline = time.monotonic() + limit
         try:
-            # Unlike iter_content, read1 does not wait for a dripping server to fill the chunk.
             while chunk := response.raw.read1(CHUNK, decode_content=True):
                 yield chunk
-                if time.monotonic() > deadline:
-                    raise Unavailable(
-                        f"Cannot download {shown(url)} within {limit:g} s. If it is only large, "
-                        "raise [DEFAULT] image_download_timeout."
-                    )
         except urllib3.exceptions.HTTPError as error:
-            raise _broken(url, error) from None
+            if not is_overdue(response):
+                raise _broken(url, error) from None
+            raise Unavailable(
+                f"Cannot download {shown(url)} within {limit:g} s. If it is only large, "
+                "raise [DEFAULT] image_download_timeout."
+            ) from None
 
     @contextmanager
     def _open_file(self, url: str) -> Iterator[int]:
@@ -191,18 +189,21 @@ class Sources:
     @contextmanager
     def _request(self, method: str, url: str) -> Iterator[requests.Response]:
         try:
-            with _Session() as session, self._follow(session, method, url) as response:
-                if (status := response.status_code) != 200:
-                    # 501 is a server that does not know the method, and never will.
-                    kind = Unavailable if status >= 500 and status != 501 else Invalid
-                    raise kind(f"Cannot download {shown(url)}: HTTP {status}.")
-                yield response
+            with requests.Session() as session:
+                with deadline(self._conf.webserver_connection_timeout):
+                    response = self._follow(session, method, url)
+                with response:
+                    if (status := response.status_code) != 200:
+                        # 501 is a server that does not know the method, and never will.
+                        kind = Unavailable if status >= 500 and status != 501 else Invalid
+                        raise kind(f"Cannot download {shown(url)}: HTTP {status}.")
+                    yield response
         except (requests.RequestException, ValueError) as error:
             raise _broken(url, error) from None
 
     def _follow(self, session: requests.Session, method: str, url: str) -> requests.Response:
-        if self.is_guarded(url):
-            protect(session, AddressGuard(self._conf))
+        guard = AddressGuard(self._conf) if self.is_guarded(url) else None
+        protect(session, guard, most=CHUNK, download_seconds=self._conf.image_download_timeout)
         hop = url
         for _ in range(MAX_REDIRECTS + 1):
             response = session.request(
@@ -222,11 +223,6 @@ class Sources:
             if not is_web_url(hop):
                 raise Invalid(f"{shown(url)} redirects to {shown(hop)}, which is not HTTP(S).")
         raise Invalid(f"{shown(url)} redirects more than {MAX_REDIRECTS} times.")
-
-
-class _Session(requests.Session):
-    def get_redirect_target(self, resp: requests.Response) -> None:
-        """Even when told not to follow it, requests reads a redirect's whole body into memory."""
 
 
 def _broken(url: str, error: Exception) -> Unavailable:

@@ -1,1 +1,1 @@
-"""Keeps projects from turning the service's connections against the service itself."""
+"""Calls to other systems: their deadlines and sizes, and where a project may point them."""

@@ -19,6 +19,7 @@ from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.types import Text
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import Invalid, NotFound, Unauthenticated, Unavailable
+from baremetal_ha.outbound.sessions import protect
 
 LOG = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class SignInController(Controller):
             timeout=options.http_connect_timeout or KEYSTONE_TIMEOUT,
         )
         try:
-            with closing(session.session):
+            with closing(protect(session.session)):
                 return plugin.get_token(session)
         except exceptions.Unauthorized:
             scope = "that project" if project else "the system. With a project's role, name it"

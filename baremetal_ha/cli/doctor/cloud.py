@@ -17,6 +17,7 @@ from baremetal_ha.cloud.placement import Placement
 from baremetal_ha.cloud.session import load_session
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import ConfigurationError, Error
+from baremetal_ha.outbound.sessions import protect
 
 
 def keystone(exam: Examination) -> Iterator[Finding]:
@@ -44,7 +45,9 @@ def _session(conf: Config, group: str) -> Session | None:
         raise ConfigurationError(f"It cannot be used to log in: {error}") from error
     verify = not options.insecure and (options.cafile or True)
     client_certificate = (options.certfile, options.keyfile) if options.certfile else None
-    return Session(auth, verify=verify, cert=client_certificate) if auth else None
+    session = Session(auth, verify=verify, cert=client_certificate)
+    protect(session.session)
+    return session if auth else None
 
 
 def _log_in(exam: Examination, group: str, session: Session) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ import http.client
 import json
 import socket
 import ssl
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,9 +17,10 @@ from baremetal_ha.images.sources import tls_verification
 from baremetal_ha.model.agent import AgentContact
 from baremetal_ha.model.errors import Error, Unavailable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.deadlines import InTime, deadline
 from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
+from baremetal_ha.outbound.sessions import MAX_ANSWER, AnswerTooLarge, read_capped
 
-MAX_ANSWER: Final = 64 * 1024 * 1024
 _CONNECT_TIMEOUT: Final = 10
 _MAX_MESSAGE: Final = 2000
 _X509_V_FLAG_NO_CHECK_TIME: Final = 0x200000
@@ -75,6 +75,10 @@ class Command:
             raise AgentRefused("The agent's answer is not a command result.") from problem
 
 
+class _SecureInTime(http.client.HTTPSConnection, InTime):
+    pass
+
+
 class AgentClient:
     """Built on http.client: the token travels in the URL, which urllib3 would log."""
 
@@ -112,7 +116,10 @@ class AgentClient:
         target = f"{urlsplit(where).path.rstrip('/')}/v1/commands/{path}?{query}"
         payload = None if body is None else json.dumps(body, default=str).encode()
         try:
-            with closing(self._connection()) as connection:
+            with (
+                deadline(self._conf.agent.command_timeout),
+                closing(self._connection()) as connection,
+            ):
                 if self._contact.guarded:
                     connection._create_connection = self._guarded_socket  # type: ignore[attr-defined]
                 connection.connect()
@@ -121,9 +128,13 @@ class AgentClient:
                     self._check_lease()
                 connection.request(method, target, payload, {"Content-Type": "application/json"})
                 response = connection.getresponse()
-                text = _read_body(response, self._conf.agent.command_timeout)
+                text = read_capped(iter(lambda: response.read1(2**16), b""), MAX_ANSWER)
         except AddressRefused as refusal:
             raise AgentRefused(f"Cannot use the agent's callback URL: {refusal}") from None
+        except AnswerTooLarge:
+            raise AgentRefused(
+                f"The agent's answer is larger than {MAX_ANSWER >> 20} MiB."
+            ) from None
         except ssl.SSLCertVerificationError as error:
             raise AgentUnavailable(
                 f"The certificate of the agent at {where} is not trusted: {error.verify_message}."
@@ -133,8 +144,6 @@ class AgentClient:
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise AgentUnavailable(f"The agent at {where} does not answer: {cause}.") from None
-        if len(text) > MAX_ANSWER:
-            raise AgentRefused(f"The agent's answer is larger than {MAX_ANSWER >> 20} MiB.")
         if response.length:
             raise AgentUnavailable(f"The agent at {where} broke its answer off.")
         try:
@@ -160,19 +169,9 @@ class AgentClient:
         url, options = urlsplit(self._contact.url), self._conf.agent
         host, timeout = url.hostname or "", min(_CONNECT_TIMEOUT, options.command_timeout)
         if url.scheme == "http":
-            return http.client.HTTPConnection(host, url.port or 80, timeout)
+            return InTime(host, url.port or 80, timeout)
         tls = _tls(self._contact.certificate, options.verify_ca, options.tls_minimum_version)
-        return http.client.HTTPSConnection(host, url.port or 443, timeout=timeout, context=tls)
-
-
-def _read_body(response: http.client.HTTPResponse, patience: float) -> bytearray:
-    """Stops after `MAX_ANSWER`. The socket's timeout alone would let an answer drip for ever."""
-    body, deadline = bytearray(), time.monotonic() + patience
-    while len(body) <= MAX_ANSWER and (chunk := response.read1(2**16)):
-        body += chunk
-        if time.monotonic() > deadline:
-            raise TimeoutError
-    return body
+        return _SecureInTime(host, url.port or 443, timeout=timeout, context=tls)
 
 
 @lru_cache(maxsize=1024)

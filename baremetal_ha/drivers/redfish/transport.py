@@ -1,10 +1,8 @@
 """One HTTP exchange with a BMC, bounded in time and size, through sushy's connector."""
 
-import io
 import json
 import logging
 import ssl
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Final
@@ -21,8 +19,9 @@ from baremetal_ha.drivers.redfish.access import Service
 from baremetal_ha.drivers.redfish.documents import dig
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.outbound.deadlines import deadline
 from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
-from baremetal_ha.outbound.sessions import protect
+from baremetal_ha.outbound.sessions import AnswerTooLarge, protect
 
 MAX_ANSWER_BYTES: Final = 16 * 2**20
 MAX_REDIRECTS: Final = 3
@@ -63,6 +62,11 @@ def local_path(link: str) -> str:
     return "/" + url.path.lstrip("/") + (f"?{url.query}" if url.query else "")
 
 
+def _mend_error(response: requests.Response) -> None:
+    if not response.ok:
+        response._content = _as_error(response.content)
+
+
 def _as_error(body: bytes) -> bytes:
     """On an error of another form sushy breaks, and the status, such as a 401, would be lost."""
     try:
@@ -89,6 +93,10 @@ class Transport:
 
     def exchange(self, call: Call, credential: Credential) -> requests.Response:
         """Raises sushy's HTTPError for a refusal, and `NoAnswer` for the lack of one."""
+        with deadline(call.timeout):
+            return self._follow(call, credential)
+
+    def _follow(self, call: Call, credential: Credential) -> requests.Response:
         name, path = self._service.name, local_path(call.path)
         for _ in range(MAX_REDIRECTS + 1):
             response = self._send(call, path, credential)
@@ -109,21 +117,20 @@ class Transport:
         )
 
     def _send(self, call: Call, path: str, credential: Credential) -> requests.Response:
-        service, deadline = self._service, time.monotonic() + call.timeout
+        service = self._service
         try:
             # A connector of its own, because BMCs drop connections that are used again.
             with sushy.connector.Connector(
                 f"{service.scheme}://{service.name}",
                 verify=service.verify,
-                response_callback=lambda response: self._read_body(response, deadline),
+                response_callback=_mend_error,
                 # With any other value, sushy sends a POST again after a timeout.
                 server_side_retries=1,
                 connect_timeout=min(self._connect_timeout, call.timeout),
                 tls_min_version=service.tls_minimum_version,
                 tls_ciphers=service.tls_ciphers,
             ) as connector:
-                if self._guard:
-                    protect(connector._session, self._guard)
+                protect(connector._session, self._guard, most=MAX_ANSWER_BYTES)
                 response: requests.Response = getattr(connector, call.method.lower())(
                     path,
                     data=call.body,
@@ -131,7 +138,6 @@ class Transport:
                     headers={"Cache-Control": "no-cache", **call.headers},
                     timeout=call.timeout,
                     auth=credential,
-                    stream=True,
                     allow_redirects=False,
                     # Or sushy would repeat some refused commands, with no look at the lease.
                     server_side_retries_left=int(call.method == "GET"),
@@ -146,21 +152,6 @@ class Transport:
         except (OSError, ValueError) as error:
             raise BmcError(f"Cannot use the TLS settings for BMC {service.name}: {error}") from None
 
-    def _read_body(self, response: requests.Response, deadline: float) -> None:
-        if response.is_redirect:
-            return
-        body = io.BytesIO()
-        with response.raw as raw:
-            while chunk := raw.read1(2**16, decode_content=True):
-                body.write(chunk)
-                if body.tell() > MAX_ANSWER_BYTES:
-                    raise BmcError(
-                        f"BMC {self._service.name} sent more than {MAX_ANSWER_BYTES} bytes."
-                    )
-                if time.monotonic() > deadline:
-                    raise urllib3.exceptions.TimeoutError
-        response.raw = io.BytesIO(body.getvalue() if response.ok else _as_error(body.getvalue()))
-
     def _explain(self, cause: BaseException | None, timeout: float) -> BmcError:
         name, chain = self._service.name, []
         while cause is not None:
@@ -170,9 +161,11 @@ class Transport:
         def saw(*kinds: type[BaseException]) -> bool:
             return any(isinstance(each, kinds) for each in chain)
 
+        if saw(AnswerTooLarge):
+            return BmcError(f"BMC {name} sent more than {MAX_ANSWER_BYTES} bytes.")
         if saw(urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ProxyError):
             return NotSent(f"Cannot connect to BMC {name}: {chain[-1]}")
-        if saw(urllib3.exceptions.TimeoutError):
+        if saw(urllib3.exceptions.TimeoutError, TimeoutError):
             return NoAnswer(f"BMC {name} did not answer within {timeout:g} s.")
         if saw(requests.exceptions.SSLError) and not saw(ssl.SSLEOFError):
             return BmcError(

@@ -7,6 +7,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 from baremetal_ha.images.sources import tls_verification
 from baremetal_ha.inspection.findings import Findings, InspectionFailed
+from baremetal_ha.outbound.sessions import protect
 
 _MOST: Final = {"timeout": 60, "retries": 10, "backoff_factor": 10}
 LONGEST_PAUSE: Final = 10
@@ -42,13 +43,16 @@ def api_call(
     with requests.Session() as session:
         for scheme in ("http://", "https://"):
             session.mount(scheme, HTTPAdapter(max_retries=retry))
+        patience, tries = amount("timeout", timeout), int(amount("retries", retries)) + 1
+        pauses = sum(min(retry.backoff_factor * 2**n, LONGEST_PAUSE) for n in range(1, tries - 1))
+        protect(session, most=2**20, seconds=tries * patience + pauses)
         try:
             # The headers may hold a token, which a redirect would take to another host.
             answer = session.get(
                 str(url),
                 headers={name: str(value) for name, value in (headers or {}).items()},
                 proxies=proxies,
-                timeout=amount("timeout", timeout),
+                timeout=patience,
                 verify=tls_verification(findings.conf.webserver_verify_ca),
                 allow_redirects=False,
                 stream=True,
