@@ -241,6 +241,27 @@ _HOST_FAILURE = [
         "of its segment, or than one.",
     ),
     cfg.FloatOpt(
+        "room_check_interval",
+        default=300,
+        min=0,
+        help="The most seconds between checks that each segment has room for the failures that "
+        "it must survive. A small cloud is checked more often: every 30 s, or one second for each "
+        "host if that is longer. 0 turns the check off.",
+    ),
+    cfg.FloatOpt(
+        "unprotected_check_interval",
+        default=30,
+        min=0,
+        help="Seconds between checks for compute hosts that have servers and are in no segment. "
+        "0 turns the check off.",
+    ),
+    cfg.ListOpt(
+        "unprotected_hosts",
+        default=[],
+        help="Compute hosts that are meant to be in no segment, by name or by a pattern such as "
+        "lab-*. They raise no alarm, and `baremetal-ha protect` passes them over.",
+    ),
+    cfg.FloatOpt(
         "flap_window",
         default=86400,
         min=0,

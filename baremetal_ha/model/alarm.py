@@ -30,6 +30,8 @@ class AlarmKind(StrEnum):
     UNKNOWN_MACHINE = "unknown machine"
     DESTRUCTION = "destruction brake"
     DUPLICATE = "duplicate node"
+    UNPROTECTED = "hosts unprotected"
+    NO_ROOM = "no room"
 
 
 class AlarmEvent(StrEnum):

@@ -44,6 +44,19 @@ class Segment(PublicRecord):
     rebuild: bool = False
     # The operator's word that the hosts share their instance storage.
     shared_storage: bool = False
+    # An alarm is raised while so many hosts could not fail together. 0 turns the check off.
+    survive_failures: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomCheck(Record):
+    """The latest check of a segment's room, which was made at `created_at`."""
+
+    segment_uuid: str
+    # How many hosts could fail together. It counts no further than the segment asks.
+    survived: int
+    # Servers that would wait for their own host, however much room there is.
+    pinned: int
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,6 +26,7 @@ from baremetal_ha.recovery.engine.runner import Runner
 from baremetal_ha.recovery.engine.wake import ENGINE_TOPIC
 from baremetal_ha.recovery.flows.catalog import FLOWS
 from baremetal_ha.recovery.run import EngineContext
+from baremetal_ha.recovery.segments.upkeep import Upkeep
 
 LOG = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class EngineService:
         self._conductors = ConductorClient(runtime)
         self._stopping = threading.Event()
         self._dump_notices: DumpNotices | None = None
+        self._upkeep: Upkeep | None = None
         self._dispatcher = Poller("engine", self._dispatch, runtime.conf.cluster.poll_interval)
         interval = runtime.conf.host_failure.detection_interval
         self._detection = Poller("detection", self._detect, interval)
@@ -76,6 +78,8 @@ class EngineService:
         self._webhook.start()
         self._dispatcher.start()
         self._detection.start()
+        self._upkeep = Upkeep(engine, self.membership.owns)
+        self._upkeep.start()
 
     def stop(self) -> None:
         """What is unfinished goes to another engine at once."""
@@ -94,6 +98,8 @@ class EngineService:
         self._dispatcher.stop()
         self._detection.stop()
         self._listening.stop(0)
+        if self._upkeep:
+            self._upkeep.stop()
         if self._dump_notices:
             self._dump_notices.stop()
         self._workers.stop(patience)

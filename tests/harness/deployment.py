@@ -20,6 +20,8 @@ QUICK = {
     # No lease runs out by itself, however slow the machine: `Instance.kill` ends it.
     "cluster": {"renew_interval": 1, "lease_duration": YEAR, "poll_interval": 0.25},
     "ipmi": {"min_command_interval": 0},
+    # Their requests and alarms would come at any moment of a scenario that is not about them.
+    "host_failure": {"room_check_interval": 0, "unprotected_check_interval": 0},
     "conductor": {
         "power_poll_interval": 0.05,
         "protected_poll_interval": 0.25,

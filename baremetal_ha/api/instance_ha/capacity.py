@@ -7,7 +7,8 @@ from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.shapes import wrapped
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Integer, JsonObject, ListOf, Text, Uuid
+from baremetal_ha.api.types import Bool, Integer, JsonObject, ListOf, Nullable, Text, Uuid
+from baremetal_ha.recovery.segments import room
 from baremetal_ha.recovery.segments.capacity import Capacity
 
 _STRANDED: Final = Object(Field("id", Uuid()), Field("name", Text()), Field("reason", Text()))
@@ -18,8 +19,16 @@ _HOST: Final = Object(
     Field("destinations", JsonObject()),
     Field("stranded", ListOf(_STRANDED, max_items=2**31)),
 )
+_ROOM: Final = Object(
+    Field("survive_failures", Integer()),
+    Field("survived", Integer()),
+    Field("shortfall", Nullable(Text())),
+)
 CAPACITY: Final = wrapped(
-    "capacity", Object(Field("fits", Bool()), Field("hosts", ListOf(_HOST, max_items=2**31)))
+    "capacity",
+    Object(
+        Field("fits", Bool()), Field("hosts", ListOf(_HOST, max_items=2**31)), Field("room", _ROOM)
+    ),
 )
 
 
@@ -28,8 +37,15 @@ class CapacityController(Controller):
         self._capacity = capacity
 
     @expose("GET", returns=CAPACITY)
-    def index(self, call: ApiCall, segment: str) -> Response:
-        _, forecast = self._capacity.forecast(call.caller, segment)
+    def index(self, call: ApiCall, ident: str) -> Response:
+        """Play the failure of each host, and of as many together as the segment must survive."""
+        segment, forecast = self._capacity.forecast(call.caller, ident)
+        shortfall = forecast.shortfall(segment.survive_failures)
+        left = {
+            "survive_failures": segment.survive_failures,
+            "survived": room.survived(segment, shortfall),
+            "shortfall": str(shortfall) if shortfall else None,
+        }
         hosts = [
             {
                 "host": name,
@@ -43,4 +59,5 @@ class CapacityController(Controller):
             for name in forecast.watched
             for fit in [forecast.failure(name)]
         ]
-        return ok({"capacity": {"fits": all(host["fits"] for host in hosts), "hosts": hosts}})
+        fits = all(host["fits"] for host in hosts) and not shortfall
+        return ok({"capacity": {"fits": fits, "hosts": hosts, "room": left}})

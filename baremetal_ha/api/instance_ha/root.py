@@ -3,6 +3,7 @@
 from baremetal_ha.api.audit import AuditController
 from baremetal_ha.api.instance_ha import discovery, planned_work, protection, recoveries
 from baremetal_ha.api.instance_ha.capacity import CapacityController
+from baremetal_ha.api.instance_ha.compute_hosts import ComputeHostsController
 from baremetal_ha.api.instance_ha.hosts import HostsController
 from baremetal_ha.api.instance_ha.notifications import NotificationsController
 from baremetal_ha.api.instance_ha.segments import SegmentsController
@@ -18,6 +19,7 @@ from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.recovery.planned_work import PlannedWork
 from baremetal_ha.recovery.reporting.explanations import WorkExplanations
 from baremetal_ha.recovery.segments.capacity import Capacity
+from baremetal_ha.recovery.segments.compute_hosts import ComputeHosts
 from baremetal_ha.recovery.segments.hosts import Hosts
 from baremetal_ha.recovery.segments.protection import Protection
 from baremetal_ha.recovery.segments.segments import Segments
@@ -44,6 +46,7 @@ class InstanceHaRoot(HealthController):
                 roll=planned_work.RollController(planned),
                 capacity=CapacityController(Capacity(*needs)),
             ),
+            compute_hosts=ComputeHostsController(ComputeHosts(*needs)),
             notifications=NotificationsController(notifications),
             protection=protection.ProtectionController(protected),
             hosts=protection.ProtectedHostsController(

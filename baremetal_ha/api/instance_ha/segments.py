@@ -47,6 +47,7 @@ SETTINGS: Final = Envelope(
         Field("flap_limit", Integer(0, 1000), write=Write.ON_UPDATE),
         Field("rebuild", Bool(), write=Write.ON_UPDATE),
         Field("shared_storage", Bool(), write=Write.ON_UPDATE),
+        Field("survive_failures", Integer(0, 10), write=Write.ON_UPDATE),
     ),
 )
 

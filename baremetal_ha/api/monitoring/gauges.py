@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from itertools import product
+from operator import attrgetter
 from typing import Any
 
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -17,7 +18,7 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.queries import alarms, overview, tallies
 from baremetal_ha.db.queries.members import MEMBERS, is_online
-from baremetal_ha.db.queries.recovery import SEGMENTS
+from baremetal_ha.db.queries.recovery import ROOM_CHECKS, SEGMENTS
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.power import Power
@@ -116,6 +117,20 @@ def _of_segments(tx: Tx) -> Iterator[Metric]:
     paused = {segment.name: segment.paused for segment in segments}
     yield _gauge("segment_paused", "Whether its recoveries wait.", "segment", paused)
     names = {segment.uuid: segment.name for segment in segments}
+    wanted = {segment.name: segment.survive_failures for segment in segments}
+    yield _gauge(
+        "failures_to_survive", "Host failures that it must have room for.", "segment", wanted
+    )
+    checks = {
+        names[check.segment_uuid]: check
+        for check in ROOM_CHECKS.select(tx, segment_uuid=list(names))
+    }
+    for name, meaning, value in (
+        ("failures_survivable", "Those of them that it has room for.", attrgetter("survived")),
+        ("servers_pinned", "Servers that no recovery could move.", attrgetter("pinned")),
+        ("room_check_age_seconds", "Age of those two figures.", lambda c: _age(tx, c.created_at)),
+    ):
+        yield _gauge(name, meaning, "segment", {key: value(check) for key, check in checks.items()})
     raised = {(kind, names.get(uuid, uuid or "")): n for kind, uuid, n in tallies.raised_alarms(tx)}
     yield _gauge("alarms", "Alarms that are raised.", "kind segment", raised)
 

@@ -7,6 +7,7 @@ from typing import Final
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.operate import job_batches
 from baremetal_ha.cli.operate.context import Context, Group
+from baremetal_ha.cli.output import harmless
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power
@@ -24,6 +25,7 @@ SWITCHES: Final = {
 NUMBERS: Final = {
     "max_down_percent": "the brake: fence no running host once this share is down",
     "flap_limit": "most failures of a host that are released automatically",
+    "survive_failures": "raise an alarm unless so many hosts could fail together; 0 for none",
 }
 INHERITED: Final = ("fence-on-silence", "max-down-percent")
 
@@ -115,4 +117,9 @@ def _capacity(run: Context) -> int:
         if stranded:
             columns = {"host": "Host", "id": "Stranded server", "name": "Name", "reason": "Reason"}
             run.out.records(stranded, columns)
+        room = capacity["room"]
+        if wanted := room["survive_failures"]:
+            has = "no room" if room["shortfall"] else "room"
+            verdict = f"There is {has} for {wanted} host failure{'s' * (wanted > 1)}."
+            print(harmless(f"{verdict} {room['shortfall'] or ''}".strip()))
     return 0 if capacity["fits"] else BAD_NEWS

@@ -15,6 +15,7 @@ from baremetal_ha.model.recovery import (
     Host,
     Job,
     Notification,
+    RoomCheck,
     Segment,
     SegmentWatch,
     ServerRestart,
@@ -42,6 +43,7 @@ class _WorkRows(Rows[W]):
 
 
 SEGMENTS: Final = Rows(tables.segments, Segment, "segment")
+ROOM_CHECKS: Final = Rows(tables.room_checks, RoomCheck, "room check")
 WATCHES: Final = Rows(tables.segment_watches, SegmentWatch, "segment watch")
 HOSTS: Final = Rows(tables.hosts, Host, "host")
 WORK: Final = _WorkRows(Work, "work")

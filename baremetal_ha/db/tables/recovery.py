@@ -44,6 +44,14 @@ segments = public_table(
     required("flap_limit", sa.Integer),
     flag("rebuild"),
     flag("shared_storage"),
+    required("survive_failures", sa.Integer, server_default="1"),
+)
+
+room_checks = record_table(
+    "room_checks",
+    part_of("segment_uuid", "segments.uuid", unique=True),
+    required("survived", sa.Integer),
+    required("pinned", sa.Integer),
 )
 
 segment_watches = record_table(

@@ -30,6 +30,11 @@ def test_the_forecast_names_the_server_that_a_real_recovery_strands(open_office)
     stranded = [{"id": small.id, "name": "small", "reason": reason}]
     assert capacity == {
         "fits": False,
+        "room": {
+            "survive_failures": 1,
+            "survived": 0,
+            "shortfall": f"If c1 fails, 1 server has nowhere to go: small ({reason}).",
+        },
         "hosts": [
             {"host": "c1", "servers": 2, "fits": False, "destinations": {"c2": 1}}
             | {"stranded": stranded},

@@ -149,6 +149,7 @@ def test_settings_are_checked_and_kept_out_of_masakaris_shape(office):
         "flap_limit": 2,
         "rebuild": False,
         "shared_storage": False,
+        "survive_failures": 1,
     }
     assert office.ha.get("/v1/segments/rack")["segment"].keys() == before.keys()
     for bad in ({"max_down_percent": 101}, {"paused": None}, {"name": "x"}, {}):
