@@ -27,6 +27,13 @@ case "$1 ${2:-}" in
             enroll_baremetal_ha_rack
         fi
         ;;
+    "stack test-config")
+        # Last, because nova-compute has started by now.
+        if is_service_enabled bmha-monitor; then
+            echo_summary "Starting the host's monitor"
+            start_baremetal_ha_monitor
+        fi
+        ;;
     "unstack "*)
         stop_baremetal_ha
         ;;

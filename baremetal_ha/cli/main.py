@@ -32,6 +32,7 @@ DELEGATED: Final = {
     "simulate": ("simulate", "run simulated servers for a service that has no hardware"),
     "segment": ("operate.command", "a segment's recovery settings, and whether a failure fits"),
     "host": ("operate.command", "a host's link to its BMC, fence test and return to service"),
+    "monitor": ("operate.command", "the daemon for compute hosts, its keys and its state"),
     "recovery": ("operate.command", "recoveries, their timelines, and confirming a fence"),
     "job": ("operate.command", "releases, fence tests, and starts of hosts and servers"),
     "brake": ("operate.command", "the brake on erasing many deployed nodes, and its release"),

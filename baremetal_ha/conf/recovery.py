@@ -300,6 +300,36 @@ _PROCESS_FAILURE = [
     ),
 ]
 
+_MONITOR = [
+    cfg.ListOpt(
+        "listen",
+        default=["0.0.0.0:15869"],
+        help="The addresses and UDP ports on which an engine takes the monitors' beats, such as "
+        "192.0.2.1:15869 or [::]:15869. None is opened until a host has been given a key.",
+    ),
+    cfg.ListOpt(
+        "addresses",
+        default=[],
+        help="The addresses at which compute hosts reach this engine, one for each network. "
+        "`baremetal-ha monitor keys` writes them into the hosts' files. By default they are those "
+        "of `listen`, with this machine's name for a wildcard.",
+    ),
+    cfg.FloatOpt(
+        "silence",
+        default=2.2,
+        min=2,
+        help="Seconds without a beat after which a monitor is silent. It beats once a second. "
+        "Nothing is fenced unless the BMC or Nova's heartbeat agrees.",
+    ),
+    cfg.FloatOpt(
+        "alarm_after",
+        default=30,
+        min=0,
+        help="Seconds for which a living host's monitor, or every monitor, goes unheard before an "
+        "alarm is raised.",
+    ),
+]
+
 _FLOWS = [
     _tasks(
         "host_auto_failure_recovery_tasks",
@@ -374,6 +404,7 @@ OPTIONS = {
     "drain": _DRAIN,
     "host_failure": _HOST_FAILURE,
     "instance_failure": _INSTANCE_FAILURE,
+    "monitor": _MONITOR,
     "process_failure": _PROCESS_FAILURE,
     "taskflow_driver_recovery_flows": _FLOWS,
 }

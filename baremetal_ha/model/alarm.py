@@ -22,6 +22,8 @@ class AlarmKind(StrEnum):
     CONFIRMATION = "confirmation needed"
     LINK = "link suspended"
     BMC = "bmc unreachable"
+    MONITOR = "monitor silent"
+    DEAF = "monitors unheard"
     FLAPPING = "flapping"
     RECOVERY_FAILED = "recovery failed"
     HOST_READY = "host ready"

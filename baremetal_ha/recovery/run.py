@@ -17,6 +17,7 @@ from baremetal_ha.model.host_failure import Reported
 from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
 from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats, Pulse
+from baremetal_ha.recovery.detection.monitors.receiver import Receiver
 from baremetal_ha.recovery.moves.listing import Listing
 from baremetal_ha.recovery.reporting import timeline
 
@@ -52,6 +53,7 @@ class EngineContext:
     placement: Resources
     heartbeats: Heartbeats
     servicing: HostServicing
+    monitors: Receiver
     # Raises OwnershipLost unless the lease of this session still holds.
     check_lease: Callable[[str | None], None]
     # Has the conductor of this node look at its fence state, once the transaction commits.

@@ -21,6 +21,8 @@ from baremetal_ha.model.recovery import Work
 from baremetal_ha.recovery.detection.detector import Detector
 from baremetal_ha.recovery.detection.dump_notices import DumpNotices
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats
+from baremetal_ha.recovery.detection.monitors.listener import Listener
+from baremetal_ha.recovery.detection.monitors.receiver import Receiver
 from baremetal_ha.recovery.engine.plans import Plans
 from baremetal_ha.recovery.engine.runner import Runner
 from baremetal_ha.recovery.engine.wake import ENGINE_TOPIC
@@ -53,6 +55,8 @@ class EngineService:
         self._workers = WorkerPool("recovery", runtime.conf.engine_workers, self._dispatcher.wake)
         self.membership = Membership(runtime, Role.ENGINE, on_change=self._dispatcher.wake)
         self._webhook = AlarmWebhook(runtime, self.membership)
+        self._monitors = Receiver(runtime.conf, runtime.clock)
+        self._listener = Listener(runtime, self._monitors, lambda: self.membership.name, self._wake)
 
     def start(self) -> None:
         if not self._cloud.configured:
@@ -65,6 +69,7 @@ class EngineService:
             placement=self._cloud.placement,
             heartbeats=Heartbeats(runtime.conf, runtime.clock, compute),
             servicing=HostServicing(runtime),
+            monitors=self._monitors,
             check_lease=self.membership.check,
             wake_conductor=self._wake_conductor,
             linger=lambda pause: not self._stopping.wait(pause),
@@ -80,6 +85,7 @@ class EngineService:
         self._detection.start()
         self._upkeep = Upkeep(engine, self.membership.owns)
         self._upkeep.start()
+        self._listener.start()
 
     def stop(self) -> None:
         """What is unfinished goes to another engine at once."""
@@ -97,6 +103,7 @@ class EngineService:
         self._stopping.set()
         self._dispatcher.stop()
         self._detection.stop()
+        self._listener.stop()
         self._listening.stop(0)
         if self._upkeep:
             self._upkeep.stop()
@@ -130,11 +137,12 @@ class EngineService:
             self._stopping.wait(self._runtime.conf.cluster.poll_interval)
             raise
 
-    def _detect(self) -> None:
+    def _detect(self) -> float | None:
         self._listening.submit("heartbeats", self._detector.listen)
         if self._detector.look():
             self._dispatcher.wake()
         self._listening.submit("servers", self._survey)
+        return self._detector.pause
 
     def _survey(self) -> None:
         if self._dump_notices:

@@ -34,6 +34,7 @@ OFTEN = dict.fromkeys(
 PASSES_OVER_ALL = {
     "fences": {"guards"},
     "detection": {"segments", "segment_watches", "hosts", "guards"},
+    "monitors": {"monitors"},
     "periodics": {"hosts", "nodes", "node_history"},
 }
 STATEMENTS_OF_A_PASS = {
@@ -43,6 +44,7 @@ STATEMENTS_OF_A_PASS = {
     "fault recovery": 1,
     "fences": 2,
     "identity checks": 1,
+    "monitors": 1,
     "operations": 1,
     "periodics": 6,
     "power sync": 1,

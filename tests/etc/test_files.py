@@ -1,5 +1,6 @@
 """The files in etc/."""
 
+import argparse
 import configparser
 import re
 import shlex
@@ -12,6 +13,7 @@ import yaml
 from baremetal_ha import conf
 from baremetal_ha.cli import main, process, samples, service_commands
 from baremetal_ha.conf import unknown_options
+from baremetal_ha.monitor import daemon
 from baremetal_ha.policy.enforcer import default_rules
 
 ETC = Path(__file__).parents[2] / "etc"
@@ -51,3 +53,14 @@ def test_the_units_run_real_commands_and_wait_out_a_stop():
             main.build_parser().parse_args([word.replace("%i", instance) for word in words])
         assert float(service["timeoutstopsec"]) > longest_stop
     assert settings[0] == settings[1]
+
+
+def test_the_monitors_unit_runs_its_daemon_and_does_not_restart_it_for_a_faulty_file():
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(ETC / "systemd/baremetal-ha-monitor.service")
+    daemon.declare(parser := argparse.ArgumentParser())
+
+    args = parser.parse_args(shlex.split(unit["Service"]["execstart"])[1:])
+
+    assert args == parser.parse_args([])
+    assert int(unit["Service"]["restartpreventexitstatus"]) == daemon.BAD_SETTINGS

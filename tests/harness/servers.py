@@ -17,8 +17,8 @@ from tests.harness.waiting import eventually
 SBIN = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
 
 
-def free_port():
-    with socket.socket() as probe:
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 

@@ -43,6 +43,14 @@ class SteppedSite(SimulatedSite):
         self._step(10)
         return self
 
+    def install_monitors(self, **facts):
+        """On every host. Return them by name, once the engine has heard them."""
+        for name in self.cloud.hosts:
+            self._world.monitors.install(name, **facts)
+        for _ in range(3):
+            self._step(2)
+        return self._world.monitors
+
     def close(self):
         if self._world:
             self._world.close()

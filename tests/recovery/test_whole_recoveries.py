@@ -19,6 +19,8 @@ LAYOUTS = [
     Layout(links="crossed"),
     Layout(roomy_refuge=False),
     Layout(storage="local", roomy_refuge=False),
+    Layout(links="proved", monitored=True),
+    Layout(storage="local", monitored=True),
 ]
 SEEDS = int(os.environ.get("RECOVERY_SEEDS", len(LAYOUTS)))
 
@@ -32,9 +34,12 @@ def test_no_trouble_costs_a_disk_runs_a_server_twice_or_stops_a_living_host(worl
             trial.strike(
                 "b", world.cloud.hosts["b"].hang if seed % 2 else world.rack["b"].cut_power
             )
-            world.report("b")
+            if not world.monitors:
+                world.report("b")
         for _ in range(trial.dice.randint(0, 2)):
             trial.disturb()
+        if world.monitors and step > 3 and trial.dice.random() < 0.4:
+            trial.upset_beats()
         trial.step(delays=0.2)
     trial.end_the_trouble()
     trial.settle()

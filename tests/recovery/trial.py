@@ -11,12 +11,17 @@ from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, JOBS, NOTIFICATIONS
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.recovery import UNFINISHED
 from baremetal_ha.recovery.segments import links
+from baremetal_ha.sim.monitors import Mischief
 from tests.recovery.world import FALLIBLE, SteppedEngine
 
 # A host that has reported this lately is not yet overdue.
 JUST_HEARD = timedelta(seconds=10)
 # A host that has worked through this many steps has sent two heartbeats, and we have read them.
 STEPS_ALIVE = 16
+# And after this many, any engine that is new has heard its monitor, or asked another engine.
+STEPS_BEATING = 12
+# Trouble with a host's beats and a false Off that begin further apart are not one event.
+APART = timedelta(seconds=20)
 CROSSED = {"b": "c", "c": "b"}
 
 
@@ -26,6 +31,8 @@ class Layout:
     links: str = "unverified"  # or "proved", or "crossed" for b and c
     # Without it the scheduler prefers the hosts that can fail.
     roomy_refuge: bool = True
+    # Each host runs our monitor.
+    monitored: bool = False
 
 
 class Trial:
@@ -33,6 +40,7 @@ class Trial:
         self.world, self.cloud, self.dice = world, world.cloud, random.Random(seed)
         self.violations, self.holds, self.planned = [], {}, set()
         self._steps_alive, self._migrations = Counter(), []
+        self._upset_at, self._beat_steps = {}, Counter()
         self._lay_out(layout)
         self.engines = [SteppedEngine(world), SteppedEngine(world)]
         states = ["active", "active", "stopped", "paused"]
@@ -52,6 +60,8 @@ class Trial:
             host.storage = layout.storage
         if not layout.roomy_refuge:
             self.cloud.hosts["refuge"].totals["MEMORY_MB"] = 8192
+        for name in self.cloud.hosts if layout.monitored else ():
+            self.world.monitors.install(name)
         self.crossed = layout.links == "crossed"
         if self.crossed:
             self._swap_links()
@@ -82,6 +92,8 @@ class Trial:
             new = fencing.held_by and fencing.held_by != self.holds.get(node.name)
             if new and host.started and self.world.clock.now() - host.heard_at < JUST_HEARD:
                 self.violations.append(f"{host.name} was fenced while it was reporting")
+            if new and self._beat_steps[host.name] >= STEPS_BEATING:
+                self.violations.append(f"{host.name} was fenced while its monitor beat")
             self.holds[node.name] = fencing.held_by
 
     def _conduct(self):
@@ -98,6 +110,7 @@ class Trial:
         for name in FALLIBLE:
             alive = self.cloud.hosts[name].working
             self._steps_alive[name] = self._steps_alive[name] + 1 if alive else 0
+            self._beat_steps[name] = self._beat_steps[name] + 1 if self._beats(name) else 0
         if self.dice.random() >= delays:
             self._conduct()
         for n, engine in enumerate(self.engines):
@@ -108,6 +121,33 @@ class Trial:
                 self.world.evict(engine)
                 self.engines[n] = SteppedEngine(self.world)
             self._watch_holds()
+
+    def _beats(self, name):
+        monitor = self.world.monitors.get(name)
+        if not (monitor and monitor.runs and monitor.alive()):
+            return False
+        return not (monitor.mischief.lost or monitor.mischief.late or monitor.mischief.cut)
+
+    def upset_beats(self):
+        dice, name = self.dice, self.dice.choice(FALLIBLE)
+        monitor = self.world.monitors[name]
+        if self.world.rack[name].quirks.reads_off:
+            return
+        self._upset_at[name] = self.world.clock.now()
+        monitor.mischief = dice.choice(
+            [
+                Mischief(lost=0.4),
+                Mischief(late=0.6, late_by=dice.choice([3, 8, 60])),
+                Mischief(replayed=1),
+                Mischief(lost=0.3, late=0.3, replayed=0.5),
+                Mischief(cut=frozenset({dice.randrange(2)})),
+                Mischief(cut=frozenset({0, 1})),
+                Mischief(),
+            ]
+        )
+        if dice.random() < 0.3:
+            monitor.restart()
+            monitor.runs = dice.random() < 0.5
 
     def disturb(self):
         dice, name = self.dice, self.dice.choice(FALLIBLE)
@@ -145,8 +185,9 @@ class Trial:
         return True
 
     def _misread_power(self, name):
-        machine = self.world.rack[name]
-        if machine.quirks.reads_off or self.crossed or self.holds.get(name):
+        machine, upset_at = self.world.rack[name], self._upset_at.get(name)
+        upset = upset_at and self.world.clock.now() - upset_at < APART
+        if machine.quirks.reads_off or self.crossed or self.holds.get(name) or upset:
             machine.read_truly()
         elif self._steps_alive[name] and self.cloud.hosts[name].working:
             machine.misread_power(refusal=self.dice.choice([None, 409, 500]))
@@ -199,6 +240,8 @@ class Trial:
             machine.quirks.ignores_power_off, machine.quirks.failing_reads = False, 0
             machine.read_truly()
             self._revive(machine.name)
+        for monitor in self.world.monitors.values():
+            monitor.mischief = Mischief()
         self._mend_migrations()
 
     def settle(self):

@@ -26,6 +26,8 @@ from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Host, NotificationType, RecoveryMethod, Segment
 from baremetal_ha.recovery.detection.detector import Detector
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats
+from baremetal_ha.recovery.detection.monitors.listener import Bookkeeper
+from baremetal_ha.recovery.detection.monitors.receiver import Receiver
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.plans import Plans
 from baremetal_ha.recovery.engine.runner import Runner
@@ -34,6 +36,7 @@ from baremetal_ha.recovery.run import EngineContext
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.sim.cloud import Timing
 from tests.harness.site import HOST_DOWN
+from tests.recovery.monitors import SteppedMonitors
 
 FALLIBLE = ("a", "b", "c")
 
@@ -49,6 +52,9 @@ class VirtualClock(DatabaseClock):
     def now(self):
         return self.time
 
+    def monotonic(self):
+        return self.time.timestamp()
+
 
 class SteppedEngine:
     """It dies at its `fuse`th next commit or request to Nova, if that is set."""
@@ -57,8 +63,14 @@ class SteppedEngine:
         self.session, self.fuse, self._db = world.join(Role.ENGINE), None, world.db
         db = SimpleNamespace(read=world.db.read, write=self._write)
         heartbeats = Heartbeats(world.conf, world.clock, world.compute)
+        runtime = Runtime(world.conf, db, world.clock, None)
+        self.receiver = Receiver(world.conf, world.clock, world.clock.monotonic)
+        self._books = Bookkeeper(runtime, self.receiver, lambda: self.session)
+        self._monitors = world.monitors
+        world.monitors.connect(self.receiver)
         engine = EngineContext(
-            runtime=Runtime(world.conf, db, world.clock, None),
+            runtime=runtime,
+            monitors=self.receiver,
             compute=world.compute,
             placement=Cloud(world.conf).placement,
             heartbeats=heartbeats,
@@ -71,6 +83,10 @@ class SteppedEngine:
         self.runner = Runner(engine, Plans(world.conf, FLOWS))
 
     def step(self):
+        if self._monitors:
+            self._books.load()
+            self._books.ask_others()
+            self._books.store()
         self.detector.listen()
         self.detector.look()
         self.detector.survey()
@@ -92,6 +108,7 @@ class World:
     def __init__(self, conf, clock, cloud, rack, hosts, **settings):
         self.conf, self.clock, self.cloud, self.rack = conf, clock, cloud, rack
         self.db, self.compute = Database(conf, clock), Cloud(conf).compute
+        self.monitors = SteppedMonitors(self)
         self._numbers = itertools.count()
         self._drivers = Drivers(Runtime(conf, self.db, clock, None))
         lease = SimpleNamespace(session=self.join(Role.CONDUCTOR), check=lambda _: None, name="c")
@@ -112,10 +129,11 @@ class World:
         return self.db.write(lambda tx: MEMBERS.insert(tx, member)).session
 
     def evict(self, engine):
+        self.monitors.disconnect(engine.receiver)
         self.db.write(lambda tx: MEMBERS.delete_where(tx, session=engine.session))
 
     def let_pass(self, seconds):
-        self.clock.time += timedelta(seconds=seconds)
+        self.monitors.beat_until(self.clock.time + timedelta(seconds=seconds))
         self.cloud.tick()
 
     def report(self, name, kind=NotificationType.COMPUTE_HOST, payload=HOST_DOWN):

@@ -5,6 +5,7 @@ from baremetal_ha.api.instance_ha import discovery, planned_work, protection, re
 from baremetal_ha.api.instance_ha.capacity import CapacityController
 from baremetal_ha.api.instance_ha.compute_hosts import ComputeHostsController
 from baremetal_ha.api.instance_ha.hosts import HostsController
+from baremetal_ha.api.instance_ha.monitors import MonitorKeysController, MonitorsController
 from baremetal_ha.api.instance_ha.notifications import NotificationsController
 from baremetal_ha.api.instance_ha.segments import SegmentsController
 from baremetal_ha.api.monitoring.health import HealthController
@@ -15,6 +16,7 @@ from baremetal_ha.inventory.audit import Audit
 from baremetal_ha.model.recovery import JobKind
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.recovery.jobs import Jobs
+from baremetal_ha.recovery.monitors import Monitors
 from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.recovery.planned_work import PlannedWork
 from baremetal_ha.recovery.reporting.explanations import WorkExplanations
@@ -56,6 +58,8 @@ class InstanceHaRoot(HealthController):
                 power_on=protection.job_opener(jobs, JobKind.START, protection.FORCE),
                 fence_test=protection.job_opener(jobs, JobKind.FENCE_TEST),
             ),
+            monitors=MonitorsController(Monitors(*needs)),
+            monitor_keys=MonitorKeysController(Monitors(*needs)),
             recoveries=recoveries.RecoveriesController(notifications, explanations),
             audit=AuditController(Audit(runtime, policy)),
             jobs=recoveries.JobsController(jobs, explanations, **planned_work.roll_orders(planned)),

@@ -11,6 +11,7 @@ from baremetal_ha.cli.operate import (
     explain,
     host_power,
     hosts,
+    monitors,
     planned_work,
     segments,
     status,
@@ -40,6 +41,7 @@ def _declare_job(group: Group) -> None:
 GROUPS: Final[dict[str, Callable[[Group], None]]] = {
     "segment": _declare_segment,
     "host": _declare_host,
+    "monitor": monitors.declare,
     "recovery": work.declare_recoveries,
     "job": _declare_job,
     "alarm": alarms.declare,
@@ -77,6 +79,8 @@ def main(argv: list[str]) -> int:
         SINGLES[argv[0]](parser)
         args = parser.parse_intermixed_args(argv[1:])
 
+    if "run_locally" in args:
+        return args.run_locally(args) or 0
     site = Site(args.os_cloud, args.url, args.baremetal_url)
     if reason := getattr(args, "reason", None):
         site.give_reason(reason)

@@ -36,6 +36,14 @@ class Group:
             parser.add_argument(argument, metavar=argument.upper(), help=meaning, type=ident)
         return parser
 
+    def add_local(
+        self, name: str, run: Callable[[argparse.Namespace], int | None], summary: str
+    ) -> argparse.ArgumentParser:
+        """A command that asks no API, and so needs no credentials."""
+        parser = self._commands.add_parser(name, help=summary, description=summary)
+        parser.set_defaults(run_locally=run)
+        return parser
+
 
 def ident(text: str) -> str:
     # Any of these would turn the URL into that of another route.

@@ -1,4 +1,4 @@
-"""Notices failures with no monitor, and raises and clears the alarms about hosts."""
+"""Notices failures that nobody reports, and raises and clears the alarms about hosts."""
 
 import logging
 from collections.abc import Callable
@@ -19,6 +19,8 @@ from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, Segment
 from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
+from baremetal_ha.recovery.detection.monitor_checks import MonitorChecks
+from baremetal_ha.recovery.detection.monitors.contact import Contact
 from baremetal_ha.recovery.detection.returns import Returns
 from baremetal_ha.recovery.detection.snapshot import Snapshot, Snapshots
 from baremetal_ha.recovery.detection.stale_requests import StaleRequests
@@ -35,6 +37,9 @@ class Sign(StrEnum):
     OFF = "off"
     UNREACHABLE = "unreachable"
     SILENT = "silent"
+    # Our monitor's beats stopped, and the BMC or Nova agrees.
+    CUT = "cut"
+    UNHEARD = "unheard"
     DUMPING = "dumping"
     NO_BOOT = "no boot"
 
@@ -43,6 +48,8 @@ _EVIDENCE: Final = {
     Sign.OFF: "The BMC reports power off, unasked, and the host's heartbeat is overdue.",
     Sign.UNREACHABLE: "The host has missed two heartbeats, and its BMC does not answer.",
     Sign.SILENT: "The host has missed two heartbeats, while other hosts report.",
+    Sign.CUT: "The host's monitor has fallen silent, and the BMC reports power off, unasked.",
+    Sign.UNHEARD: "The host's monitor has fallen silent, and its heartbeat to Nova is overdue.",
     Sign.DUMPING: "The host sends notices of a crash dump.",
     Sign.NO_BOOT: "The host has not come back from a reboot within boot_wait.",
 }
@@ -60,15 +67,21 @@ class Detector:
         self._returns = Returns(engine)
         self._stale_requests = StaleRequests(engine)
         self._stranded = StrandedServers(engine)
+        self._monitors = MonitorChecks(engine)
         self._bmc_failing_since: dict[str, datetime] = {}
         self._nova_answers = True
+
+    @property
+    def pause(self) -> float | None:
+        """Seconds after the last look until the next, if that is to come early."""
+        return self._monitors.pause
 
     def listen(self) -> None:
         """Every engine does, so that one that takes a recovery over knows the heartbeats."""
         if not self._db.read(HOSTS.count):
             return
         try:
-            self._engine.heartbeats.read()
+            self._engine.heartbeats.read(self._monitors.take_nova_due())
         except CloudError as error:
             if self._nova_answers:
                 LOG.warning("Heartbeats cannot be watched for now. %s", error)
@@ -89,7 +102,7 @@ class Detector:
     def look(self) -> bool:
         """Return whether a recovery was opened. It asks nothing of Nova, which may be slow."""
         seen = self._snapshots.take()
-        opened = False
+        opened, self._monitors.pause = False, None
         for segment, hosts in seen.members():
             hosts = [self._returns.note_presence(seen, host) for host in hosts]
             hosts = self._returns.note_gap(seen, segment, hosts)
@@ -105,6 +118,7 @@ class Detector:
             self._check_brake(seen, segment, hosts, census)
             for host in hosts:
                 host = link_checks.check(seen, host, nova_answers=self._nova_answers)
+                host = self._monitors.check(seen, host)
                 calm = not (host.in_outage or (census.looks_like_outage and host.watched))
                 if fencing := seen.fence_states.get(host.node_uuid):
                     self._end_boot(seen, host, fencing)
@@ -183,45 +197,58 @@ class Detector:
     def _check_health(
         self, seen: Snapshot, segment: Segment, host: Host, fencing: FenceState, calm: bool
     ) -> bool:
-        pulse = seen.pulses.get(host.name)
+        pulse, contact = seen.pulses.get(host.name), seen.contacts.get(host.name)
         noticed = (host.noticed or "").partition(",")[0]
+        beating, accused = bool(contact and contact.beating), contact and contact.accuses(pulse)
         back = bool(pulse and pulse.reporting and host.down_since is None)
         powered = fencing.power is not Power.OFF and not fencing.bmc_error
-        if back or (noticed in (Sign.OFF, Sign.UNREACHABLE) and powered):
+        if (
+            (back and not accused)
+            or (noticed in (Sign.OFF, Sign.CUT, Sign.UNREACHABLE) and powered)
+            or (beating and noticed not in (Sign.DUMPING, intake.GIVEN_UP))
+        ):
             host = seen.update(host, noticed=None)
         if back or host.on_maintenance or host.in_outage:
             seen.clear(AlarmKind.SILENT, host)
         if pulse is None or fencing.held_by or not (segment.enabled and host.watched):
             return False
-        sign = self._sign(seen, host, fencing, pulse)
+        sign = self._sign(seen, host, fencing, pulse, contact)
         if sign is Sign.SILENT:
             if calm and not presence.disabled_by_a_person(self._conf, pulse.service):
-                text = (
-                    f"Host {host.name} has missed two heartbeats, while other hosts report. If it "
-                    f"is dead, run `baremetal-ha host recover {host.name}`."
-                )
-                seen.sound(AlarmKind.SILENT, host, text)
+                seen.sound(AlarmKind.SILENT, host, _silence_text(host, beating))
             if not presence.may_fence_silent(self._conf, segment, host):
                 return False
-        return sign is not None and self._open(seen, host, segment, sign)
+        return sign is not None and not beating and self._open(seen, host, segment, sign)
 
-    def _sign(self, seen: Snapshot, host: Host, fencing: FenceState, pulse: Pulse) -> Sign | None:
-        if presence.is_busy(seen.nodes[fencing.node_uuid]) or host.down_since is None:
+    def _sign(
+        self, seen: Snapshot, host: Host, fencing: FenceState, pulse: Pulse, contact: Contact | None
+    ) -> Sign | None:
+        accused = contact is not None and contact.accuses(pulse)
+        if not (accused or host.down_since) or presence.is_busy(seen.nodes[fencing.node_uuid]):
+            return None
+        boot_wait = self._conf.host_failure.boot_wait
+        if contact and contact.farewell(seen.now, boot_wait):
             return None
         if fencing.power is Power.OFF and fencing.off_on_request:
             return None
         if presence.reads_off(host, fencing):
-            return Sign.OFF
+            if contact and contact.confirms_off(pulse, presence.power_since(fencing)):
+                return Sign.CUT
+            return Sign.OFF if host.down_since else None
         if presence.is_dumping(self._conf, host, seen.now):
             return Sign.DUMPING
-        if host.on_maintenance or presence.is_booting(self._conf, fencing, seen.now):
+        if presence.is_booting(self._conf, fencing, seen.now):
+            return None
+        if presence.has_failed_to_boot(self._conf, fencing, contact, seen.now):
+            if pulse.silent and not (host.on_maintenance or fencing.bmc_error):
+                return Sign.NO_BOOT
+        elif contact and contact.confirms_freeze(pulse) and pulse.overdue:
+            return Sign.UNHEARD
+        if host.on_maintenance:
             return None
         if fencing.bmc_error and pulse.quiet:
             return Sign.UNREACHABLE
-        if not pulse.silent:
-            return None
-        failed_to_boot = presence.has_failed_to_boot(self._conf, fencing, seen.now)
-        return Sign.NO_BOOT if failed_to_boot else Sign.SILENT
+        return Sign.SILENT if pulse.silent else None
 
     def _open(self, seen: Snapshot, host: Host, segment: Segment, sign: Sign) -> bool:
         # A segment that stops observing still has to act on what it has only observed.
@@ -230,7 +257,8 @@ class Detector:
             return False
 
         def open_recovery(tx: Tx, host: Host) -> Host:
-            intake.open_recovery(tx, self._conf, host, _EVIDENCE[sign], off=sign is Sign.OFF)
+            off = sign in (Sign.OFF, Sign.CUT)
+            intake.open_recovery(tx, self._conf, host, _EVIDENCE[sign], off=off)
             return HOSTS.update(tx, host, noticed=noticed)
 
         # A conflict means that a monitor was first.
@@ -238,3 +266,10 @@ class Detector:
             seen.change(host, open_recovery)
             return True
         return False
+
+
+def _silence_text(host: Host, beating: bool) -> str:
+    text = f"Host {host.name} has missed two heartbeats, while other hosts report."
+    if beating:
+        return f"{text} Its monitor beats, so look at its nova-compute and its link to the broker."
+    return f"{text} If it is dead, run `baremetal-ha host recover {host.name}`."

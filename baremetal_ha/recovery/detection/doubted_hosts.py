@@ -35,6 +35,9 @@ def names(run: Run[Notification]) -> set[str]:
     # In a large cloud some heartbeat is always late, which must not hold the servers back for ever.
     patient = not run.overdue(run.conf.wait_period_after_service_update)
     late = {name for name, pulse in pulses.items() if (pulse.overdue if patient else pulse.quiet)}
+    if patient:
+        unheard = run.engine.monitors.contacts().items()
+        late |= {name for name, contact in unheard if contact.is_leaving(pulses.get(name))}
     return late | run.read(read_off)
 
 

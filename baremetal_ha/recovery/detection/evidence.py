@@ -1,5 +1,6 @@
 """Gathers what a verdict needs: fresh readings from the BMCs, heartbeats, and people's doings."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Final
@@ -43,26 +44,31 @@ def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: s
     drop_refuted_confirmation(run, host, fencing)
 
     reported_at = _reported_at(work)
-    # A host that is off and reported does not wait for Nova: what is known already has to do.
-    off_and_reported = power is Power.OFF and reported_at
-    pulse = run.engine.heartbeats.latest.get(host.name) if off_and_reported else run.pulse()
+    contact = run.engine.monitors.contact(host.name)
+    # A host that is off and accused does not wait for Nova: what is known already has to do.
+    accused = reported_at or (contact and contact.silent)
+    known = run.engine.heartbeats.latest.get(host.name)
+    pulse = known if power is Power.OFF and accused else run.pulse()
+    contact = run.engine.monitors.contact(host.name)
     process_reports = run.read(lambda tx: _process_reports(tx, host))
     stops = [r for r in process_reports if r.payload.get("process_name") == "nova-compute"]
     observed = witnesses.Observed(
         now=run.now,
         since=_doubted_since(work),
         pulse=pulse,
+        contact=contact,
         power=power,
         power_since=presence.power_since(fencing),
         bmc_failing=bool(fencing.bmc_error) and not suspended,
         reported_at=reported_at,
         compute_stopped_at=stops[-1].created_at if stops else None,
         dumping=presence.is_dumping(run.conf, host, run.now),
-        failed_to_boot=presence.has_failed_to_boot(run.conf, fencing, run.now),
+        failed_to_boot=presence.has_failed_to_boot(run.conf, fencing, contact, run.now),
         operator=work.approved_by,
     )
     pulses, may_run = run.engine.heartbeats.latest, power is not Power.OFF
     switched_off = power is Power.OFF and fencing.off_on_request and not host.failed
+    unheard = _unheard(run, pulses) if observed.monitor_accuses else ()
     return Evidence(
         testimonies=witnesses.hear(observed),
         power=power,
@@ -70,7 +76,7 @@ def of_linked(run: Run[Notification], host: Host, segment: Segment, node_uuid: s
         reading_due=not (fresh or fencing.bmc_error),
         suspended=suspended,
         planned="The host was powered off on request." if switched_off else _planned(run, pulse),
-        outage=run.read(lambda tx: outages.reason_to_wait(tx, run.conf, host, pulses)),
+        outage=run.read(lambda tx: outages.reason_to_wait(tx, run.conf, host, pulses, unheard)),
         excused=_excuse(run, node, fencing, pulse) if may_run else None,
         link_in_doubt=run.read(lambda tx: links.doubt(tx, host, pulses)) if may_run else None,
         heartbeat_is_void=observed.heartbeat_is_void,
@@ -86,7 +92,10 @@ def of_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Unlinke
     pulses = run.engine.heartbeats.latest
     # A monitor that reports a linked host is not expected to have fenced it.
     was_linked = work.detected or work.has(ReadingRequest)
+    contact = run.engine.monitors.contact(host.name)
+    seen = witnesses.Observed(now=run.now, since=_doubted_since(work), contact=contact)
     return UnlinkedEvidence(
+        monitor=witnesses.own_monitor(seen),
         heartbeats=pulse.beats_since(_doubted_since(work)),
         up_in_nova=pulse.service.up,
         planned=_planned(run, pulse),
@@ -114,6 +123,14 @@ def drop_refuted_confirmation(
             run.note(tx, EntryKind.DECISION, text)
 
     run.write(drop)
+
+
+def _unheard(run: Run[Notification], pulses: Mapping[str, Pulse]) -> set[str]:
+    return {
+        name
+        for name, contact in run.engine.monitors.contacts().items()
+        if contact.missed and not contact.is_broken(pulses.get(name))
+    }
 
 
 def _reported_at(work: Notification) -> datetime | None:
@@ -195,6 +212,9 @@ def _process_reports(tx: Tx, host: Host) -> list[Notification]:
 
 
 def _planned(run: Run[Notification], pulse: Pulse | None) -> str | None:
+    contact = run.engine.monitors.contact(run.work.host_name)
+    if contact and (farewell := contact.farewell(run.now, run.conf.host_failure.boot_wait)):
+        return farewell
     if pulse is None or not presence.disabled_by_a_person(run.conf, pulse.service):
         return None
     if (judgement := run.work.get(Judgement)).had_running_servers is None:

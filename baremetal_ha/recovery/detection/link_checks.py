@@ -1,11 +1,13 @@
-"""Makes links by name, and suspends those that the evidence contradicts."""
+"""Makes links by name, proves them by monitors, and suspends those that are contradicted."""
 
 import logging
 from functools import partial
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.identity import Identity, real_uuid
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host
 from baremetal_ha.recovery.detection import presence
@@ -27,6 +29,10 @@ def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
         return host
     if fencing.other_machine:
         return seen.change(host, partial(links.suspend, reason=fencing.other_machine))
+    if seen.node_of.get(host.name) == host.node_uuid:
+        host = _prove(seen, host, fencing)
+    elif host.name in seen.node_of or host.node_uuid in seen.host_on:
+        return seen.change(host, partial(_suspend_for_monitor, seen=seen))
     if pulse is None:
         return host
     if reason := _contradiction(seen, fencing, pulse):
@@ -41,10 +47,36 @@ def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
     return host
 
 
+def _prove(seen: Snapshot, host: Host, fencing: FenceState) -> Host:
+    """The match rests on an earlier reading of the BMC, so the link's own has to agree."""
+    if host.link_proof or seen.nodes[fencing.node_uuid].identity_unchecked:
+        return host
+    own, read = seen.contacts[host.name].monitor.identity, real_uuid(fencing.identity)
+    if fencing.read_at is None or fencing.bmc_error or own.contradicts(Identity(uuid=read)):
+        return host
+    LOG.info("The monitor of host %s proves its link to node %s", host.name, host.node_uuid)
+    return seen.update(host, link_proof="monitor")
+
+
+def _suspend_for_monitor(tx: Tx, host: Host, seen: Snapshot) -> Host:
+    if (right := seen.node_of.get(host.name)) is None:
+        why = f"the monitor of host {seen.host_on[host.node_uuid]} runs on that node's machine"
+        return links.suspend(tx, host, why, contradicted=True)
+    node = NODES.find(tx, uuid=right)
+    label = node.label if node else right
+    way_out = f"Run `baremetal-ha host unlink {host.name}`, and link it to that node."
+    if node and node.protected_host:
+        way_out = f"Run `baremetal-ha host swap-links {host.name} {node.protected_host}`."
+    why = f"its monitor runs on the machine of node {label}"
+    return links.suspend(tx, host, why, contradicted=True, way_out=way_out)
+
+
 def _link_by_name(seen: Snapshot, host: Host, pulse: Pulse) -> Host:
     node = seen.namesakes.get(host.name)
     # Nova calls a dead host up for a minute, so this waits for a heartbeat of our own seeing.
     up = pulse.service.up and pulse.reporting and not host.failed
+    if node and seen.node_of.get(host.name, node.uuid) != node.uuid:
+        return host
     if node is None or not links.may_link_by_name(host, node, up):
         return host
     LOG.info("Host %s is linked to node %s, which has its name", host.name, node.uuid)
@@ -58,7 +90,7 @@ def _contradiction(seen: Snapshot, fencing: FenceState, pulse: Pulse) -> str | N
         if pulse.beats_since(since, fencing.read_at) >= BEATS_AGAINST_OFF:
             return links.FALSE_OFF
         if pulse.beats_since(since) >= BEATS_AGAINST_OFF:
-            _read_again(seen, fencing)
+            read_again(seen, fencing)
     elif fencing.fenced_at and pulse.beats_since(fencing.fenced_at) >= BEATS_AGAINST_OFF:
         return f"the host reports to Nova although {fencing.fenced_through} proves it off"
     return None
@@ -77,7 +109,7 @@ def _swapped_with(seen: Snapshot, host: Host, fencing: FenceState, pulse: Pulse)
     return None
 
 
-def _read_again(seen: Snapshot, fencing: FenceState) -> None:
+def read_again(seen: Snapshot, fencing: FenceState) -> None:
     def ask(tx: Tx) -> None:
         fence_states.request_reading(tx, fencing.node_uuid)
         seen.engine.wake_conductor(tx, fencing.node_uuid)

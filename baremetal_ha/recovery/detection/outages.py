@@ -1,6 +1,6 @@
 """When most of a segment is down at once, the cause is not in the hosts, and we stand back."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Final
@@ -46,7 +46,9 @@ def take_census(
     pulses: Mapping[str, Pulse],
     recoveries: Iterable[Notification],
     now: datetime,
+    unheard: Collection[str] = (),
 ) -> Census:
+    """`unheard` names hosts whose monitors have missed a beat, which shows an outage first."""
     # A host that was taken a moment before the others failed belongs to the same event.
     being_emptied = {each.host_uuid for each in recoveries if not each.has(Staying)}
     in_service = down = doubted = 0
@@ -55,7 +57,7 @@ def take_census(
         taken = host.failed and host.uuid in being_emptied
         if pulse is None or not (host.watched or taken):
             continue
-        is_doubted = taken or presence.is_doubted(host, fencing, pulse)
+        is_doubted = taken or host.name in unheard or presence.is_doubted(host, fencing, pulse)
         if is_doubted and not taken and _is_explained(conf, host, fencing, pulse, now):
             continue
         in_service += 1
@@ -75,19 +77,27 @@ def _is_explained(
     return process_stopped or presence.disabled_by_a_person(conf, pulse.service)
 
 
-def read_census(tx: Tx, conf: Config, segment_uuid: str, pulses: Mapping[str, Pulse]) -> Census:
+def read_census(
+    tx: Tx,
+    conf: Config,
+    segment_uuid: str,
+    pulses: Mapping[str, Pulse],
+    unheard: Collection[str] = (),
+) -> Census:
     hosts = HOSTS.select(tx, segment_uuid=segment_uuid)
     fence_states = FENCE_STATES.select(
         tx, node_uuid=[host.node_uuid for host in hosts if host.node_uuid]
     )
     recoveries = NOTIFICATIONS.select(tx, segment_uuid=segment_uuid, status=UNFINISHED)
     return take_census(
-        conf, hosts, {g.node_uuid: g for g in fence_states}, pulses, recoveries, tx.now
+        conf, hosts, {g.node_uuid: g for g in fence_states}, pulses, recoveries, tx.now, unheard
     )
 
 
-def reason_to_wait(tx: Tx, conf: Config, host: Host, pulses: Mapping[str, Pulse]) -> str | None:
-    if read_census(tx, conf, host.segment_uuid, pulses).looks_like_outage:
+def reason_to_wait(
+    tx: Tx, conf: Config, host: Host, pulses: Mapping[str, Pulse], unheard: Collection[str] = ()
+) -> str | None:
+    if read_census(tx, conf, host.segment_uuid, pulses, unheard).looks_like_outage:
         return STANDING_BACK
     return reason_for(host) if host.in_outage else None
 

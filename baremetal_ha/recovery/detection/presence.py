@@ -11,6 +11,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Absence, Host, Segment
 from baremetal_ha.recovery.detection.heartbeats import Pulse
+from baremetal_ha.recovery.detection.monitors.contact import Contact
 
 OWN_REASON_PREFIX: Final = "baremetal-ha: "
 _POWER_ON_WITHIN: Final = timedelta(minutes=5)
@@ -78,7 +79,11 @@ def is_booting(conf: Config, fencing: FenceState, now: datetime) -> bool:
     return now - max(fencing.commanded_at, came_on) < timedelta(seconds=conf.host_failure.boot_wait)
 
 
-def has_failed_to_boot(conf: Config, fencing: FenceState, now: datetime) -> bool:
+def has_failed_to_boot(
+    conf: Config, fencing: FenceState, contact: Contact | None, now: datetime
+) -> bool:
+    if contact and contact.failed_to_boot(now, conf.host_failure.boot_wait):
+        return True
     if fencing.commanded_at is None or is_booting(conf, fencing, now):
         return False
     # A machine that came on much later was switched on by a person, who may be at its console.

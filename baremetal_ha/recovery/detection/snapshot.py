@@ -10,6 +10,7 @@ from typing import Any
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.mirror import whole
 from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries.machines import MACHINES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGMENTS, WATCHES
 from baremetal_ha.model.alarm import AlarmKind
@@ -24,6 +25,8 @@ from baremetal_ha.model.recovery import (
     SegmentWatch,
 )
 from baremetal_ha.recovery.detection.heartbeats import Pulse
+from baremetal_ha.recovery.detection.monitors import machines
+from baremetal_ha.recovery.detection.monitors.contact import Contact
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import EngineContext
 
@@ -33,6 +36,11 @@ class Snapshot:
     engine: EngineContext
     now: datetime
     pulses: Mapping[str, Pulse]
+    # By name, for the hosts that have a monitor.
+    contacts: Mapping[str, Contact]
+    # The UUID of the node that each beating monitor runs on, and the other way round.
+    node_of: Mapping[str, str]
+    host_on: Mapping[str | None, str]
     # Those that this engine watches.
     segments: Mapping[str, Segment]
     watches: Mapping[str, SegmentWatch]
@@ -88,6 +96,8 @@ class Snapshots:
         self._engine = engine
         self._watches = watches
         self._hosts, self._protected = whole(HOSTS), fence_states.ProtectedNodes()
+        self._machines = whole(MACHINES)
+        self._matched: tuple[object, dict[str, str]] = None, {}
 
     def take(self) -> Snapshot:
         return self._engine.runtime.db.read(self._read)
@@ -105,10 +115,16 @@ class Snapshots:
             )
         if segments:
             raised = ALARMS.select(tx, cleared_at=None)
+        contacts = self._engine.monitors.contacts() if hosts else {}
+        matched = self._match(tx, contacts) if contacts else {}
+        node_of = {name: uuid for name, uuid in matched.items() if contacts[name].beating}
         return Snapshot(
             engine=self._engine,
             now=tx.now,
             pulses=self._engine.heartbeats.latest,
+            contacts=contacts,
+            node_of=node_of,
+            host_on={uuid: name for name, uuid in node_of.items()},
             segments=segments,
             watches={watch.segment_uuid: watch for watch in watches},
             hosts=hosts,
@@ -118,3 +134,9 @@ class Snapshots:
             recoveries={each.host_uuid: each for each in reports if each.is_host_failure},
             raised={alarm.open_key for alarm in raised},
         )
+
+    def _match(self, tx: Tx, contacts: Mapping[str, Contact]) -> dict[str, str]:
+        known = [contact.monitor for contact in contacts.values()], self._machines.select(tx)
+        if known != self._matched[0]:
+            self._matched = known, machines.match(*known)
+        return self._matched[1]

@@ -79,6 +79,11 @@ class StrandedServers:
 
 
 def _text(seen: Snapshot, segment: Segment, host: Host) -> str:
+    if (contact := seen.contacts.get(host.name)) and contact.beating:
+        return (
+            f"Host {host.name} does not report to Nova, so its servers cannot be managed. Its "
+            "monitor beats, so look at its nova-compute and its link to the broker."
+        )
     text = f"Host {host.name} is down, and so are the servers on it."
     if segment.paused:
         return f"{text} To recover them, run `baremetal-ha segment resume {segment.name}`."

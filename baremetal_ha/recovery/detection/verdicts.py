@@ -54,7 +54,7 @@ class Evidence:
     link_in_doubt: str | None = None
     # It has missed two heartbeats, and no other host reports either.
     nobody_reports: bool = False
-    # nova-compute is known to have stopped, so its silence says nothing.
+    # The host is known to have outlived its heartbeats, so their silence says nothing.
     heartbeat_is_void: bool = False
     # The segment lets Nova's silence stand in for a second witness.
     silence_suffices: bool = False
@@ -105,7 +105,7 @@ def _judge_running(seen: Evidence) -> Verdict:
         if not seen.bmc_answers:
             return Verdict(Action.ASK_CONFIRMATION, "Neither the host nor its BMC answers.")
         if accusers and seen.heartbeat_is_void:
-            text = "Nova's silence is no second witness, because nova-compute had stopped before."
+            text = "Nova's silence is no second witness, because it began while the host ran."
             return Verdict(Action.ASK_APPROVAL, f"{reason} {text}")
         return Verdict(Action.IGNORE, "The power may be on, and there is no second witness.")
     if seen.saying(Says.DUMPING):
@@ -121,6 +121,8 @@ def _judge_running(seen: Evidence) -> Verdict:
 class UnlinkedEvidence:
     heartbeats: int
     up_in_nova: bool
+    # What our own monitor says, if it has not fallen silent.
+    monitor: Testimony | None = None
     planned: str | None = None
     outage: str | None = None
     # A monitor says that it has fenced the host, and the segment takes its word.
@@ -132,6 +134,9 @@ class UnlinkedEvidence:
 def judge_unlinked(seen: UnlinkedEvidence) -> Verdict:
     if seen.heartbeats >= BEATS_AGAINST_OFF:
         return Verdict(Action.IGNORE, "The host is alive: it keeps reporting to Nova.")
+    if seen.monitor:
+        action = Action.IGNORE if seen.monitor.says is Says.ALIVE else Action.WATCH
+        return Verdict(action, seen.monitor.reason)
     ordered = seen.approved or seen.confirmed
     if seen.planned and not ordered:
         return Verdict(Action.IGNORE, seen.planned)

@@ -7,6 +7,7 @@ from typing import Final
 from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.monitors import share_storage
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, created_since
 from baremetal_ha.model.host_failure import Taken
 from baremetal_ha.model.recovery import (
@@ -65,7 +66,8 @@ def obstacle(tx: Tx, conf: Config, recovery: Notification, moves: Sequence[VMove
     if flapping := flap_reason(tx, conf, host, segment):
         return flapping
     unsure = [move for move in departed(moves) if move.disk_checked]
-    if unsure and host.known_storage(segment) is not Storage.SHARED:
+    monitored = share_storage(tx, {host.name, *(move.dest_host for move in unsure)})
+    if unsure and not monitored and host.known_storage(segment) is not Storage.SHARED:
         return (
             f"Its start would delete its copy of the disk of {unsure[0].instance_name}, and its "
             "storage is not known to be shared. If it is, run "

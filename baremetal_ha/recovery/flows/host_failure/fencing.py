@@ -104,9 +104,12 @@ def _withdraw_if_doubtful(tx: Tx, run: Run[Notification], pulse: Pulse) -> str |
     if proof or fencing is None or moved:
         return None
     why = None
-    beats = pulse.beats_since(fencing.held_at or run.task_started_at)
+    held_at = fencing.held_at or run.task_started_at
+    beats = pulse.beats_since(held_at)
     if beats >= (BEATS_AGAINST_OFF if fencing.power is Power.OFF else 1):
         why = "The host reports to Nova again."
+    elif run.engine.monitors.has_beaten_since(host.name, held_at):
+        why = "The host's monitor beats again."
     elif fencing.feeds_only and fencing.power is Power.ON and not fencing.bmc_error:
         why = "The BMC answers again, and reports power on."
         run.keep(tx, replace(run.work.get(Judgement), bmc_back_at=tx.now))

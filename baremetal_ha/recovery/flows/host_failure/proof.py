@@ -67,6 +67,8 @@ class FencedHost:
         if not run.work.get(Taken).linked:
             if pulse.service.up:
                 raise CannotMove("Nova sees its host as up again")
+            if run.engine.monitors.has_beaten_since(host.name, run.work.created_at):
+                raise CannotMove("its host's monitor beats again")
         elif proof is None:
             await_proof(run, host, fencing)
         else:
@@ -102,9 +104,12 @@ def stand_back_in_outage(run: Run[Notification]) -> bool:
 
 
 def await_silence(run: Run[Notification], pulse: Pulse, proof: Proof) -> None:
+    if run.engine.monitors.has_beaten_since(run.work.host_name, proof.since):
+        run.write(lambda tx: _discredit(tx, run, proof, "host's monitor beats"))
+        raise Wait("The fenced host's monitor beats.")
     beats = pulse.beats_since(proof.since)
     if beats >= BEATS_AGAINST_OFF:
-        run.write(lambda tx: _discredit(tx, run, proof))
+        run.write(lambda tx: _discredit(tx, run, proof, "host reports to Nova"))
     # A single heartbeat may have been in flight, which the next one's absence shows.
     if beats >= BEATS_AGAINST_OFF or (beats and not pulse.overdue):
         raise Wait("The fenced host reports to Nova.")
@@ -143,8 +148,8 @@ def _judge_again(tx: Tx, run: Run[Notification]) -> None:
     run.start_over(tx)
 
 
-def _discredit(tx: Tx, run: Run[Notification], proof: Proof) -> None:
-    reason = f"the host reports to Nova although it is off, as {proof.source}"
+def _discredit(tx: Tx, run: Run[Notification], proof: Proof, sign: str) -> None:
+    reason = f"the {sign} although it is off, as {proof.source}"
     run.note(tx, EntryKind.DECISION, f"No further server moves: {reason}.")
     host = run.host(tx)
     if proof.since == run.stored(tx).confirmed_at:
