@@ -9,6 +9,7 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.cluster.bus import Listener, Methods, Topic
+from baremetal_ha.cluster.clock_steps import ClockWatch
 from baremetal_ha.cluster.leases import LeaseWatch
 from baremetal_ha.cluster.ring import Ring
 from baremetal_ha.cluster.runtime import Runtime
@@ -54,6 +55,7 @@ class Membership:
         self._bus = runtime.bus
         self._served: tuple[Topic, Methods, Listener] | None = None
         self._db = runtime.db.dedicated()
+        self._clock_watch = ClockWatch(self._db)
         self._interval: float = runtime.conf.cluster.renew_interval
         self._duration: float = runtime.conf.cluster.lease_duration
         if self._duration < 2 * self._interval:
@@ -193,6 +195,7 @@ class Membership:
         suspended = not self.valid
         self.session, self._valid_until = me.session, asked + self._duration
         self._note_contact(now, asked)
+        self._clock_watch.check()
         online, before = self._db.write(lambda tx: self._evict_dead(tx, now)), _seats(self.ring)
         self.ring = Ring(online)
         if _seats(self.ring) != before or suspended:

@@ -37,7 +37,8 @@ _DEFAULT = [
         "engine_workers",
         default=32,
         min=1,
-        help="Recoveries that one engine advances at the same moment. A waiting one takes none.",
+        help="Recoveries that one engine advances at the same moment. A waiting one takes none. "
+        "Jobs use at most half of them, and crashed servers have their own.",
     ),
     cfg.FloatOpt(
         "wait_period_after_service_update",

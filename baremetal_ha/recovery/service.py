@@ -17,7 +17,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import claimable
 from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.member import Role
-from baremetal_ha.model.recovery import Work
+from baremetal_ha.model.recovery import NotificationType, Work
 from baremetal_ha.recovery.detection.detector import Detector
 from baremetal_ha.recovery.detection.dump_notices import DumpNotices
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats
@@ -34,6 +34,8 @@ LOG = logging.getLogger(__name__)
 
 # Short, since waiting recoveries move only afterwards, and one that is cut off resumes.
 STOP_PATIENCE: Final = 0.5
+# Crashed servers have threads of their own, and so few that a flood of them slows nothing else.
+RESTART_WORKERS: Final = 3
 
 
 class EngineService:
@@ -53,6 +55,7 @@ class EngineService:
         # Threads of their own, so that a Nova that hangs delays neither detection nor a stop.
         self._listening = WorkerPool("questions to Nova", 2)
         self._workers = WorkerPool("recovery", runtime.conf.engine_workers, self._dispatcher.wake)
+        self._restarts = WorkerPool("restart", RESTART_WORKERS, self._dispatcher.wake)
         self.membership = Membership(runtime, Role.ENGINE, on_change=self._dispatcher.wake)
         self._webhook = AlarmWebhook(runtime, self.membership)
         self._monitors = Receiver(runtime.conf, runtime.clock)
@@ -109,6 +112,7 @@ class EngineService:
             self._upkeep.stop()
         if self._dump_notices:
             self._dump_notices.stop()
+        self._restarts.stop(0)
         self._workers.stop(patience)
 
     def _wake(self) -> None:
@@ -120,13 +124,21 @@ class EngineService:
             return None
         session, now = self.membership.session, self._runtime.clock.now()
         horizon = now + timedelta(seconds=self._runtime.conf.cluster.poll_interval)
-        works = self._runtime.db.read(lambda tx: claimable(tx, session, horizon))
+        works = self._runtime.db.read(
+            lambda tx: claimable(tx, session, horizon, 2 * RESTART_WORKERS)
+        )
         pauses = []
-        for work in sorted(works, key=lambda work: work.due_at or now):
+        for work in sorted(works, key=lambda work: work.flow is not NotificationType.COMPUTE_HOST):
+            advance = partial(self._advance, work, session)
             if work.due_at and work.due_at > now:
                 pauses.append((work.due_at - now).total_seconds())
+            elif work.flow is NotificationType.COMPUTE_HOST:
+                self._workers.submit(work.uuid, advance)
+            elif work.flow is NotificationType.VM:
+                self._restarts.submit(work.uuid, advance)
             else:
-                self._workers.submit(work.uuid, partial(self._advance, work, session))
+                # Half of the threads are always there for hosts that fail.
+                self._workers.submit(work.uuid, advance, keep_free=self._workers.size // 2)
         return min(pauses, default=None)
 
     def _advance(self, work: Work, session: str) -> None:

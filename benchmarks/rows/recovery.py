@@ -25,16 +25,17 @@ def _cloud(stage):
 
 
 @cache
-def _floor(cloud, servers):
+def _floor(cloud, servers, *how):
     """The better of two, since the first warms the cloud up. Once a run for each size."""
-    words = "--cloud", cloud, "--floor", "--servers", servers
+    words = "--cloud", cloud, "--floor", "--servers", servers, *how
     runs = [drill("recovery-drill", *words, timeout=1200) for _ in range(2)]
     return min(runs, key=lambda run: run["seconds"])
 
 
 def recover(stage, case, *words, settings=()):
     cloud = stage.shared(_cloud)
-    floor, auth = _floor(cloud, case.size), rig.Cloud(cloud).info["auth"]
+    how = [word for word in words if word == "--drain"]
+    floor, auth = _floor(cloud, case.size, *how), rig.Cloud(cloud).info["auth"]
     token = auth | {"www_authenticate_uri": auth["auth_url"], "interface": "public"}
     settings = (
         "DEFAULT.auth_strategy=keystone",
@@ -53,7 +54,7 @@ def recover(stage, case, *words, settings=()):
         "floor_s": floor["seconds"],
         "times_floor": round(figures["seconds"] / floor["seconds"], 2),
         "over_floor_s": round(figures["seconds"] - floor["seconds"], 1),
-        "floor_cloud_cpu_s": floor["cloud_cpu_s"],
+        "floor_cloud_cpu_s": floor.get("cloud_cpu_s"),
     }
 
 
@@ -94,6 +95,13 @@ ROWS = (
         "--fault=hang",
         "--unreported",
         settings=("host_failure.fence_on_silence=true",),
+    ),
+    _row(
+        "drain",
+        "Drain a host",
+        59,
+        (*TIMES, Figure("times_floor", "times the floor", limit=1.2)),
+        "--drain",
     ),
     _row("cut-ipmi", "Recover a host that lost power, over IPMI", 60, CUT, "--bmc=ipmi"),
     _row(

@@ -198,7 +198,7 @@ def test_a_server_whose_host_dies_during_its_restart_ends_up_running(world, stor
 
 
 def test_locks_that_time_out_cost_no_attempt(world, story):
-    server = world.cloud.add_server("a")
+    server = world.cloud.add_server("a", vm_state="stopped")
     world.cloud.spoil(" lock", status=504, times=4)
     world.rack["a"].cut_power()
 

@@ -15,6 +15,7 @@ from baremetal_ha.model.recovery import (
     Host,
     Job,
     Notification,
+    NotificationType,
     RoomCheck,
     Segment,
     SegmentWatch,
@@ -83,12 +84,21 @@ def moves_that_lost_a_destination(tx: Tx) -> list[VMove]:
     return VMOVES.select(tx, attempts.contains('"lost_to"', autoescape=True))
 
 
-def claimable(tx: Tx, session: str, before: datetime) -> list[Work]:
-    """Work that is due by then, and that no other online engine owns."""
-    due_at, owner = WORK.table.c.due_at, WORK.table.c.owner
-    query = WORK.table.select().where(due_at <= before, free_for(session, owner))
+def claimable(
+    tx: Tx, session: str, before: datetime, most_restarts: int | None = None
+) -> list[Work]:
+    """Work that is due by then, and that no other online engine owns.
+
+    Reports of crashed servers come last, since they can come in floods.
+    """
+    work = WORK.table.c
     # In the order of their ids, SQLite would walk every finished one.
-    return WORK.load(tx, query.order_by(due_at))
+    due = WORK.table.select().where(work.due_at <= before, free_for(session, work.owner))
+    due, crashed = due.order_by(work.due_at), work.type == NotificationType.VM
+    return [
+        *WORK.load(tx, due.where(work.type.is_(None) | ~crashed)),
+        *WORK.load(tx, due.where(crashed).limit(most_restarts)),
+    ]
 
 
 def still_owned(tx: Tx, work: Work) -> bool:

@@ -12,7 +12,7 @@ from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import Staying
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, Segment
+from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, NotificationType, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.verdicts import is_outage
@@ -88,7 +88,9 @@ def read_census(
     fence_states = FENCE_STATES.select(
         tx, node_uuid=[host.node_uuid for host in hosts if host.node_uuid]
     )
-    recoveries = NOTIFICATIONS.select(tx, segment_uuid=segment_uuid, status=UNFINISHED)
+    recoveries = NOTIFICATIONS.select(
+        tx, segment_uuid=segment_uuid, type=NotificationType.COMPUTE_HOST, status=UNFINISHED
+    )
     return take_census(
         conf, hosts, {g.node_uuid: g for g in fence_states}, pulses, recoveries, tx.now, unheard
     )

@@ -159,7 +159,7 @@ class Returns:
             return False
         key = self._conf.host_failure.priority_metadata_key
         priorities = {server.id: planning.priority(server, key) for server in stopped}
-        request = StoppedServers(priorities=priorities, since=since)
+        request = StoppedServers(priorities=priorities, nova_time=since)
         try:
             db.write(lambda tx: RestartServers().open(tx, HOSTS.get(tx, host.uuid), None, request))
         except Conflict:

@@ -34,14 +34,14 @@ class StoppedServers(WorkState, key="stopped_servers"):
     # By the id of each server.
     priorities: dict[str, int]
     # The host's last heartbeat before it went down, by Nova's clock.
-    since: datetime
+    nova_time: datetime
 
 
 def start_servers(run: Run[Job]) -> None:
     """Start what Nova has marked as stopped. One that Nova calls active is never rebooted."""
     require_unpaused(run.read(run.segment))
     stopped = run.work.get(StoppedServers)
-    since = stopped.since
+    since = stopped.nova_time
     # A host that starts gives up the live migrations that it was in, however far they had got.
     interrupted = {
         record.server_id: record

@@ -77,16 +77,18 @@ class Move:
         if reason := planning.pinned(server):
             return self.stay(reason, wanted_state=wanted)
 
+        locking = planning.needs_lock(server, self.row, wanted)
         self._save(
             status=MoveStatus.ONGOING,
             start_time=self.row.start_time or self._run.now,
             wanted_state=wanted,
-            locked_by_us=self.row.locked_by_us or not server.locked,
+            locked_by_us=self.row.locked_by_us or (locking and not server.locked),
             disk_checked=server.has_host_disk and not self.row.rebuild,
         )
         destination = target(server)
         try:
-            locks.lock(self._run, server)
+            if locking:
+                locks.lock(self._run, server)
             if planning.needs_reset(server, wanted) and not self._reset(server, destination):
                 return None
         except CloudRefused as error:

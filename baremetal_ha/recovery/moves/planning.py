@@ -193,6 +193,19 @@ def needs_reset(server: Server, wanted: str | None) -> bool:
     return not is_evacuable(server) or server.task_state is not None
 
 
+def needs_lock(server: Server, move: VMove, wanted: str) -> bool:
+    """A lock costs Nova as much as the evacuation, and a server in a rebuild refuses most actions.
+
+    So it is for a server that needs more than one request: a reset, a stop, or a second attempt.
+    """
+    return (
+        bool(move.attempts)
+        or wanted != "active"
+        or needs_reset(server, wanted)
+        or server.vm_state != "active"
+    )
+
+
 def pause_for(ages: Sequence[float], verify_interval: float) -> float:
     """Seconds until the next look at moves of these ages. A slow Nova is asked less often."""
     return min(

@@ -13,6 +13,9 @@ BODIES = {
     "hosts": {"host": {"name": "a", "type": "b", "control_attributes": "c"}},
     "notifications": report_of("a"),
     "settings": {"settings": {"paused": True}},
+    "drain": {"drain": {}},
+    "roll": {"roll": {}},
+    "continue": {"continue": {}},
     "link": {"link": {"node": "a"}},
 }
 

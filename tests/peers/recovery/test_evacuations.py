@@ -79,6 +79,8 @@ def test_an_engine_dies_with_servers_in_rebuild(site):
 def test_an_engine_dies_as_nova_answers(rigged, point):
     site = rigged.start()
     servers = [site.add_server("compute-1") for _ in range(2)]
+    # Only a server that does not simply run is locked.
+    stopped = site.add_server("compute-1", vm_state="stopped")
     replace_engine = site.kill_engine_at(point)
     site.cut("compute-1")
     recovery = site.report("compute-1")
@@ -88,6 +90,7 @@ def test_an_engine_dies_as_nova_answers(rigged, point):
     site.ends(recovery)
     site.assert_moved(*servers)
     assert [site.evacuations(server) for server in servers] == [["done"]] * 2
+    assert site.server(stopped)[1:] == ("stopped", False)
 
 
 def test_servers_and_migrations_fill_several_pages(rigged):

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from baremetal_ha.cli.operate import command
+from baremetal_ha.cluster import clock_steps
 
 
 def recover(site, status="finished"):
@@ -104,7 +105,7 @@ def test_a_host_with_more_servers_than_a_page(simulated):
     site = simulated.start()
     for _ in range(1001):
         site.add_server("compute-1")
-    site.cloud.spoil("lock", status=503)
+    site.cloud.spoil("evacuate", status=503)
     site.cut("compute-1")
     recovery = site.report("compute-1")
 
@@ -143,13 +144,14 @@ def test_moves_are_parallel_on_one_token_and_polled_by_lists(simulated):
     assert site.cloud.requests("GET .*/servers/[0-9a-f]{8}") == []
     assert site.cloud.keystone.tokens_issued("recovery") - tokens <= 1
     assert len(site.cloud.requests("PUT .*os-services")) == 1
+    assert site.cloud.requests("lock") == []
     site.assert_moved(*servers)
 
 
 def test_an_expired_token_is_renewed_and_an_outage_uses_up_no_retry(rigged):
     site = rigged.start(DEFAULT={"notification_retries": 0})
     server = site.add_server("compute-1")
-    site.cloud.spoil(" lock", times=1, then=lambda _: site.expire_tokens())
+    site.cloud.spoil("PUT .*os-services", times=1, then=lambda _: site.expire_tokens())
     site.cloud.spoil("os-migrations", status=500, times=3)
     site.cloud.spoil("servers/detail", status=0, times=2)
 
@@ -325,10 +327,11 @@ def test_a_retry_that_works_restores_the_state_from_before_the_first_try(site):
 def test_an_expired_recovery_removes_its_locks_even_if_nova_is_down_just_then(simulated):
     site = simulated.start(DEFAULT={"wait_period_after_evacuation": 10**6})
     site.cloud.timing.rebuild = 3600
-    server = site.add_server("compute-1")
+    server = site.add_server("compute-1", vm_state="stopped")
     site.cut("compute-1")
     recovery = site.report("compute-1")
     site.until(site.cloud.compute.evacuations)
+    assert site.server(server)[2]
     site.cloud.spoil("unlock", status=500, times=1)
 
     site.deployment.clock.advance(86400)
@@ -348,3 +351,37 @@ def test_a_lost_cast_is_picked_up(site):
     site.ends(site.report("compute-1"))
 
     site.assert_moved(server)
+
+
+def test_a_recovery_goes_on_after_the_clock_is_set_back(simulated, monkeypatch):
+    monkeypatch.setattr(clock_steps, "SAMPLE_SECONDS", 0)
+    site = simulated.start()
+    site.cloud.timing.rebuild = 3600
+    server = site.add_server("compute-1", vm_state="paused")
+    site.cut("compute-1")
+    recovery = site.report("compute-1")
+    site.until(lambda: site.evacuations(server) == ["pre-migrating"])
+    site.awaits(recovery, "Nova is moving")
+
+    site.deployment.clock.advance(-3600)
+    [migration] = site.cloud.compute.migrations
+    migration.due_at = migration.created_at
+
+    site.ends(recovery)
+    assert site.server(server)[1:] == ("stopped", False)
+
+
+def test_a_host_is_fenced_while_crashed_servers_keep_every_thread_of_theirs_busy(simulated):
+    site = simulated.start(DEFAULT={"engine_workers": 2})
+    crashed, release = [site.add_server("compute-2") for _ in range(12)], threading.Event()
+    site.cloud.spoil(f"GET .*/servers/({'|'.join(crashed)})", then=lambda _: release.wait(60))
+    crash = {"event": "LIFECYCLE", "vir_domain_event": "STOPPED_FAILED"}
+    reports = [site.report("compute-2", "VM", crash | {"instance_uuid": each}) for each in crashed]
+    server = site.add_server("compute-1")
+
+    try:
+        recover(site)
+        site.assert_moved(server)
+        assert {site.recovery(each)["status"] for each in reports} <= {"new", "running"}
+    finally:
+        release.set()
