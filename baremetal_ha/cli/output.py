@@ -1,12 +1,14 @@
 """Tables for people, and JSON for programs."""
 
+import csv
 import json
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, Final
+from typing import Any, Final, TextIO
 
 from prettytable import PrettyTable
 
@@ -14,6 +16,8 @@ from baremetal_ha.model.json import JsonObject
 
 LABEL_WIDTH: Final = 13
 PROBLEMS_SHOWN: Final = 200
+# Where a formula would begin. In many locales a spreadsheet starts a new cell at a semicolon.
+_FORMULA: Final = re.compile(r'(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])')
 
 
 def harmless(text: str) -> str:
@@ -86,6 +90,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
         widest = max((len(row[-1]) for row in drawn.rows), default=0)
         drawn.max_width[headings[-1]] = max(widest - excess, 40)
     return drawn.get_string()
+
+
+def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[JsonObject]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(file)
+    writer.writerow(columns)
+    for row in rows:
+        writer.writerow(_FORMULA.sub(r"\1'", cell("", row.get(name))) for name in columns)
 
 
 class Output:

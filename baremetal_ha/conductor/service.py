@@ -9,7 +9,7 @@ from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.webhook import AlarmWebhook
 from baremetal_ha.cluster.workers import Periodics
-from baremetal_ha.conductor import identity
+from baremetal_ha.conductor import hardware_readings, identity
 from baremetal_ha.conductor.allocations import Allocator
 from baremetal_ha.conductor.calls import ConductorCalls
 from baremetal_ha.conductor.fencing.scheduler import FenceScheduler
@@ -61,6 +61,7 @@ class ConductorService:
             self._takeover,
             *PowerSync(tasks, self._dispatcher.wake).sweeps(),
             identity.sweep(tasks, SWEEP_WORKERS),
+            hardware_readings.sweep(tasks, SWEEP_WORKERS),
             *self._driver_sweeps(),
         ]
         self._periodics = Periodics()

@@ -146,6 +146,12 @@ _CONDUCTOR = [
         "sync_local_state_interval", 180, "Seconds between looks for deployed nodes to take over."
     ),
     _seconds(
+        "baseline_check_interval",
+        86400,
+        "Seconds between readings of each node's firmware versions and BIOS settings, while the "
+        "site has a baseline. 0 turns them off.",
+    ),
+    _seconds(
         "check_provision_state_interval",
         60,
         "Seconds between looks for nodes in a busy state that no operation accounts for.",

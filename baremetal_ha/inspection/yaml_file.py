@@ -39,6 +39,13 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _TextLoader(_Loader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        guessed = tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool")
+        return f"{_TAG}str" if guessed or (tag == f"{_TAG}null" and value) else tag
+
+
 def _refuse_tag(loader: _Loader, node: yaml.Node) -> None:
     raise _refusal(node, _needs_quotes("!"))
 
@@ -54,10 +61,15 @@ def _refusal(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 _Loader.add_constructor(None, _refuse_tag)
 
 
-def read_documents(path: str) -> list[Any]:
-    """The file's documents, without empty ones. No message quotes a line: it may hold a secret."""
+def read_documents(path: str, *, as_text: bool = False) -> list[Any]:
+    """The file's documents, without empty ones. No message quotes a line: it may hold a secret.
+
+    With `as_text`, values such as Off and 2.0 stay as they were typed.
+    """
     try:
-        documents = list(yaml.load_all(Path(path).read_bytes(), _Loader))
+        documents = list(
+            yaml.load_all(Path(path).read_bytes(), _TextLoader if as_text else _Loader)
+        )
         return [each for each in json.loads(json.dumps(documents)) if each is not None]
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from None

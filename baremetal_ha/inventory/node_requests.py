@@ -17,7 +17,7 @@ from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.steps import CORE
 from baremetal_ha.drivers.task import refuse_if_held
 from baremetal_ha.inventory import admission
-from baremetal_ha.inventory.transitions import Begin, Steer, move_for
+from baremetal_ha.inventory.transitions import Begin, Move, Steer, move_for
 from baremetal_ha.model.errors import Invalid, Unavailable
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -47,6 +47,13 @@ class ProvisionRequest:
     by_hand: bool = False
     # A project chose the steps and the config drive, so the address guard applies to their URLs.
     by_project: bool = False
+    # A cleaning of an idle node, available or manageable, that ends in the state where it began.
+    in_place: bool = False
+
+    def move(self, node: Node) -> Move:
+        return (
+            Begin(Kind.CLEAN, node.provision_state) if self.in_place else move_for(node, self.verb)
+        )
 
 
 class NodeRequests:
@@ -71,7 +78,7 @@ class NodeRequests:
 
     def provision_in(self, tx: Tx, node: Node, request: ProvisionRequest) -> Node:
         """`provision`, for a caller that writes more, and that uses `applied_on_refusal` itself."""
-        move = move_for(node, request.verb)
+        move = request.move(node)
         store = self._store(tx, node)
         admission.check_verb(self._runtime.conf, node, request.verb)
         if isinstance(move, Begin):
@@ -127,6 +134,10 @@ class NodeRequests:
 
         return self.when_free(node_uuid, request)
 
+    def beside(self, tx: Tx, node: Node, operation: Operation, **shown: object) -> None:
+        """Begin an operation that leaves the node's power and provision state alone."""
+        self._store(tx, node).begin(operation, **shown)
+
     def _control(
         self, tx: Tx, node: Node, interface: str, operation: Operation, **shown: object
     ) -> Node:
@@ -166,6 +177,7 @@ class NodeRequests:
                 "disable_ramdisk": request.disable_ramdisk,
                 "by_project": request.by_project,
                 "requested_by": {"user": request.user, "project": request.project},
+                "in_place": request.in_place,
             },
         )
         given = {"configdrive": request.configdrive, "rescue_password": request.rescue_password}
@@ -173,7 +185,8 @@ class NodeRequests:
         node = replace(store.node, instance_info=info)
         noted = authors.signed(store.node, node, by_project=request.by_project)
         planner = Planner(tx, self._drivers.bind(node), operation)
-        if move.kind is Kind.DEPLOY or (node.protected_host and request.disable_ramdisk):
+        out_of_band = request.in_place or (node.protected_host and request.disable_ramdisk)
+        if move.kind is Kind.DEPLOY or out_of_band:
             planner.plan()
         elif request.verb in VALIDATED_AT_ONCE:
             planner.validate()

@@ -85,7 +85,7 @@ class NodeStates:
 
         def admissible(node: Node) -> None:
             refuse_if_reserved(node)
-            move_for(node, request.verb)
+            request.move(node)
             admit(node)
 
         def begin(tx: Tx) -> None:

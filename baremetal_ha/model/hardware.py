@@ -1,6 +1,7 @@
 """What was last read from a node's hardware."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from baremetal_ha.model.json import JsonObject
@@ -40,3 +41,14 @@ class Inventory(Record):
     node_uuid: str
     inventory: JsonObject = field(repr=False)
     plugin_data: JsonObject = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HardwareReading(Record):
+    """The last attempt to read a node's model, firmware versions and BIOS settings together."""
+
+    node_uuid: str
+    tried_at: datetime
+    model: str | None = None
+    # Why the attempt failed. What is stored of the hardware is then older than `tried_at`.
+    error: str | None = None

@@ -34,6 +34,11 @@ class Place:
             return host
         return f"{self.protocol} {host} {self.port} {self.route}"
 
+    def has_bmc_of(self, other: "Place") -> bool:
+        """Given the same host. A proxy's paths lead to several BMCs, but IPMI's bridges do not."""
+        routes = {"" if place.protocol == "ipmi" else place.route for place in (self, other)}
+        return self.port == other.port and len(routes) == 1
+
     def may_be_system_of(self, other: "Place") -> bool:
         return self.system == other.system or None in (self.system, other.system)
 

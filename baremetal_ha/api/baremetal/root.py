@@ -16,13 +16,16 @@ from baremetal_ha.api.baremetal import (
     templates,
     volumes,
 )
+from baremetal_ha.api.baremetal.baselines import BaselineController, NodeBaselineController
 from baremetal_ha.api.baremetal.brake import BrakeController
 from baremetal_ha.api.baremetal.chassis import chassis
 from baremetal_ha.api.baremetal.continue_inspection import ContinueInspectionController
 from baremetal_ha.api.baremetal.driver_info_comparison import DriverInfoComparisonController
+from baremetal_ha.api.baremetal.erasures import ErasuresController
 from baremetal_ha.api.baremetal.events import EventController
 from baremetal_ha.api.baremetal.inspection_rules import inspection_rules
 from baremetal_ha.api.baremetal.node_explanation import NodeExplanationController
+from baremetal_ha.api.baremetal.passwords import BmcPasswordController
 from baremetal_ha.api.baremetal.ports import PortgroupsController, PortsController
 from baremetal_ha.api.baremetal.vifs import VifsController
 from baremetal_ha.api.monitoring.health import HealthController
@@ -32,7 +35,9 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.allocations import Allocations
 from baremetal_ha.inventory.audit import Audit
+from baremetal_ha.inventory.baselines import Baselines
 from baremetal_ha.inventory.brake import DestructionBrake
+from baremetal_ha.inventory.erasures import Erasures
 from baremetal_ha.inventory.explanations import NodeExplanations
 from baremetal_ha.inventory.fleet import Fleet
 from baremetal_ha.inventory.heartbeats import AgentRequests
@@ -42,6 +47,7 @@ from baremetal_ha.inventory.node_queries import NodeQueries
 from baremetal_ha.inventory.node_states import NodeStates
 from baremetal_ha.inventory.nodes import Nodes
 from baremetal_ha.inventory.overview import Overview
+from baremetal_ha.inventory.passwords import BmcPasswords
 from baremetal_ha.inventory.ports import Portgroups, Ports
 from baremetal_ha.inventory.records import ChassisRecords, InspectionRules
 from baremetal_ha.inventory.templates import DeployTemplates, Runbooks
@@ -87,6 +93,8 @@ class V1Controller(Controller):
         self.heartbeat = ramdisk.HeartbeatController(agents)
         self.continue_inspection = ContinueInspectionController(InspectionReports(runtime))
         self.audit = AuditController(Audit(*needs))
+        self.baseline = BaselineController(Baselines(*needs))
+        self.erasures = ErasuresController(Erasures(*needs))
         self.brake = BrakeController(DestructionBrake(*needs))
         self.fleet = overview.OverviewController(glance)
         self.members = overview.MembersController(glance)
@@ -115,6 +123,8 @@ class V1Controller(Controller):
             allocation=allocations.NodeAllocationController(Allocations(*needs)),
             explanation=NodeExplanationController(NodeExplanations(*needs)),
             driver_info=DriverInfoComparisonController(access),
+            baseline=NodeBaselineController(Baselines(*needs)),
+            bmc_password=BmcPasswordController(BmcPasswords(*needs)),
             forced=Controller(
                 states=node_states.StateChangesController(states, forced=True),
                 management=node_management.ForcedManagementController(bmc),

@@ -16,9 +16,10 @@ from baremetal_ha.cluster.meters import PREFIX
 from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries import alarms, overview, tallies
+from baremetal_ha.db.queries import alarms, baselines, overview, tallies
 from baremetal_ha.db.queries.members import MEMBERS, is_online
 from baremetal_ha.db.queries.recovery import ROOM_CHECKS, SEGMENTS
+from baremetal_ha.model.drift import Compliance
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.power import Power
@@ -50,6 +51,7 @@ class ClusterGauges(Collector):
     def _read(self, tx: Tx) -> Iterator[Metric]:
         yield from _of_nodes(tx)
         yield from _of_members(tx, self._conf.cluster.lease_duration)
+        yield from _of_baselines(tx)
         yield from _of_segments(tx)
         yield from _of_recoveries(tx)
         hook = alarms.webhook(tx)
@@ -73,6 +75,15 @@ def _of_nodes(tx: Tx) -> Iterator[Metric]:
         "The longest that a due operation has been waiting for a conductor to take it.",
         _age(tx, tallies.oldest_untaken_operation(tx)),
     )
+
+
+def _of_baselines(tx: Tx) -> Iterator[Metric]:
+    wanted = baselines.BASELINES.select(tx)
+    drifts = baselines.drift_of_site(tx, wanted) if wanted else []
+    counts = Counter((model, drift.compliance) for model, drift in drifts)
+    compared = (Compliance.MATCHES, Compliance.DRIFTED, Compliance.UNKNOWN)
+    zeros = product((each.model for each in wanted), compared)
+    yield _gauge("baseline_nodes", "Nodes against the baseline.", "model compliance", counts, zeros)
 
 
 def _of_members(tx: Tx, lease: float) -> Iterator[Metric]:

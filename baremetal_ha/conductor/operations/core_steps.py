@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from baremetal_ha.conductor.hardware_readings import ReadHardware
+from baremetal_ha.conductor.operations.rotation import RotatePassword
 from baremetal_ha.conductor.power import steps as power_steps
 from baremetal_ha.conductor.takeover import take_over
 from baremetal_ha.drivers.steps import Argument, Step, StepRun, power_step
@@ -116,4 +118,6 @@ CORE_STEPS: Final = _by_name(
     StopConsole(),
     SetBootSetting(),
     ProcessReport(),
+    ReadHardware(),
+    RotatePassword(),
 )

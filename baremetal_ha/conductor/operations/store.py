@@ -132,8 +132,7 @@ class OperationStore:
         failure = operation.failure
         self._count(operation)
         if failure or operation.provisions:
-            title = KINDS[operation.kind].title
-            self.note(operation, failure or f"{title} succeeded.", error=bool(failure))
+            self.note(operation, failure or _success(operation), error=bool(failure))
         if not operation.provisions:
             self._show({"target_power_state": None, "last_error": failure or self.node.last_error})
             self._tell_power(next(iter(operation.steps), None), "error" if failure else "end")
@@ -141,6 +140,7 @@ class OperationStore:
         if operation.kind is Kind.SERVICE:
             # A BMC or a host may still be restarting after its new firmware was read back.
             note_command(self._tx, self.node, goes_off=False)
+        instance = self.node.instance_uuid
         if operation.kind is Kind.TEAR_DOWN:
             self.node = endings.forget_instance(self._tx, self.node)
         if operation.kind is Kind.TEAR_DOWN and not failure:
@@ -150,7 +150,10 @@ class OperationStore:
                     kind=Kind.CLEAN,
                     provisions=True,
                     target=State.AVAILABLE,
-                    request={"requested_by": operation.request.get("requested_by")},
+                    request={
+                        "requested_by": operation.request.get("requested_by"),
+                        "instance_uuid": instance,
+                    },
                 )
             )
             if braking.is_held(self._tx, self.node):
@@ -189,7 +192,8 @@ class OperationStore:
 
     def _with_steps(self, operation: Operation) -> Operation:
         conf = self._drivers.context.conf
-        if operation.kind is Kind.CLEAN and operation.target is State.AVAILABLE:
+        providing = operation.target is State.AVAILABLE and not operation.request.get("in_place")
+        if operation.kind is Kind.CLEAN and providing:
             if not automated_cleaning.is_wanted(conf, self.node):
                 return operation
             if book := automated_cleaning.runbook_for(self._tx, conf, self.node):
@@ -224,6 +228,14 @@ class OperationStore:
     def _tell_power(self, call: StepCall | None, phase: str) -> None:
         node = self.node
         self._tx.after_commit(lambda: power_set(self._runtime, node, call, phase))
+
+
+def _success(operation: Operation) -> str:
+    """A flash, a burn-in and an erasure are all cleanings, so the steps tell them apart."""
+    steps = [call.label for call in operation.steps if call.listed]
+    named = steps and operation.kind in (Kind.CLEAN, Kind.SERVICE)
+    which = f" Its steps were: {', '.join(steps)}." if named else ""
+    return f"{KINDS[operation.kind].title} succeeded.{which}"
 
 
 def _untidy(operation: Operation, how: str) -> Operation:

@@ -142,7 +142,7 @@ def _store(tx: Tx, writes: Sequence[tuple[Journal, Row, Row]]) -> None:
             # What a task says of its outcome explains what it has changed.
             notes += filter(None, [journal.reason(step)])
         for draft in journal.drafts(step) if step.before or step.after else ():
-            key = draft.object_type, draft.object_uuid, draft.action
+            key = draft.object_type, draft.object_uuid or draft.object_name, draft.action
             if (first := drafts.setdefault(key, draft)) is not draft:
                 first.changes += draft.changes
                 first.reason = first.reason or draft.reason

@@ -161,6 +161,9 @@ RULES: Final[dict[str, Rule]] = {
     ),
     "bios_settings": _reading("bios", "name", "value"),
     "firmware_components": _reading("firmware", "component", "current_version"),
+    "baselines": Rule(name="model"),
+    # An erasure is its own record.
+    "erasures": Rule(only=(), creation=False, deletion=False),
     "node_history": Rule(explains="event", deletion=False),
     "ports": Rule(name="address"),
     "allocations": Rule(bookkeeping=("attempts", "last_error"), reasons=("last_error",)),

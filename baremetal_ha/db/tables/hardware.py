@@ -82,3 +82,40 @@ inspection_reports = record_table(
     required("inventory", Json),
     required("plugin_data", Json),
 )
+
+hardware_readings = record_table(
+    "hardware_readings",
+    part_of("node_uuid", "nodes.uuid", unique=True),
+    required("tried_at", Time),
+    optional("model", TEXT),
+    optional("error", TEXT),
+)
+
+baselines = record_table(
+    "baselines",
+    required("model", NAME, unique=True),
+    required("firmware", Json),
+    required("bios", Json),
+)
+
+# It has no foreign key, so that a record outlives its node.
+erasures = public_table(
+    "erasures",
+    required("node_uuid", UUID, index=True),
+    optional("node_name", NAME, index=True),
+    optional("instance_uuid", UUID),
+    optional("system_serial", TEXT),
+    required("operation_uuid", UUID),
+    required("position", sa.Integer),
+    required("step", TEXT),
+    required("settings", Json),
+    optional("user", NAME),
+    optional("project", NAME),
+    optional("request_id", NAME),
+    optional("agent_version", TEXT),
+    required("disks", Json),
+    optional("disks_error", TEXT),
+    optional("ended_at", Time),
+    optional("error", TEXT),
+    sa.UniqueConstraint("operation_uuid", "position"),
+)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from typing import Any, Final
 
-from baremetal_ha.drivers.agent import raid
+from baremetal_ha.drivers.agent import erasure, raid
 from baremetal_ha.drivers.agent.client import AgentClient, AgentRefused, Command, Status
 from baremetal_ha.drivers.agent.commands import AgentStep, CommandStep, again
 from baremetal_ha.drivers.agent.view import node_and_ports
@@ -111,12 +111,26 @@ class InBandStep(HardwareManagerStep):
             )
         return super().start(run)
 
+    def talk(self, run: StepRun, client: AgentClient) -> StepResult:
+        if erasure.erases(run) and "earlier" not in run.checkpoint:
+            erasure.note_start(run, client)
+        return super().talk(run, client)
+
+    def failed(self, run: StepRun, command: Command) -> StepResult:
+        if erasure.erases(run) and command.status is Status.VERSION_MISMATCH:
+            erasure.forget(run)
+        elif erasure.erases(run):
+            erasure.note_end(run, error=command.error)
+        return super().failed(run, command)
+
     def parameters(self, run: StepRun) -> JsonObject:
         parameters = super().parameters(run)
         parameters["step"] = (run.call.in_band or {}) | parameters["step"]
         return raid.adapt_command(run, parameters) if run.call.interface == "raid" else parameters
 
     def succeeded(self, run: StepRun, command: Command) -> StepResult:
+        if erasure.erases(run):
+            erasure.note_end(run, command.result.get(f"{run.kind}_result"))
         if run.call.interface == "raid":
             raid.record_result(run, command.result.get(f"{run.kind}_result"))
         reboots = (run.call.in_band or {}).get("reboot_requested")

@@ -47,11 +47,15 @@ def node_for_lookup(node: Node) -> JsonObject:
 
 def node_and_ports(conf: Config, node: Node, ports: list[Port]) -> JsonObject:
     view = node_for_lookup(node) | {name: _without_secrets(getattr(node, name)) for name in _FIELDS}
-    view["driver_internal_info"] |= {key: conf.deploy[name] for key, name in _ERASE_OPTIONS.items()}
+    view["driver_internal_info"] |= erase_settings(conf)
     return {
         "node": view,
         "ports": [{name: getattr(port, name) for name in _PORT_FIELDS} for port in ports],
     }
+
+
+def erase_settings(conf: Config) -> JsonObject:
+    return {key: conf.deploy[name] for key, name in _ERASE_OPTIONS.items()}
 
 
 def _without_secrets(value: Any) -> Any:

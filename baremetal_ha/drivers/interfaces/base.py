@@ -71,6 +71,9 @@ class Interface:
     def periodics(self) -> Sequence[NodePeriodic]:
         return ()
 
+    def refresh(self, task: NodeTask) -> None:
+        """For bios and firmware: store what the BMC shows now. Raise if it does not answer."""
+
     def take_over(self, task: NodeTask) -> None:
         """Set up on this conductor what a deployed node's last conductor kept locally."""
 

@@ -2,6 +2,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
+from baremetal_ha.drivers.interfaces.account import BmcAccount
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.identity import Identity, real_serial, real_uuid
@@ -18,6 +19,8 @@ class PowerInterface(Interface, ABC):
     actions: ClassVar[frozenset[PowerAction]] = frozenset(PowerAction)
     # False if `read` only repeats the node's record, so that polling it tells nothing.
     reads_hardware: ClassVar[bool] = True
+    # None if the password of its BMC cannot be rotated.
+    account: ClassVar[BmcAccount | None] = None
     # True if a reading of off proves that the machine runs nothing. Only such a node can be linked
     # to a protected host. Give it an `address` too, so that a change of machine is noticed.
     can_fence: ClassVar[bool] = False

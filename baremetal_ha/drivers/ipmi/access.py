@@ -48,6 +48,8 @@ class Access:
     bridge: tuple[int, int] | None
     # A project gave the address, so the address guard applies.
     guarded: bool = False
+    # While the password is being rotated, the one to try when the other is refused.
+    next_password: str | None = field(default=None, repr=False)
 
     @property
     def name(self) -> str:
@@ -77,6 +79,7 @@ def node_access(node: Node) -> Access:
         cipher_suite=int(suite) if suite else None,
         bridge=_bridge(fields),
         guarded=authors.wrote(node, "ipmi_address", "ipmi_port"),
+        next_password=_short(fields, "ipmi_next_password", 20) or None,
     )
 
 

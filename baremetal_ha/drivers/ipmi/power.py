@@ -6,6 +6,7 @@ from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.ipmi import boot
 from baremetal_ha.drivers.ipmi.access import IpmiInterface, node_access
+from baremetal_ha.drivers.ipmi.account import IpmiAccount
 from baremetal_ha.drivers.ipmi.bmc import DEVICE_ID, Bmc, Refused, WrongState, connect
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
@@ -25,6 +26,7 @@ CONTROLS: Final = {
 
 
 class IpmiPower(IpmiInterface, PowerInterface):
+    account = IpmiAccount()
     can_fence = True
     address_key = "ipmi_address"
 

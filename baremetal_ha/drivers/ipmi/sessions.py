@@ -2,10 +2,10 @@
 
 import threading
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Final
 
-from baremetal_ha.drivers.bmc.errors import NotSent
+from baremetal_ha.drivers.bmc.errors import CredentialsRefused, NotSent
 from baremetal_ha.drivers.bmc.locks import CommandLocks
 from baremetal_ha.drivers.bmc.logins import LoginThrottle
 from baremetal_ha.drivers.context import DriverContext
@@ -74,8 +74,24 @@ class Sessions:
             self._close_stale()
 
     def log_in(self, access: Access) -> Session:
+        present = replace(access, next_password=None)
+        try:
+            return self._log_in(present, self._throttle(present))
+        except CredentialsRefused:
+            if access.next_password is None:
+                raise
+        following = replace(present, password=access.next_password)
+        return self._log_in(following, self._throttle(following))
+
+    def log_in_once(self, access: Access) -> Session:
+        """A trial of a password. Its refusal pauses nobody else's logins."""
+        return self._log_in(access, LoginThrottle(access.name, 0))
+
+    def _throttle(self, access: Access) -> LoginThrottle:
         pause = self._options.refused_login_interval
-        throttle = self._throttles.setdefault(access, LoginThrottle(access.name, pause))
+        return self._throttles.setdefault(access, LoginThrottle(access.name, pause))
+
+    def _log_in(self, access: Access, throttle: LoginThrottle) -> Session:
         throttle.check()
         problems, login = [], asdict(access) | {"host": self._host(access)}
         for suite in self._suites(access):

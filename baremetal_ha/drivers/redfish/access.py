@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Final
 from urllib.parse import unquote
 
@@ -55,6 +55,8 @@ class Access:
     service: Service
     # The system or outlet. None stands for the service's only system.
     path: str | None
+    # While the password is being rotated, the login to try when the other is refused.
+    next_service: Service | None = None
 
 
 def node_access(node: Node, conf: Config) -> Access:
@@ -62,6 +64,8 @@ def node_access(node: Node, conf: Config) -> Access:
     access = read_access(
         fields, "redfish_address", "redfish_", conf, guarded=authors.wrote(node, "redfish_address")
     )
+    if password := fields.text("redfish_next_password"):
+        access = replace(access, next_service=replace(access.service, password=password))
     system = (fields.text("redfish_system_id") or "").strip()
     if "://" in system:
         system = fields.address("redfish_system_id", DEFAULT_PORTS).path
@@ -71,8 +75,8 @@ def node_access(node: Node, conf: Config) -> Access:
     root = access.service.root
     if "/" not in system:
         system = f"Systems/{system}"
-    return Access(
-        access.service, f"{root}/{system}" if system.startswith("Systems/") else f"/{system}"
+    return replace(
+        access, path=f"{root}/{system}" if system.startswith("Systems/") else f"/{system}"
     )
 
 

@@ -11,6 +11,7 @@ from baremetal_ha.drivers.redfish.documents import dig, is_password, link, messa
 from baremetal_ha.drivers.redfish.interface import ReadBack, ReadsBack
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.steps import ON_REQUEST, Argument, Step, StepRun
+from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.hardware import BiosSetting
 from baremetal_ha.model.json import JsonObject
@@ -71,7 +72,7 @@ def _setting(name: str, value: object, entry: JsonObject) -> BiosSetting:
 class CacheSettings(ReadBack):
     name = "cache_bios_settings"
 
-    def record(self, run: StepRun, bmc: Bmc) -> None:
+    def record(self, run: NodeTask, bmc: Bmc) -> None:
         bios = _bios(bmc)
         try:
             registry = _registry(bmc, bios)

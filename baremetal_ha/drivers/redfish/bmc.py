@@ -12,7 +12,7 @@ import requests
 from sushy import exceptions
 from sushy.resources.system.system import System
 
-from baremetal_ha.drivers.bmc.errors import Unwell
+from baremetal_ha.drivers.bmc.errors import CredentialsRefused, Unwell
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.client import Clients
@@ -59,7 +59,8 @@ class Bmc:
         self._clients = context.shared(Clients)
         self._client = self._clients.get(access.service, user)
         self._last = Call("GET", access.service.root, self.timeout)
-        self._secrets = {access.service.password}
+        self._next_service = access.next_service
+        self._secrets = {each.password for each in (access.service, access.next_service) if each}
 
     def __enter__(self) -> "Bmc":
         return self
@@ -228,6 +229,11 @@ class Bmc:
         except exceptions.HTTPError as refusal:
             refusal.add_note(f"{call.method} {call.path}")
             raise
+        except CredentialsRefused:
+            if self._next_service is None:
+                raise
+        self._client, self._next_service = self._clients.get(self._next_service), None
+        return self._request(call)
 
     def _etag(self, path: str) -> str | None:
         with contextlib.suppress(exceptions.HTTPError, ValueError):

@@ -12,6 +12,7 @@ from baremetal_ha.drivers.redfish.documents import dig, link
 from baremetal_ha.drivers.redfish.interface import ReadBack, ReadsBack
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.steps import CORE, ON_REQUEST, Argument, Step, StepRun
+from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.hardware import FirmwareComponent
 from baremetal_ha.model.json import JsonObject
@@ -66,7 +67,7 @@ def update_request(bmc: Bmc, url: str, *, for_system: bool) -> tuple[str, JsonOb
 class CacheComponents(ReadBack):
     name = "cache_firmware_components"
 
-    def record(self, run: StepRun, bmc: Bmc) -> None:
+    def record(self, run: NodeTask, bmc: Bmc) -> None:
         found = list(components(bmc))
         run.write(lambda tx: replace_firmware(tx, run.node.uuid, found))
 

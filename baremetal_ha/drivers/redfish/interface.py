@@ -73,7 +73,7 @@ class ReadBack(Step):
     priorities = {Kind.VERIFY: 0}
 
     @abstractmethod
-    def record(self, run: StepRun, bmc: Bmc) -> None: ...
+    def record(self, run: NodeTask, bmc: Bmc) -> None: ...
 
     def start(self, run: StepRun) -> StepResult:
         try:
@@ -89,3 +89,8 @@ class ReadsBack(RedfishInterface):
 
     def after(self, node: Node, operation: Operation) -> Sequence[StepCall]:
         return (self.read_back,)
+
+    def refresh(self, task: NodeTask) -> None:
+        [step] = (each for each in self.steps() if isinstance(each, ReadBack))
+        with connect(task) as bmc:
+            step.record(task, bmc)

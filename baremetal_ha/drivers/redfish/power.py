@@ -10,6 +10,7 @@ from baremetal_ha.drivers.bmc.fields import system_uuid
 from baremetal_ha.drivers.interfaces.power import PowerInterface, Probe
 from baremetal_ha.drivers.redfish import boot
 from baremetal_ha.drivers.redfish.access import Access, node_access
+from baremetal_ha.drivers.redfish.account import RedfishAccount
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.client import Clients
 from baremetal_ha.drivers.redfish.documents import dig, is_present, links, reason
@@ -75,6 +76,7 @@ async def _poll(clients: Clients, access: Access, patience: float | None) -> Pow
 
 
 class RedfishPower(RedfishInterface, PowerInterface):
+    account = RedfishAccount()
     can_fence = True
     address_key = "redfish_address"
 

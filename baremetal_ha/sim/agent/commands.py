@@ -39,6 +39,7 @@ class Commands:
         self._partitions: JsonObject = {}
         self.results: list[JsonObject] = []
         self.config: JsonObject = {}
+        self.inventory: Callable[[], JsonObject] = dict
         self.rescue_password: str | None = None
         self.dead = threading.Event()
         self.serving = True
@@ -94,6 +95,8 @@ class Commands:
                 self.serving = False
             case "log.collect_system_logs":
                 return {"system_logs": self._logs()}
+            case "poll.get_hardware_info":
+                return self.inventory()
             case "standby.sync":
                 pass
             case _:
@@ -121,6 +124,10 @@ class Commands:
             raise RuntimeError(self._behaviour.failures.get(name, "The power went"))
         args = step.get("args") or {}
         result = run_step(self._disk, name, args, params["node"])
+        if name == "erase_devices":
+            skipped = params["node"]["properties"].get("skip_block_devices", ())
+            names = [disk["name"] for disk in self.inventory()["disks"]]
+            result = dict.fromkeys(each for each in names if {"name": each} not in skipped)
         if name == "write_image":
             self._partitions = {"root uuid": "0x00000000"}
             if args["image_info"].get("image_type") == "partition":

@@ -14,7 +14,6 @@ from baremetal_ha.sim.agent.state import Behaviour
 from baremetal_ha.sim.rack.machine import Machine
 
 RETRY: Final = 0.3
-_DISK: Final = {"name": "/dev/sda", "size": 480 * 2**30, "rotational": False, "model": "SIM"}
 
 
 class Ramdisk:
@@ -24,6 +23,7 @@ class Ramdisk:
         self._machine = machine
         self._behaviour = behaviour
         self.commands = commands
+        commands.inventory = self._inventory
         self._parameters = parameters
         self._api = parameters["ipa-api-url"].rstrip("/")
         self.token = parameters.get("ipa-agent-token")
@@ -80,26 +80,32 @@ class Ramdisk:
         return None
 
     def _inspection_data(self) -> JsonObject:
+        return {
+            "inventory": self._inventory(),
+            "root_disk": self._disk(),
+            "boot_interface": self._parameters.get("BOOTIF"),
+            "error": None,
+        } | self._behaviour.plugin_data
+
+    def _disk(self) -> JsonObject:
+        disk = {"name": "/dev/sda", "size": 480 * 2**30, "rotational": False, "model": "SIM"}
+        return disk | {"serial": f"DISK-{self._machine.serial}"}
+
+    def _inventory(self) -> JsonObject:
         machine, boot_interface = self._machine, self._parameters.get("BOOTIF")
-        inventory = {
+        return {
             "interfaces": [
                 {"name": f"eth{n}", "mac_address": mac, "ipv4_address": f"192.0.2.{n + 10}"}
                 for n, mac in enumerate(machine.macs)
             ],
             "cpu": {"architecture": "x86_64", "count": 16, "flags": ["vmx", "aes"]},
             "memory": {"total": 64 * 2**30, "physical_mb": 64 * 1024},
-            "disks": [_DISK],
+            "disks": [self._disk()],
             "boot": {"current_boot_mode": machine.boot_mode, "pxe_interface": boot_interface},
             "system_vendor": {"manufacturer": "Simulated", "serial_number": machine.serial},
             "bmc_address": None,
             "hostname": machine.name,
-        }
-        return {
-            "inventory": inventory | self._behaviour.inventory,
-            "root_disk": _DISK,
-            "boot_interface": boot_interface,
-            "error": None,
-        } | self._behaviour.plugin_data
+        } | self._behaviour.inventory
 
     def _answer(
         self, token: str, command_id: str, body: JsonObject | None

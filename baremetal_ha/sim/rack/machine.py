@@ -49,6 +49,7 @@ class Machine:
         self.quirks = quirks
         self.uuid = str(uuid.uuid4())
         self.serial = f"SIM{self.uuid[:8].upper()}"
+        self.model = "Rack Server"
         self.username = "admin"
         self.password = f"secret-{self.uuid[-12:]}"
         self.power: Literal["On", "Off", "PoweringOff"] = "On" if on else "Off"
@@ -145,6 +146,16 @@ class Machine:
 
     def read_truly(self) -> None:
         self.quirks.reads_off, self.quirks.power_off_refusal = False, None
+
+    def change_password(self, protocol: Literal["redfish", "ipmi"], password: str) -> bool:
+        """Return whether the BMC says that it has taken the password."""
+        self.commands.append(Command(protocol, "SetPassword"))
+        least, most = self.quirks.password_lengths
+        if self.quirks.new_password == "refused" or not least <= len(password) <= most:
+            return False
+        if self.quirks.new_password == "taken":
+            self.password = password
+        return True
 
     def obey(self, protocol: Literal["redfish", "ipmi"], reset_type: str) -> None:
         """Carry out a BMC's power command, as well as the quirks allow."""

@@ -50,6 +50,10 @@ class Quirks:
     bad_login_status: int = 401  # iLO's is 400.
     locks_after_bad_logins: int | None = None
     lockout_seconds: float = 300
+    password_lengths: tuple[int, int] = (8, 20)
+    password_by_action: bool = False  # Redfish takes it only through ChangePassword.
+    # What becomes of a new password. A refusal quotes it; "ignored" is answered with success.
+    new_password: Literal["taken", "refused", "ignored"] = "taken"
 
     # Connections.
     drops_reused_connections: bool = False

@@ -137,7 +137,8 @@ class Guest:
         for number, disk in enumerate(self.disks):
             options += f"""
                 -drive if=none,id=disk{number},format=raw,file={disk}
-                -device virtio-blk-pci,drive=disk{number}{"" if number else first("disk")}"""
+                -device virtio-blk-pci,drive=disk{number},serial=DISK{number}"""
+            options += "" if number else first("disk")
         if boot.mode == "uefi":
             options += f"""
                 -drive if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd

@@ -65,3 +65,22 @@ def test_software_raid_and_then_a_partition_image(lab):
 
     guest.wait_for("INSTANCE-BOOTED partitioned END")
     assert [boot.device for boot in guest.machine.boots] == ["cdrom", "disk"]
+
+
+def test_the_record_of_an_erasure_has_the_disks_that_the_agent_went_over(lab):
+    lab.start()
+    guest = lab.add_guest("bios", disk_mib=64, disks=2)
+    for disk in guest.disks:
+        with disk.open("r+b") as file:
+            file.seek(10 << 20)
+            file.write(b"a tenant's data")
+    lab.enroll(properties={"skip_block_devices": [{"serial": "DISK1"}]})
+
+    lab.move("provide", "available")
+
+    metadata, whole = lab.api.get("/v1/erasures")["erasures"]
+    assert (metadata["outcome"], whole["outcome"]) == ("succeeded", "succeeded")
+    assert [disk["in_result"] for disk in metadata["disks"]] == [None, None]
+    reported = [(disk["name"], disk["serial"], disk["in_result"]) for disk in whole["disks"]]
+    assert reported == [("/dev/vda", "DISK0", True), ("/dev/vdb", "DISK1", False)]
+    assert [b"a tenant's data" in disk.read_bytes() for disk in guest.disks] == [False, True]

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+from baremetal_ha.cli.main import main
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.sim.rack.ipmi.bmc import INLET_RECORD
 from tests.harness.servers import free_port, require
 from tests.harness.waiting import eventually
@@ -147,3 +149,23 @@ def test_the_console(start, serial_port):
                 assert typed.readline() == b"again\n"
                 assert owning_session() != unowned
             eventually(lambda: owning_session() == unowned)
+
+
+@pytest.mark.parametrize("version", ["2.0", "1.5"])
+def test_a_rotated_password_is_the_only_one_that_ipmitool_gets_in_with(lab, start, version):
+    node = start()(ipmi_protocol_version=version)
+    eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
+    api = lab.deployment.api
+
+    assert main(["bmc", "rotate-password", "--all", "--key-is-copied", f"--url={api.url}"]) == 0
+
+    [info] = (each.driver_info for each in lab.deployment.db.read(NODES.select))
+    host, port = info["ipmi_address"].split(":")
+
+    def logs_in(password):
+        login = ["-H", host, "-p", port, "-U", "admin", "-E", "-C", "3", "-R", "1"]
+        command = [require("ipmitool", "ipmitool"), "-I", "lanplus", *login, "power", "status"]
+        return subprocess.run(command, env={"IPMI_PASSWORD": password}).returncode == 0
+
+    assert (logs_in(info["ipmi_password"]), logs_in("secret")) == (True, False)
+    assert node.power("power on") is None

@@ -10,6 +10,7 @@ UNSPECIFIED = b"\xff"
 CONTROLS = ("ForceOff", "On", "ForceRestart", "ForceRestart", "Nmi", "GracefulShutdown")
 DEVICES: dict[int, BootDevice | None] = {0: None, 1: "pxe", 2: "disk", 5: "cdrom", 6: "bios"}
 BOOT_FLAGS = 5
+USER = 2
 SUPERMICRO = 10876
 # A full sensor record: number 1, a threshold temperature sensor in degrees Celsius, reading x 1.
 _INLET = bytes.fromhex("200001 0701 7f68 0101 000000000000 000100 00 0100000000 00") + bytes(17)
@@ -35,6 +36,9 @@ class IpmiBmc:
             (APPLICATION, 0x02): lambda _: self._reset("ColdReset"),
             (APPLICATION, 0x03): lambda _: self._reset("WarmReset"),
             (APPLICATION, 0x37): lambda _: OK + uuid.UUID(machine.uuid).bytes_le,
+            (APPLICATION, 0x44): lambda _: OK + bytes([USER, 1, 1, 0x14]),
+            (APPLICATION, 0x46): self._user_name,
+            (APPLICATION, 0x47): self._set_password,
             (APPLICATION, 0x49): self._close_console,
             (APPLICATION, 0x4B): self._console_owner,
             (STORAGE, 0x20): lambda _: OK + bytes([0x51, 1, 0]) + bytes(10) + b"\x02",
@@ -76,6 +80,16 @@ class IpmiBmc:
     def _device_id(self, _: bytes) -> bytes:
         maker = SUPERMICRO if self._machine.quirks.ipmi_supermicro else 0
         return OK + bytes([0x20, 1, 1, 0, 2, 0x03]) + maker.to_bytes(3, "little") + bytes(2)
+
+    def _user_name(self, data: bytes) -> bytes:
+        return (
+            OK + self._machine.username.encode().ljust(16, b"\0") if data[0] == USER else BAD_DATA
+        )
+
+    def _set_password(self, data: bytes) -> bytes:
+        password = data[2:].rstrip(b"\0").decode()
+        well_formed = data[:2] == bytes([USER, 2]) and len(data) == 18
+        return OK if well_formed and self._machine.change_password("ipmi", password) else BAD_DATA
 
     def _control(self, data: bytes) -> bytes:
         if len(data) != 1 or data[0] >= len(CONTROLS):

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from baremetal_ha.sim.rack.machine import Machine
 from baremetal_ha.sim.rack.redfish import http, parts
+from baremetal_ha.sim.rack.redfish.accounts import Accounts
 from baremetal_ha.sim.rack.redfish.bios import Bios
 from baremetal_ha.sim.rack.redfish.firmware import Firmware
 from baremetal_ha.sim.rack.redfish.http import ROOT, Refusal, Reply, Request, Routes, link
@@ -42,6 +43,7 @@ class RedfishBmc:
             ("GET", ROOT): self._show_root,
             **self.system.routes(),
             **self.sessions.routes(),
+            **Accounts(machine, self.sessions).routes(),
             **self.tasks.routes(),
             **self.firmware.routes(),
             **self.manager.routes(),
@@ -120,6 +122,7 @@ class RedfishBmc:
 
     def _show_root(self, _: Request) -> Reply:
         links = {name: link(f"{ROOT}/{name}") for name in SERVICES}
+        links["AccountService"] = link(f"{ROOT}/AccountService")
         links["Tasks"] = link(f"{ROOT}/TaskService")
         if self._machine.quirks.offers_sessions:
             links["SessionService"] = link(f"{ROOT}/SessionService")

@@ -74,7 +74,7 @@ class System:
             UUID=machine.uuid,
             SerialNumber=machine.serial,
             Manufacturer="Simulated",
-            Model="Rack Server",
+            Model=machine.model,
             BiosVersion=self._versions["bios"],
             PowerState=machine.shown_power,
             IndicatorLED=self.indicator,

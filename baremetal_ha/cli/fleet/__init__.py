@@ -1,0 +1,1 @@
+"""Commands that keep many machines in order: baselines, passwords, inventory and erasures."""
