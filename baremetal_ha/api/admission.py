@@ -1,6 +1,7 @@
 """One request's way to its handler: version, caller, query and body, each checked in turn."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,10 +15,11 @@ from webob import exc
 
 from baremetal_ha.api.audit import sign
 from baremetal_ha.api.auth import Authenticator
-from baremetal_ha.api.body import read_body
+from baremetal_ha.api.body import LONGEST_BODY, read_body
 from baremetal_ha.api.call import ApiCall, Response
 from baremetal_ha.api.dialects import Dialect
 from baremetal_ha.api.fields import quoted
+from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.routing import Controller, Handler, Route
 from baremetal_ha.api.versions import Version, needs
 from baremetal_ha.cluster.meters import Meters
@@ -26,6 +28,12 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.policy.enforcer import Policy
 
 _TAKES_JSON: Final = re.compile(r"application/(json|\*)|\*/\*", re.IGNORECASE)
+# Without a login, a body counts as one more request for each so many bytes. Large ones are
+# decoded two at a time, since each takes several times its size.
+BYTES_PER_REQUEST: Final = 64 * 1024
+LARGE_BODY: Final = 512 * 1024
+LARGE_BODY_WAIT: Final = 20
+_LARGE_BODIES: Final = threading.BoundedSemaphore(2)
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,7 @@ class Api:
     conf: cfg.ConfigOpts
     policy: Policy
     meters: Meters
+    rate_limit: RateLimit
     public_endpoint: str | None = None
     # Each gets the paths with its prefix, unchanged and unchecked.
     mounts: Mapping[str, WSGIApplication] = field(default_factory=dict)
@@ -59,7 +68,7 @@ class Exchange:
         self.request_id, self.started = request_ids.new(), time.monotonic()
         self.path, self._suffix = api.dialect.spelling(environ["PATH_INFO"], self.request.headers)
         self._values: list[tuple[str, Callable[[ApiCall, str], str]]] = []
-        self._ends_in_value = False
+        self._ends_in_value = self._counted = self._decodes_large = False
 
     def found(self, value: str, check: Callable[[ApiCall, str], str], *, is_last: bool) -> None:
         self._values.append((value, check))
@@ -70,6 +79,8 @@ class Exchange:
         api, request = self.api, self.request
         version = self._identify(public=route.public)
         sign(self.caller, request)
+        if not route.urgent:
+            self.count()
         if version < route.since:
             message = needs(f"{route.method} {quoted(request.path_info)}", route.since, version)
             raise Refusal(route.too_old, message)
@@ -83,6 +94,12 @@ class Exchange:
             for name in request.GET
             if name in route.query.fields or not api.dialect.ignores_unknown_parameters
         }
+        if route.public and self._size() > LARGE_BODY:
+            self._decodes_large = _LARGE_BODIES.acquire(timeout=LARGE_BODY_WAIT)
+            if not self._decodes_large:
+                # Agents repeat a 503, and no 429.
+                message = "Too many large requests are waiting. Try again."
+                raise Refusal(503, message, {"Retry-After": str(LARGE_BODY_WAIT)})
         self.call = ApiCall(
             request=request,
             caller=replace(self.caller, request_id=self.request_id),
@@ -93,7 +110,38 @@ class Exchange:
             conf=api.conf,
             policy=api.policy,
         )
+        if route.urgent and not route.urgent(self.call):
+            self.count()
         return True
+
+    def count(self) -> None:
+        """Once for each request. It raises the 429, if the caller is over its rate."""
+        if self._counted:
+            return
+        self._counted, caller = True, self.caller
+        who = caller.user_id or self.request.environ.get("REMOTE_ADDR")
+        # A stranger's flood must not use up the rate of a trusted caller at the same address.
+        known = bool(caller.user_id or caller.trusted)
+        cost = 1 if known else 1 + min(self._size(), LONGEST_BODY) // BYTES_PER_REQUEST
+        if seconds := self.api.rate_limit.charge((known, who), cost):
+            raise Refusal(
+                429,
+                f"Over the limit of {self.api.conf.api.rate_limit:g} requests a second, "
+                f"[api] rate_limit. Try again in {seconds} s.",
+                {"Retry-After": str(seconds)},
+            )
+
+    def close(self) -> None:
+        # The request and its decoded body would otherwise wait for the garbage collector.
+        self.call = None
+        if self._decodes_large:
+            _LARGE_BODIES.release()
+
+    def _size(self) -> int:
+        """Only another WSGI server passes on a body whose length is unknown."""
+        length = self.request.content_length
+        chunked = length is None and "Transfer-Encoding" in self.request.headers
+        return LARGE_BODY + 1 if chunked else max(length or 0, 0)
 
     def run(self, handler: Handler) -> Response:
         call = self.call

@@ -5,6 +5,8 @@ import re
 import threading
 import time
 from collections.abc import Iterable
+from contextlib import closing
+from functools import lru_cache
 from typing import Any, Final
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -42,6 +44,8 @@ _EXCHANGE: Final = "baremetal_ha.exchange"
 _REQUEST_ID: Final = re.compile(r"req-[0-9a-f-]{36}")
 # Each new application would otherwise replace the state of those that are serving.
 _PECAN_STATE: Final = threading.local()
+# pecan inspects the handler's signature for each request, which costs a quarter of a node's read.
+pecan.core.getargspec = lru_cache(maxsize=1024)(pecan.core.getargspec)
 
 
 def application(api: Api) -> WSGIApplication:
@@ -57,7 +61,7 @@ def application(api: Api) -> WSGIApplication:
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Any:
         exchange = Exchange(api, environ)
         routed = environ | {"PATH_INFO": guarded(exchange.path), _EXCHANGE: exchange}
-        with request_ids.scope(exchange.request_id):
+        with closing(exchange), request_ids.scope(exchange.request_id):
             return tree(routed, start_response)
 
     proxied = api.conf.oslo_middleware.enable_proxy_headers_parsing
@@ -104,7 +108,7 @@ class _Request(webob.Request):
         """Decoded once, and within our limits. The handler decides when a bad body is an error."""
         try:
             return self.exchange.call.body if self.exchange.call else {}
-        except errors.Invalid:
+        except errors.Error:
             raise ValueError from None
 
 
@@ -118,6 +122,11 @@ class _Envelope(PecanHook):  # type: ignore[misc]
     def on_error(self, state: Any, error: Exception) -> Response:
         exchange: Exchange = state.request.exchange
         status, message = _explain(error, exchange)
+        try:
+            if status < 500:
+                exchange.count()
+        except Refusal as refusal:
+            error, status, message = refusal, refusal.status, str(refusal)
         response = json_response(status, exchange.api.dialect.error_body(status, message))
         if isinstance(error, Challenge):
             response.headers["WWW-Authenticate"] = error.challenge

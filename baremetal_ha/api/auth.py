@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import logging
 import secrets
+import threading
 from pathlib import Path
 from typing import Final, Protocol
 
@@ -22,6 +23,7 @@ from baremetal_ha.outbound.sessions import protect
 LOG = logging.getLogger(__name__)
 
 KEYSTONE_TIMEOUT: Final = 10
+MOST_WAITING_LOGINS: Final = 64
 _READER: Final = frozenset({"reader", "instance_ha_reader"})
 _IMPLIED: Final = {
     "reader": _READER,
@@ -113,6 +115,8 @@ class HttpBasic:
         self._path, self._groups = path, groups
         self._key = secrets.token_bytes(32)
         self._proved: dict[bytes, bytes] = {}  # bcrypt is slow by design, and clients poll
+        # One hash at a time, so that guesses cannot take every core, or every thread.
+        self._hashing, self._queue = threading.Lock(), threading.Semaphore(MOST_WAITING_LOGINS)
         self._read()
 
     def identify(self, request: webob.Request) -> Caller:
@@ -132,12 +136,22 @@ class HttpBasic:
 
     def _matches(self, password: bytes, hashed: bytes) -> bool:
         proof = hmac.digest(self._key, password, hashlib.sha256)
-        if hmac.compare_digest(self._proved.get(hashed, b""), proof):
+
+        def is_proved() -> bool:
+            return hmac.compare_digest(self._proved.get(hashed, b""), proof)
+
+        if is_proved():
             return True
-        if not bcrypt.checkpw(password[: users.BCRYPT_MAX_BYTES], hashed):
-            return False
-        self._proved[hashed] = proof
-        return True
+        if not self._queue.acquire(blocking=False):
+            raise Unavailable("Too many passwords are waiting to be checked. Try again.")
+        try:
+            with self._hashing:
+                if is_proved() or bcrypt.checkpw(password[: users.BCRYPT_MAX_BYTES], hashed):
+                    self._proved[hashed] = proof
+                    return True
+                return False
+        finally:
+            self._queue.release()
 
     def _read(self) -> tuple[dict[str, bytes], dict[str, str] | None]:
         text = users.read_text(self._path, "http_basic_auth_user_file")

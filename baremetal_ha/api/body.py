@@ -4,13 +4,19 @@ import json
 from typing import Any, Final
 
 import webob
-from cheroot.errors import MaxSizeExceeded
 
 from baremetal_ha.model.errors import Invalid, TooLarge
 
 _CHUNK: Final = 64 * 1024
 # The server cuts off anything longer, whatever the options say.
 LONGEST_BODY: Final = 64 * 1024 * 1024
+LIMITS: Final = (
+    "max_json_body_size",
+    "max_json_body_size_provision",
+    "max_json_body_size_inspection",
+)
+# Decoded, each `{},` takes some 30 times its size.
+MAX_PUNCTUATION: Final = 250_000
 
 
 def read_body(request: webob.Request, limit_kib: int) -> bytes:
@@ -20,8 +26,6 @@ def read_body(request: webob.Request, limit_kib: int) -> bytes:
         raise too_large
     try:
         body: bytes = request.environ["wsgi.input"].read(limit + 1)
-    except MaxSizeExceeded:
-        raise too_large from None
     except (OSError, ValueError):
         raise Invalid("The request body broke off, or its chunks are malformed.") from None
     if len(body) > limit:
@@ -37,11 +41,16 @@ def discard_rest(stream: Any) -> None:
         for _ in range(LONGEST_BODY // _CHUNK):
             if not stream.read(_CHUNK):
                 return
-    except (MaxSizeExceeded, OSError, ValueError):
+    except (OSError, ValueError):
         return
 
 
 def decode_json(body: bytes, max_depth: int) -> Any:
+    if len(body) > MAX_PUNCTUATION and sum(map(body.count, b",[{")) > MAX_PUNCTUATION:
+        raise TooLarge(
+            f"The request body has too many values: over {MAX_PUNCTUATION:,} commas and opening "
+            "brackets."
+        )
     try:
         value = json.loads(body)
         check_depth(value, max_depth, "The request body")

@@ -116,6 +116,7 @@ class InstanceHa(Dialect):
         409: "conflictingRequest",
         413: "overLimit",
         415: "badMediaType",
+        429: "overLimit",
         501: "notImplemented",
         503: "serviceUnavailable",
     }

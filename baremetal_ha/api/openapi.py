@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from http import HTTPStatus
 from operator import itemgetter
 
@@ -16,14 +17,19 @@ from baremetal_ha.model.json import JsonObject
 
 def publish(dialect: Dialect, root: Controller) -> None:
     routes = sorted(routes_of(root), key=itemgetter(0))
-    route = Route("GET", lambda call: ok(_document(dialect, routes, call.base_url)), public=True)
+    paths = cache(lambda: _paths(routes))  # Anybody may ask, and it takes long.
+    route = Route("GET", lambda call: ok(_document(dialect, paths(), call.base_url)), public=True)
     setattr(root, "openapi.json", Controller(route))
 
 
-def _document(dialect: Dialect, routes: Sequence[tuple[str, Route]], base_url: str) -> JsonObject:
+def _paths(routes: Sequence[tuple[str, Route]]) -> JsonObject:
     paths: dict[str, JsonObject] = {}
     for path, route in routes:
         paths.setdefault(path, {})[route.method.lower()] = _operation(path, route)
+    return paths
+
+
+def _document(dialect: Dialect, paths: JsonObject, base_url: str) -> JsonObject:
     versions = [f"1.{minor}" for minor in range(dialect.latest[1], dialect.oldest[1] - 1, -1)]
     header = [f"{dialect.service_type} {version}" for version in versions]
     return {

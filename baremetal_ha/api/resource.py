@@ -100,7 +100,18 @@ class Resource(Type, Generic[R]):
         """Without `fields`, shows those of the query's `fields=`, or all."""
         if fields is None:
             fields = self.select(call, call.query.get("fields"))
-        return self.render_all([record], call, fields)[0]
+        shown = {}
+        for field in fields:
+            if field.shown_as_stored:
+                shown[field.name] = getattr(record, field.key)
+            elif field.read_policy or field.secret:
+                [shown[field.name]] = self._values(field, [record], call)
+            else:
+                value = field.read(record, call) if field.read else getattr(record, field.key)
+                shown[field.name] = field.type.tobasetype(value)
+        if self.path:
+            shown["links"] = call.links(self.path, getattr(record, self.ident))
+        return shown
 
     def render_all(
         self, records: Sequence[R], call: Call, fields: Iterable[Field]

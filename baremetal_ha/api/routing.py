@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from functools import partial
+from functools import cache, partial
 from types import MethodType
 from typing import Any, Final, TypeVar
 
@@ -18,6 +18,7 @@ from baremetal_ha.api.versions import ALWAYS, Version
 Handler = Callable[..., Response]
 H = TypeVar("H", bound=Handler)
 
+_public_names: Final = cache(lambda kind: [name for name in dir(kind) if name[0] != "_"])
 _NOT_A_CHILD: Final = re.compile(r"/(?=[_=/]|index(?:/|$))")
 
 
@@ -30,12 +31,18 @@ class Route:
     too_old: int = 404  # the answer before `since`
     unversioned: bool = False  # runs as the latest microversion, whichever was asked for
     public: bool = False  # no authentication
+    # Whether the rate limit must let the request through. It is counted only if it then fails.
+    urgent: Callable[[ApiCall], bool] | None = None
     query: Object = field(default_factory=Object)
     body_limit: str = "max_json_body_size"  # an option of [api]
     # The rest only describes the route, for the OpenAPI document.
     body: Type | None = None
     returns: Type | None = None
     status: int = 200
+
+
+def always(call: ApiCall) -> bool:
+    return True
 
 
 def expose(method: str, **options: Any) -> Callable[[Handler], Handler]:
@@ -97,6 +104,10 @@ class Controller:
                 _add(index, route, bound=True)
             vars(self)["index"] = MethodType(index, self)
 
+    def __dir__(self) -> list[str]:
+        """Only what can be a child, since pecan sorts this list at each segment of each request."""
+        return [name for name in vars(self) if name[0] != "_"] + _public_names(type(self))
+
     def _checked(self, call: ApiCall, value: str) -> str:
         return value
 
@@ -123,8 +134,5 @@ def routes_of(branch: Any, path: str = "") -> Iterator[tuple[str, Route]]:
         yield from ((path or "/", route) for route in getattr(branch, "routes", ()))
         return
     for name in dir(branch):
-        if not name.startswith("_"):
-            yield from routes_of(
-                getattr(branch, name), path if name == "index" else f"{path}/{name}"
-            )
+        yield from routes_of(getattr(branch, name), path if name == "index" else f"{path}/{name}")
     yield from routes_of(branch._item, f"{path}/{{{branch._value}}}")

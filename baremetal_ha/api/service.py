@@ -16,6 +16,7 @@ from baremetal_ha.api.dashboard.mount import with_dashboard
 from baremetal_ha.api.dialects import BareMetal, Dialect, InstanceHa
 from baremetal_ha.api.instance_ha.root import InstanceHaRoot
 from baremetal_ha.api.monitoring.gauges import ClusterGauges
+from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.routing import Controller
 from baremetal_ha.api.server import Listener, PlainListener
 from baremetal_ha.cluster.runtime import Runtime
@@ -32,7 +33,7 @@ def build_apis(runtime: Runtime) -> tuple[Api, Api]:
     def api(dialect: Dialect, root: Controller, *more: Any) -> Api:
         openapi.publish(dialect, root)
         identity = authenticator(conf, dialect.service_type)
-        return Api(dialect, root, identity, conf, policy, runtime.meters, *more)
+        return Api(dialect, root, identity, conf, policy, runtime.meters, RateLimit(conf), *more)
 
     mounts = {"/boot/": BootFileServer(runtime)}
     baremetal = api(BareMetal(), BareMetalRoot(runtime, policy), conf.api.public_endpoint, mounts)
@@ -91,6 +92,10 @@ class ApiService:
         LOG.info(
             "Bare Metal API: %s; Instance HA API: %s", self.baremetal_url, self.instance_ha_url
         )
+
+    def reload(self) -> None:
+        self._baremetal.reload()
+        self._instance_ha.reload()
 
     def stop(self) -> None:
         if self._rpc:

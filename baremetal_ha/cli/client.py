@@ -50,6 +50,8 @@ class Client:
                 headers={"OpenStack-API-Version": self._version},
                 raise_exc=False,
                 redirect=False,
+                retriable_status_codes=[429],
+                status_code_retries=8,
                 timeout=self._session.timeout or TIMEOUT,
             )
         except exceptions.ConnectionError as error:

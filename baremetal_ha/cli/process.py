@@ -1,4 +1,4 @@
-"""The life of a service process: logging, start, signals and stop."""
+"""The life of a service process: start, signals, reload and stop."""
 
 import fcntl
 import gc
@@ -6,51 +6,29 @@ import logging
 import os
 import resource
 import signal
-import stat
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Final, NoReturn
 
-from oslo_log import handlers, log
-
-from baremetal_ha.cli import wiring
+from baremetal_ha.cli import logs, wiring
 from baremetal_ha.cluster.disks import DiskWatch
 from baremetal_ha.cluster.encryption import EncryptionWatch, make_first_key
 from baremetal_ha.cluster.retention import Retention
 from baremetal_ha.cluster.runtime import Runtime
-from baremetal_ha.conf import stand_ins, unknown_options
+from baremetal_ha.cluster.workers import Loop, survive
+from baremetal_ha.conf import Config, stand_ins, unknown_options
 from baremetal_ha.db.admin import schema
 from baremetal_ha.db.admin.disks import require_room
 from baremetal_ha.db.queries import members
-from baremetal_ha.model import request_ids
 from baremetal_ha.model.errors import ConfigurationError
 
 LOG = logging.getLogger(__name__)
 
-# With debug on, these log request bodies or whole messages, secrets included.
-QUIET_LIBRARIES: Final = (
-    "alembic",
-    "amqp",
-    "keystoneauth",
-    "keystonemiddleware",
-    "netmiko",
-    "novaclient",
-    "oslo.messaging",
-    "oslo_messaging",
-    "oslo_policy",
-    "paramiko",
-    "pyghmi",
-    "sushy",
-    "taskflow",
-    "urllib3",
-)
-LOG_FORMAT: Final = (
-    "%(asctime)s.%(msecs)03d %(process)d %(levelname)s %(name)s [%(request_id)s] %(message)s"
-)
 # Seconds from a signal to the end of a process that is still starting, and of one whose stop
 # hangs beyond the time that its steps are given.
 START_PATIENCE: Final = 3.0
@@ -88,47 +66,22 @@ def prepare_member(config_files: Sequence[str]) -> Runtime:
     return runtime
 
 
-def _catch_signals() -> Callable[[], None]:
+def _catch_signals() -> Callable[[], int]:
     """From now on a signal only asks. On MariaDB, half a migration cannot be rolled back."""
     # A Python handler runs only once the main thread wakes, and any thread may get the signal.
     caught, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)
-    for number in STOP_SIGNALS:
+    for number in (*STOP_SIGNALS, signal.SIGHUP):
         signal.signal(number, lambda _number, _frame: None)
-
-    def await_signal() -> None:
-        while os.read(caught, 1)[0] not in STOP_SIGNALS:
-            pass
-
-    return await_signal
+    return lambda: os.read(caught, 1)[0]
 
 
 def _prepare(config_files: Sequence[str]) -> Runtime:
     conf = wiring.load_config(config_files)
-    # Later entries win, so an operator can name one of these, but not lose them all by mistake.
-    quiet = [f"{library}=WARNING" for library in QUIET_LIBRARIES]
-    conf.set_override("default_log_levels", [*quiet, *conf.default_log_levels])
-    conf.set_default("use_stderr", not (conf.log_file or conf.log_dir))
-    conf.set_default("logging_context_format_string", LOG_FORMAT)
-    # systemd takes the standard error to the journal too.
-    if no_journal := conf.use_journal and not getattr(handlers, "journal", None):
-        conf.set_override("use_journal", False)
-        conf.set_override("use_stderr", True)
     # The log names nodes and users. Images and ramdisks' logs hold tenants' secrets.
     os.umask(0o077)
-    try:
-        log.setup(conf, "baremetal-ha", fix_eventlet=False)
-    except OSError as error:
-        raise ConfigurationError(f"Cannot write the log: {error}") from error
-    except (ValueError, TypeError, log.LogConfigError) as error:
-        raise ConfigurationError(f"A logging option in [DEFAULT] is wrong: {error}") from error
-    for handler in logging.getLogger().handlers:
-        handler.addFilter(request_ids.stamp)
-        if isinstance(handler, logging.FileHandler):
-            _make_private(Path(handler.baseFilename))
-    if no_journal:
-        LOG.warning("Logging to standard error: use_journal needs the package systemd-python")
+    logs.set_up(conf)
     for group, name, theirs, ours in stand_ins(conf):
         LOG.warning("Taking [%s] %s = %s as %s", group, name, theirs, ours)
     # Each BMC, agent and client may keep a connection open.
@@ -138,14 +91,6 @@ def _prepare(config_files: Sequence[str]) -> Runtime:
     # SQLite would only say that it has an I/O error.
     require_room(conf)
     return wiring.build_runtime(conf)
-
-
-def _make_private(log_file: Path) -> None:
-    """For a log that exists already. One that only a group may read was made so on purpose."""
-    with suppress(OSError):
-        found = log_file.lstat()
-        if stat.S_ISREG(found.st_mode) and found.st_mode & stat.S_IRWXO:
-            log_file.chmod(found.st_mode & stat.S_IRWXU)
 
 
 @contextmanager
@@ -173,21 +118,24 @@ def _run(
     runtime: Runtime,
     names: Iterable[str],
     keys: EncryptionWatch,
-    await_signal: Callable[[], None],
+    await_signal: Callable[[], int],
 ) -> NoReturn:
     ready, stopping = threading.Event(), threading.Event()
 
     def end_in_time() -> None:
-        await_signal()
+        while (number := await_signal()) not in STOP_SIGNALS:
+            if number == signal.SIGHUP:
+                survive("The reload", lambda: _reload(runtime.conf, services))
         stopping.set()
         if ready.wait(START_PATIENCE):
             time.sleep(runtime.conf.conductor.graceful_shutdown_timeout + STOP_PATIENCE)
         LOG.warning("Ending without a clean stop. Others take over once the lease has run out.")
         _exit()
 
-    threading.Thread(target=end_in_time, name="signals", daemon=True).start()
+    threading.excepthook = _thread_died
     # The watches stop last, so that they delay no handover.
     services: list[wiring.Service] = [keys, DiskWatch(runtime), Retention(runtime)]
+    Loop(end_in_time, "signals").start()
     services += [wiring.build_service(name, runtime) for name in names]
     if runtime.conf.monitoring.port is not None:
         # Imported late: a conductor or an engine otherwise does without the web stack.
@@ -212,8 +160,38 @@ def _run(
     _exit()
 
 
-def _exit() -> NoReturn:
+def _reload(conf: Config, services: Sequence[wiring.Service]) -> None:
+    logs.reopen_files()
+    reloads = [each.reload for each in services if hasattr(each, "reload")]
+    faults = 0
+    for reload in (partial(_reload_options, conf), *reloads):
+        try:
+            reload()
+        except ConfigurationError as error:
+            faults += 1
+            LOG.error("Keeping what was loaded before: %s", error)
+    LOG.info("Reloaded%s", " in part" if faults else "")
+
+
+def _reload_options(conf: Config) -> None:
+    # A wrong value would otherwise be noticed only by the code that uses it.
+    wiring.load_config(conf.config_file)
+    try:
+        conf.mutate_config_files()
+    finally:
+        logs.prepare_handlers()
+
+
+def _thread_died(death: threading.ExceptHookArgs) -> None:
+    name = death.thread and death.thread.name
+    LOG.error("The thread %s has died", name, exc_info=death.exc_value)
+    if isinstance(death.thread, Loop):
+        LOG.critical("Ending, so that others take over and the service is started again")
+        _exit(1)
+
+
+def _exit(status: int = 0) -> NoReturn:
     logging.shutdown()
     sys.stdout.flush()
     # A worker may still wait for a silent BMC. Its work has been handed over.
-    os._exit(0)
+    os._exit(status)

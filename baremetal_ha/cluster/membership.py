@@ -13,6 +13,7 @@ from baremetal_ha.cluster.clock_steps import ClockWatch
 from baremetal_ha.cluster.leases import LeaseWatch
 from baremetal_ha.cluster.ring import Ring
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.cluster.workers import Loop
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.rows import Duplicate
@@ -70,7 +71,7 @@ class Membership:
         self._grace_until = 0.0
         self._last_contact: tuple[datetime, float] | None = None
         self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep, name=f"{role}-lease", daemon=True)
+        self._thread = Loop(self._keep, f"{role}-lease")
 
     def start(self) -> None:
         self.name = self._free_name()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Final
 
+from baremetal_ha.cluster.workers import Loop
 from baremetal_ha.conf import Config, written_values
 from baremetal_ha.conf.service import LEVELS
 from baremetal_ha.model.errors import ConfigurationError
@@ -48,9 +49,7 @@ class Notifier:
         self._closing = threading.Event()
         if drivers := _drivers(conf):
             outlets = {stream: _outlet(conf, stream, drivers) for stream in Stream}
-            self._sender = threading.Thread(
-                target=self._send_all, args=(outlets,), name="notifications", daemon=True
-            )
+            self._sender = Loop(lambda: self._send_all(outlets), "notifications")
             self._sender.start()
         elif lowest or conf.sensor_data.send_sensor_data:
             LOG.warning("No notification is sent: [%s] driver is not set", _GROUP)

@@ -27,6 +27,13 @@ def survive(name: str, work: Callable[[], object]) -> None:
             LOG.exception("%s failed", name)
 
 
+class Loop(threading.Thread):
+    """A thread that the service cannot do without. If it dies, `cli.process` ends the process."""
+
+    def __init__(self, run: Callable[[], object], name: str) -> None:
+        super().__init__(target=run, name=name, daemon=True)
+
+
 class _Threads(futurist.DynamicThreadPoolExecutor):
     def __init__(self, size: int, jobs: Sized) -> None:
         # futurist allows no fewer than two. It never frees the threads that it retires, but for
@@ -38,6 +45,15 @@ class _Threads(futurist.DynamicThreadPoolExecutor):
         # futurist counts a thread as idle for a moment after it has taken a job, and would
         # then leave the next job, which may be a fence, queued behind that one.
         return min(super().get_num_idle_workers(), self.num_workers - len(self._jobs))
+
+    def _add_thread(self) -> None:
+        try:
+            super()._add_thread()
+        except RuntimeError:
+            # futurist would count on the thread that did not start.
+            self._workers.pop()
+            if self.num_workers < len(self._jobs):
+                raise
 
 
 class WorkerPool:
@@ -67,7 +83,12 @@ class WorkerPool:
             if self._closed or key in self._busy or len(self._busy) + keep_free >= self.size:
                 return False
             self._busy.add(key)
-            self._executor.submit(self._run, key, job)
+            try:
+                self._executor.submit(self._run, key, job)
+            except RuntimeError as error:
+                self._busy.discard(key)
+                LOG.warning("Cannot begin %s %s yet: %s", self._name, key, error)
+                return False
         return True
 
     def stop(self, patience: float) -> None:
@@ -99,7 +120,7 @@ class Poller:
         self._pause = interval
         self._woken = threading.Event()
         self._stopping = False
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+        self._thread = Loop(self._run, name)
 
     def start(self) -> None:
         self._thread.start()
@@ -149,7 +170,7 @@ class Periodics:
         if self._tasks:
             threads = partial(futurist.ThreadPoolExecutor, len(self._tasks))
             worker = periodics.PeriodicWorker(self._tasks, executor_factory=threads)
-            thread = threading.Thread(target=worker.start, name="periodics", daemon=True)
+            thread = Loop(worker.start, "periodics")
             thread.start()
             self._running = worker, thread
 

@@ -49,14 +49,35 @@ _API = [
         schemes=["http", "https"],
         help="Base of the Bare Metal API's links, if not the address that the client used.",
     ),
-    cfg.IntOpt("threads", default=1000, min=1, help="Most requests that each API serves at once."),
+    cfg.IntOpt(
+        "threads",
+        default=250,
+        min=1,
+        help="Most requests that each API works on at once. An idle or slow client takes none.",
+    ),
+    cfg.IntOpt(
+        "max_connections",
+        default=2000,
+        min=1,
+        help="Most clients on each port, and never more than an eighth of the process's limit on "
+        "open files. To admit another, the one that has been idle or slow the longest is dropped.",
+    ),
+    cfg.FloatOpt(
+        "rate_limit",
+        default=200,
+        min=0,
+        mutable=True,
+        help="Requests a second that one user, or without a login one address, may send to each "
+        "API of a process, after a burst of five times as many. A host's failure and an agent's "
+        "valid heartbeat or inventory are never refused. 0 lifts the limit.",
+    ),
     cfg.BoolOpt(
         "share_port",
         default=False,
         help="Let several API processes of one user listen on the same ports. "
         "Linux divides the connections among them.",
     ),
-    cfg.IntOpt("max_limit", default=1000, min=1, help="Most records on one page."),
+    cfg.IntOpt("max_limit", mutable=True, default=1000, min=1, help="Most records on one page."),
     cfg.IntOpt("max_json_body_depth", default=25, min=8, max=200, help="Deepest JSON nesting."),
     cfg.IntOpt("max_json_body_size", default=1024, min=4, max=65536, help="Largest body, in KiB."),
     cfg.IntOpt(
@@ -95,11 +116,13 @@ _API = [
     ),
     cfg.BoolOpt(
         "project_admin_can_manage_own_nodes",
+        mutable=True,
         default=True,
         help="Let a project's admin enroll and delete the project's own nodes.",
     ),
     cfg.ListOpt(
         "disallowed_enrollment_boot_modes",
+        mutable=True,
         default=[],
         item_type=types.String(choices=["uefi", "bios"]),
         help="Boot modes that a node's capabilities may not name.",
@@ -107,19 +130,27 @@ _API = [
     *(
         cfg.ListOpt(
             f"disallow_{kind}_steps",
+            mutable=True,
             default=["vendor.send_raw"],
             help=f"Steps, as interface.step, that a {kind} request may not name.",
         )
         for kind in ("clean", "deploy", "service")
     ),
     cfg.BoolOpt(
-        "enable_ramdisk_endpoints", default=True, help="Answer agents' lookups and heartbeats."
+        "enable_ramdisk_endpoints",
+        mutable=True,
+        default=True,
+        help="Answer agents' lookups and heartbeats.",
     ),
     cfg.BoolOpt(
-        "restrict_lookup", default=True, help="Answer a lookup only when an agent is expected."
+        "restrict_lookup",
+        mutable=True,
+        default=True,
+        help="Answer a lookup only when an agent is expected.",
     ),
     cfg.FloatOpt(
         "ramdisk_heartbeat_timeout",
+        mutable=True,
         default=300,
         min=0.1,
         help="Agents send a heartbeat after 0.3 to 0.6 times this many seconds.",

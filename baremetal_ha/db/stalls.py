@@ -61,7 +61,10 @@ class StallWatch:
 
     def _ensure_watch(self) -> None:
         if self._login and self._waiting and self._watching.acquire(blocking=False):
-            threading.Thread(target=self._watch, name="database-watch", daemon=True).start()
+            try:
+                threading.Thread(target=self._watch, name="database-watch", daemon=True).start()
+            except RuntimeError:  # No thread can start just now. The next statement tries again.
+                self._watching.release()
 
     def _watch(self) -> None:
         try:

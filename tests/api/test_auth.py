@@ -1,19 +1,15 @@
 """Authentication and TLS."""
 
 import socket
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 import bcrypt
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from keystoneauth1.identity.base import BaseIdentityPlugin
 
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.sim.cloud import SimCloud
+from tests.harness.certificates import write_certificate
 from tests.harness.refusals import fault
 
 
@@ -137,22 +133,6 @@ def test_a_login_that_another_thread_drops_is_no_fault_of_ours(deploy, monkeypat
 def test_keystone_needs_a_service_account(deploy):
     with pytest.raises(ConfigurationError, match="keystone_authtoken"):
         deploy("api", DEFAULT={"auth_strategy": "keystone"})
-
-
-def write_certificate(path):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=test")
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(certificate.public_bytes(pem) + secret)
-    return str(path)
 
 
 def test_tls_serves_both_apis_while_another_client_is_silent(deploy, tmp_path):

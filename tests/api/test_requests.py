@@ -3,7 +3,6 @@
 import json
 import re
 import socket
-from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import jsonschema
@@ -12,7 +11,6 @@ import requests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.api import server
 from baremetal_ha.api.body import decode_json
 from baremetal_ha.model.errors import Invalid
 from tests.harness.clients import Client
@@ -168,31 +166,6 @@ def test_links_believe_a_proxy_only_when_told_to(deploy, options, base):
     assert answer.json()["nodes"][0]["href"] == f"{base}/v1/nodes/"
 
 
-def test_clients_that_stall_delay_neither_others_nor_the_stop(deploy):
-    d = deploy("api")
-    address = ("127.0.0.1", urlsplit(d.api.url).port)
-    with ExitStack() as stack:
-        stalled = [stack.enter_context(socket.create_connection(address, 30)) for _ in range(100)]
-        for connection in stalled:
-            connection.sendall(b"POST /v1/nodes HTTP/1.1\r\nContent-Length: 9\r\n\r\n{")
-        assert requests.get(f"{d.api.url}/v1", timeout=30).ok
-        d.running("api")[0].stop()
-        assert {connection.recv(12) for connection in stalled} == {b"HTTP/1.1 400"}
-
-
-def test_stalled_clients_give_up_their_threads_when_others_need_them(deploy, monkeypatch):
-    monkeypatch.setattr(server, "PATIENCE_WHEN_FULL", 0.2)
-    monkeypatch.setattr(server, "IDLE_TIMEOUT", 3600)
-    api = deploy("api", api={"threads": 2}).api
-    address = ("127.0.0.1", urlsplit(api.url).port)
-    never_read = b"GET /openapi.json HTTP/1.1\r\n\r\n" * 200
-    for start in (b"", b"GET /v", b"POST /v1 HTTP/1.1\r\nContent-Length: 9\r\n\r\n{", never_read):
-        with ExitStack() as stack:
-            for _ in range(2):
-                stack.enter_context(socket.create_connection(address, 30)).sendall(start)
-            assert requests.get(f"{api.url}/v1", timeout=60).ok
-
-
 def test_the_rest_of_a_broken_body_is_not_taken_for_a_request(deploy):
     api = deploy("api").api
     with socket.create_connection(("127.0.0.1", urlsplit(api.url).port), 30) as connection:
@@ -201,8 +174,7 @@ def test_the_rest_of_a_broken_body_is_not_taken_for_a_request(deploy):
         assert re.findall(rb"HTTP/1.1 (\d+)", connection.makefile("rb").read()) == [b"400"]
 
 
-def test_a_chunk_whose_first_line_never_ends_is_cut_off(deploy, monkeypatch):
-    monkeypatch.setattr("baremetal_ha.api.connection._LONGEST_REQUEST", 100_000)
+def test_a_chunk_whose_first_line_never_ends_is_cut_off(deploy):
     api = deploy("api").api
     with socket.create_connection(("127.0.0.1", urlsplit(api.url).port), 30) as connection:
         connection.sendall(b"POST /v1/nodes HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n")

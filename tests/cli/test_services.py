@@ -3,9 +3,12 @@
 import os
 import signal
 import stat
+import subprocess
+import sys
 
 import pytest
 
+from tests.harness.certificates import write_certificate
 from tests.harness.deployment import write_config
 from tests.harness.processes import ServiceProcess, run
 from tests.harness.waiting import eventually
@@ -127,3 +130,56 @@ def test_a_signal_that_another_thread_than_the_main_one_gets_stops_the_service(s
     os.kill(min({int(each) for each in os.listdir(f"/proc/{pid}/task")} - {pid}), signal.SIGTERM)
     assert service.process.wait(60) == 0
     assert "Stopping" in service.log.read_text()
+
+
+def test_sighup_reloads_the_log_the_certificate_and_mutable_options(start, tmp_path):
+    pem, log = tmp_path / "tls.pem", tmp_path / "own.log"
+    write_certificate(pem)
+    tls = {"enable_ssl_api": True, "cert_file": pem}
+    logging = {"log_file": log, "log_rotation_type": "size", "use_stderr": True}
+    service = start("serve", {"api": tls, "DEFAULT": logging}).ready()
+    api = service.api
+    for _ in range(2):
+        api.call("POST", "/v1/chassis", {}, verify=str(pem))
+
+    def reload(outcome, **options):
+        log.rename(tmp_path / "rotated.log")
+        write_config(tmp_path / "serve-2.conf", {"api": tls | options, "DEFAULT": logging})
+        service.signal(signal.SIGHUP)
+        service.wait_until(lambda: log.exists() and f" {outcome}\n" in log.read_text())
+        # A new client, which has only the new certificate.
+        return len(service.api.call("GET", "/v1/chassis", verify=str(pem))["chassis"])
+
+    write_certificate(pem)
+    assert reload("Reloaded", max_limit=1, port=1) == 1
+    assert "immutable option api.port" in log.read_text()
+    assert reload("Reloaded in part", max_limit="many") == 1
+    assert "max_limit" in log.read_text()
+    assert service.terminate() == 0
+
+
+DYING_LOOP = r"""
+import logging, sys
+from baremetal_ha.cli import main
+from baremetal_ha.cluster import workers
+
+def die(self):
+    name = "a\nFORGED\x1b[2J\0\u2028"
+    logging.getLogger("test").warning("Server %s", name)
+    raise MemoryError(name)
+
+workers.Poller._run = die
+main.main()
+"""
+
+
+def test_a_loop_that_dies_ends_the_process_and_no_text_forges_a_log_line(tmp_path):
+    config = write_config(tmp_path / "conf", ANY_PORTS, {"DEFAULT": {"state_path": tmp_path}})
+    command = [sys.executable, "-c", DYING_LOOP, "serve", f"--config-file={config}"]
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=150)
+
+    assert ended.returncode == 1
+    assert "has died" in ended.stderr
+    assert r"Server a\nFORGED\x1b[2J\x00\u2028" in ended.stderr
+    assert all(line.isprintable() for line in ended.stderr.split("\n"))
+    assert "\nFORGED" not in ended.stderr

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pymysql
 import pytest
 import sqlalchemy as sa
+from sqlalchemy.exc import DBAPIError
 
 from baremetal_ha.db.database import Database, DatabaseUnavailable
 from baremetal_ha.db.queries.members import MEMBERS
@@ -83,7 +84,11 @@ def test_a_pooled_connection_that_the_server_closed_costs_no_request(deploy, mar
         others = "SELECT id FROM information_schema.processlist "
         others += "WHERE db = DATABASE() AND id != CONNECTION_ID()"
         for number in tx.sql.exec_driver_sql(others).scalars().all():
-            tx.sql.exec_driver_sql(f"KILL {number}")
+            try:
+                tx.sql.exec_driver_sql(f"KILL {number}")
+            except DBAPIError as error:
+                # One that was closing when it was listed, such as a killed one, is unknown by now.
+                assert error.orig.args[0] == pymysql.constants.ER.NO_SUCH_THREAD
 
     cluster.db.read(close_the_others)
     cluster.api.call("PATCH", f"/v1/nodes/{node}", [{"op": "add", "path": "/name", "value": "a"}])

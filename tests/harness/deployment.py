@@ -16,7 +16,7 @@ from tests.harness.waiting import eventually
 YEAR = 365 * 86400
 QUICK = {
     "DEFAULT": {"masakari_api_listen_port": 0},
-    "api": {"port": 0},
+    "api": {"port": 0, "rate_limit": 0},
     # No lease runs out by itself, however slow the machine: `Instance.kill` ends it.
     "cluster": {"renew_interval": 1, "lease_duration": YEAR, "poll_interval": 0.25},
     "ipmi": {"min_command_interval": 0},

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 
-from tests.harness.clients import BareMetalClient
+from tests.harness.clients import BareMetalClient, InstanceHaClient
 from tests.harness.servers import Daemon
 
 COMMAND = [sys.executable, "-m", "baremetal_ha"]
@@ -30,6 +30,10 @@ class ServiceProcess(Daemon):
     @property
     def api(self):
         return BareMetalClient(re.search(r"Bare Metal API: (\S+);", self.log.read_text())[1])
+
+    @property
+    def ha(self):
+        return InstanceHaClient(re.search(r"Instance HA API: (\S+)", self.log.read_text())[1])
 
     def terminate(self):
         self.signal(signal.SIGTERM)

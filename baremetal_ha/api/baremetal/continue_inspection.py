@@ -5,7 +5,7 @@ from typing import Final
 from baremetal_ha.api.baremetal.ramdisk import require_enabled, with_links
 from baremetal_ha.api.call import ApiCall, Response, accepted
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import Controller, expose
+from baremetal_ha.api.routing import Controller, always, expose
 from baremetal_ha.api.types import JsonObject, Schema, Uuid
 from baremetal_ha.api.versions import needs
 from baremetal_ha.inventory.inspection_reports import InspectionReports
@@ -39,6 +39,7 @@ class ContinueInspectionController(Controller):
     @expose(
         "POST",
         public=True,
+        urgent=always,
         query=Object(Field("node_uuid", Uuid())),
         body_limit="max_json_body_size_inspection",
         body=REPORT,

@@ -13,6 +13,7 @@ from baremetal_ha.model.errors import NotFound
 
 NAMES_SINCE: Final = (1, 5)
 _RESERVED: Final = ("detail", "maintenance", "management", "states", "validate", "vendor_passthru")
+_PLAIN_UUID: Final = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _HOST_NAME: Final = re.compile(
     r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(\.[a-z0-9_-]{0,62}[a-z0-9])*\.?"
 )
@@ -43,6 +44,8 @@ _NODE: Final = Field("node", NodeIdent())
 
 
 def node_ident(call: Call, text: str) -> str:
+    if _PLAIN_UUID.fullmatch(text):  # as most are, and quicker to tell
+        return text
     ident: str = _NODE.parse(text, call.version)
     if call.version < NAMES_SINCE and not is_uuid_like(ident):
         raise NotFound(needs(f"Finding node {ident} by its name", NAMES_SINCE, call.version))

@@ -7,7 +7,7 @@ from oslo_utils import netutils
 from baremetal_ha.api.baremetal.node_ident import node_ident
 from baremetal_ha.api.call import ApiCall, Call, Response, accepted, ok
 from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.routing import Controller, expose
+from baremetal_ha.api.routing import Controller, always, expose
 from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
 from baremetal_ha.inventory.heartbeats import AgentRequests, Heartbeat
 from baremetal_ha.model.errors import Forbidden, Invalid
@@ -52,12 +52,12 @@ class HeartbeatController(Controller):
     def __init__(self, requests: AgentRequests) -> None:
         self._requests = requests
 
-    @expose("POST", since=SINCE, public=True, body=HEARTBEAT, status=202)
+    @expose("POST", since=SINCE, public=True, urgent=always, body=HEARTBEAT, status=202)
     def _item(self, call: ApiCall, ident: str) -> Response:
         require_enabled(call)
         return self._accept(call, ident, HEARTBEAT.parse(call.body, call.version))
 
-    @expose("POST", since=SINCE, public=True, body=NAMED_HEARTBEAT, status=202)
+    @expose("POST", since=SINCE, public=True, urgent=always, body=NAMED_HEARTBEAT, status=202)
     def index(self, call: ApiCall) -> Response:
         """Ironic takes the node from the body too, and Tempest relies on it."""
         require_enabled(call)

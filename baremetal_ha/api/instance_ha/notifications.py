@@ -89,6 +89,13 @@ VMOVE: Final = Envelope(
 MOVES: Final = Pages("vmoves", VMOVE.resource)
 
 
+def _is_of_host(call: ApiCall) -> bool:
+    match call.body:
+        case {"notification": {"type": NotificationType.COMPUTE_HOST}}:
+            return True
+    return False
+
+
 class NotificationsController(Controller):
     _value = "notification_id"
 
@@ -101,7 +108,7 @@ class NotificationsController(Controller):
         query = PAGES.parse(call, "generated_since")
         return ok(PAGES.render(self._notifications.list(call.caller, query), call))
 
-    @when(index, "POST", body=REPORT, returns=NOTIFICATION.answer, status=202)
+    @when(index, "POST", body=REPORT, returns=NOTIFICATION.answer, status=202, urgent=_is_of_host)
     def create(self, call: ApiCall) -> Response:
         notification = self._notifications.report(call.caller, *parse_report(call.body, call))
         return accepted(NOTIFICATION.render(notification, call))

@@ -8,7 +8,7 @@ from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOVERY, started
 from baremetal_ha.api.instance_ha.shapes import Envelope, IpAddress, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.routing import Controller, Route, expose, when
+from baremetal_ha.api.routing import Controller, Route, always, expose, when
 from baremetal_ha.api.types import (
     Bool,
     JsonObject,
@@ -160,7 +160,7 @@ class ProtectedHostController(Controller):
         host = self._protection.configure(call.caller, ident, SETTINGS.changes(call))
         return ok(HOST.render(host, call))
 
-    @expose("POST", returns=RECOVERY.answer, status=202)
+    @expose("POST", returns=RECOVERY.answer, status=202, urgent=always)
     def recover(self, call: ApiCall, ident: str) -> Response:
         recovery = self._protection.recover(call.caller, ident)
         return accepted(

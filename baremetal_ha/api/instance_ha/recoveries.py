@@ -11,7 +11,7 @@ from baremetal_ha.api.instance_ha.notifications import VMOVE
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
-from baremetal_ha.api.routing import Controller, Route, expose
+from baremetal_ha.api.routing import Controller, Route, always, expose
 from baremetal_ha.api.types import Bool, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import (
@@ -112,7 +112,7 @@ class RecoveriesController(Controller):
 
 class RecoveryController(Controller):
     def __init__(self, notifications: Notifications, explanations: WorkExplanations) -> None:
-        post = partial(Route, "POST", returns=RECOVERY.answer, status=202)
+        post = partial(Route, "POST", returns=RECOVERY.answer, status=202, urgent=always)
         super().__init__(**{name: Controller(post(partial(self._order, name))) for name in ORDERS})
         self._notifications, self._explanations = notifications, explanations
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from baremetal_ha.api.call import ApiCall, Response, json_response
-from baremetal_ha.api.routing import Controller, expose
+from baremetal_ha.api.routing import Controller, always, expose
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.admin.disks import low_disk
@@ -21,12 +21,12 @@ class HealthController(Controller):
         self._conf = runtime.conf
         self._memberships = memberships
 
-    @expose("GET", public=True)
+    @expose("GET", public=True, urgent=always)
     def healthz(self, call: ApiCall) -> Response:
         # A restart would not bring the database back, so this asks nothing of it.
         return Response("OK", content_type="text/plain")
 
-    @expose("GET", public=True)
+    @expose("GET", public=True, urgent=always)
     def healthcheck(self, call: ApiCall) -> Response:
         disk = low_disk(self._conf)
         if disk and disk.full:
@@ -36,7 +36,7 @@ class HealthController(Controller):
             return Response(f"OK\nWarning: {disk.describe()}", content_type="text/plain")
         return Response("OK", content_type="text/plain")
 
-    @expose("GET", public=True)
+    @expose("GET", public=True, urgent=always)
     def readyz(self, call: ApiCall) -> Response:
         # Work goes on without the broker and without Nova, so neither counts.
         checks = {"database": True}

@@ -10,6 +10,7 @@ from baremetal_ha.api.browsers import for_own_pages_only
 from baremetal_ha.api.dialects import BareMetal
 from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.monitoring.metrics import MetricsController
+from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.server import Listener
 from baremetal_ha.cluster.meters import Meters
 from baremetal_ha.cluster.runtime import Runtime
@@ -32,7 +33,7 @@ class MonitoringPort(Listener):
         root = _Root(runtime, memberships)
         root.metrics = MetricsController(runtime)
         # Meters of its own keep the probes out of the API's figures.
-        api = Api(BareMetal(), root, NoAuth(), conf, Policy(conf), Meters())
+        api = Api(BareMetal(), root, NoAuth(), conf, Policy(conf), Meters(), RateLimit(conf))
         served = for_own_pages_only(application(api), api.dialect, conf)
         super().__init__(served, conf.monitoring.host_ip, conf.monitoring.port, conf)
 

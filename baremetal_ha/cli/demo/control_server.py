@@ -2,15 +2,15 @@
 
 import json
 import secrets
-import threading
+import socket
 from collections.abc import Iterable
 from contextlib import ExitStack
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import webob
-from cheroot import wsgi
 
 from baremetal_ha.api.call import json_response
+from baremetal_ha.api.httpd.connections import Server
 from baremetal_ha.cli.demo.controls import Controls
 from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
@@ -23,11 +23,10 @@ class ControlServer:
         # None while the story plays, which an order would spoil.
         self.controls: Controls | None = None
         self._path = f"/{secrets.token_hex()}"
-        server = wsgi.Server(("127.0.0.1", 0), self._serve, numthreads=4, shutdown_timeout=1)
-        server.prepare()
-        threading.Thread(target=server.serve, daemon=True).start()
+        listening = socket.create_server(("127.0.0.1", 0))
+        server = Server(self._serve, listening, threads=4, connections=16, largest_body=2**16)
         cleanup.callback(server.stop)
-        self.url = f"http://127.0.0.1:{server.bind_addr[1]}{self._path}"
+        self.url = f"http://127.0.0.1:{listening.getsockname()[1]}{self._path}"
 
     def _serve(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = webob.Request(environ)

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from baremetal_ha.cluster.workers import Loop
 from baremetal_ha.drivers.interfaces.power import Probe
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import BmcError, Error
@@ -52,10 +52,9 @@ class Prober:
         if not looks:
             return
         if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            threading.Thread(
-                target=self._run, args=[self._loop], name=self._name, daemon=True
-            ).start()
+            loop = asyncio.new_event_loop()
+            Loop(lambda: self._run(loop), self._name).start()
+            self._loop = loop
         self._loop.call_soon_threadsafe(self._begin, looks)
 
     def stop(self) -> None:

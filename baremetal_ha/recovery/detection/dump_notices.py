@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from typing import Final
 
 from baremetal_ha.cloud.errors import CloudError
-from baremetal_ha.cluster.workers import survive
+from baremetal_ha.cluster.workers import Loop, survive
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError
@@ -51,9 +51,7 @@ class DumpNotices:
                 f"[host_failure] kdump_listen: cannot use {where}: {error}"
             ) from None
         listener.settimeout(_POLL)
-        self._thread = threading.Thread(
-            target=self._serve, args=[listener], name="kdump", daemon=True
-        )
+        self._thread = Loop(lambda: self._serve(listener), "kdump")
         self._thread.start()
 
     def stop(self) -> None:
