@@ -184,7 +184,10 @@ class OurSite(Site):
     api_names = ("api", "api-2")
 
     def own(self):
-        return {"DEFAULT": {"masakari_api_listen_port": self.port + 1}, "api": {"share_port": True}}
+        return {
+            "DEFAULT": {"masakari_api_listen_port": self.port + 1},
+            "api": {"share_port": True, "rate_limit": 0},
+        }
 
     def apis_are_ready(self):
         return all("Ready" in (self.home / f"{name}.log").read_text() for name in self.api_names)

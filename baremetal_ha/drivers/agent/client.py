@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
@@ -170,12 +171,18 @@ class AgentClient:
         host, timeout = url.hostname or "", min(_CONNECT_TIMEOUT, options.command_timeout)
         if url.scheme == "http":
             return InTime(host, url.port or 80, timeout)
-        tls = _tls(self._contact.certificate, options.verify_ca, options.tls_minimum_version)
+        # A CA file that has been replaced counts within a minute.
+        minute = 0 if self._contact.certificate else int(time.monotonic() // 60)
+        tls = _tls(
+            self._contact.certificate, options.verify_ca, options.tls_minimum_version, minute
+        )
         return _SecureInTime(host, url.port or 443, timeout=timeout, context=tls)
 
 
 @lru_cache(maxsize=1024)
-def _tls(certificate: str | None, verify_ca: str, minimum_version: str) -> ssl.SSLContext:
+def _tls(
+    certificate: str | None, verify_ca: str, minimum_version: str, _minute: int
+) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion["TLSv" + minimum_version.replace(".", "_")]
     verify = tls_verification(verify_ca)
