@@ -18,6 +18,7 @@ DELEGATED: Final = {
         "enroll.command",
         "enroll nodes from a range of BMCs, a spreadsheet or an inventory",
     ),
+    "protect": ("protect.command", "put Nova's hosts into segments, and link each to its BMC"),
     "deploy": (
         "deploy.command",
         "put an image, keys and a network on nodes, or on a sheet of them",

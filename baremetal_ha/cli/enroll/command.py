@@ -53,7 +53,7 @@ def main(argv: list[str]) -> int:
         parser.error("name a file, or give --bmc")
     if args.name and not args.bmc:
         parser.error("--name goes with --bmc")
-    order = _read(args)
+    order = read_files(args)
     api = Site(args.os_cloud, None, args.url).baremetal
     enrolled, given = Enrolled(api), logins.Logins(args)
     scan = Scan(args, given, enrolled) if args.bmc else None
@@ -115,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _read(args: argparse.Namespace) -> Order:
+def read_files(args: argparse.Namespace) -> Order:
     order, manifests = Order(), Manifests()
     for path in args.files:
         before = len(order.entries) + len(order.problems) + manifests.count
@@ -157,9 +157,7 @@ def _compare(comparison: Comparison, order: Order, args: argparse.Namespace) -> 
     for moved in (each.entry for each in corrections if each.other_bmc):
         known_as = called(Kind.NODE, moved.stored or {})
         order.complain(moved.place, f"Its BMC is not that of {known_as}. If it is right, --update.")
-    needed = {entry.inside for entry in order.entries if entry.node is entry and not entry.stored}
-    emptied = {entry.inside for entry in order.entries if entry.node is entry} - needed
-    order.entries = [e for e in order.entries if not ((e.node or e).stored or e in emptied)]
+    order.drop_stored()
     return corrections
 
 

@@ -71,6 +71,12 @@ class Order:
         self.complain(node.place, problem)
         self.entries = [entry for entry in self.entries if entry.node is not node]
 
+    def drop_stored(self) -> None:
+        """Take out what is enrolled, and each chassis that holds nothing else."""
+        nodes = [entry for entry in self.entries if entry.node is entry]
+        emptied = {node.inside for node in nodes} - {n.inside for n in nodes if not n.stored}
+        self.entries = [e for e in self.entries if not ((e.node or e).stored or e in emptied)]
+
     def add_list(self, kind: Kind, place: str, records: Any, inside: Entry | None = None) -> None:
         if not isinstance(records, list | None):
             self.complain(place, f"'{kind}' must be a list.")

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Collection
 from typing import Final
 
@@ -15,3 +16,14 @@ def share_storage(tx: Tx, hosts: Collection[str | None]) -> bool:
     found = MONITORS.select(tx, name=[name for name in hosts if name])
     stores = {monitor.storage_id for monitor in found}
     return len(found) == len(set(hosts)) and len(stores) == 1 and None not in stores
+
+
+def with_local_storage(tx: Tx) -> set[str]:
+    """The hosts whose monitors say that their disks are their own, and that no other sees them."""
+    found = MONITORS.select(tx)
+    sharers = Counter(monitor.storage_id for monitor in found if monitor.storage_id)
+    return {
+        monitor.name
+        for monitor in found
+        if monitor.facts.get("storage_remote") is False and sharers[monitor.storage_id or ""] < 2
+    }

@@ -1,7 +1,7 @@
 """Reads from Nova and Placement what the forecasts of segments need."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Final
@@ -10,6 +10,7 @@ from baremetal_ha.cloud.compute import Compute, ComputeService, Server
 from baremetal_ha.cloud.placement import Resources
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.monitors import with_local_storage
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, moves_in_segment
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
@@ -29,6 +30,8 @@ class Stored:
     hosts: list[Host]
     # Nova's lists do not show a share or an accelerator port, but its last refusal does.
     refused: Mapping[str, str]
+    # The hosts whose monitors say that no other host sees their disks.
+    alone: Collection[str]
 
 
 def stored(tx: Tx, segment_ident: str) -> Stored:
@@ -39,7 +42,9 @@ def stored(tx: Tx, segment_ident: str) -> Stored:
         for move in latest.values()
         if move.stays_because and move.attempts and move.attempts[-1].get("final")
     }
-    return Stored(segment, HOSTS.select(tx, segment_uuid=segment.uuid), refused)
+    return Stored(
+        segment, HOSTS.select(tx, segment_uuid=segment.uuid), refused, with_local_storage(tx)
+    )
 
 
 @dataclass
@@ -120,7 +125,8 @@ class Survey:
             group=peers if policy == "anti-affinity" else frozenset(),
             most_per_host=group.most_per_host if group else 1,
         )
-        local = (host.known_storage(known.segment) or host.storage_seen) is Storage.LOCAL
+        seen = Storage.LOCAL if host.name in known.alone else host.storage_seen
+        local = (host.known_storage(known.segment) or seen) is Storage.LOCAL
         rebuilt = planning.may_rebuild(server, known.segment, self._conf)
         stays = planning.LOCAL_DISK if local and server.has_host_disk and not rebuilt else None
         stays = planning.pinned(server, policy) or known.refused.get(server.id) or stays
