@@ -17,6 +17,7 @@ from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, claimable
+from baremetal_ha.db.queries.shared_power import note_command
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Conflict, OwnershipLost
 from baremetal_ha.model.member import Member, Role
@@ -74,7 +75,7 @@ class SteppedEngine:
             compute=world.compute,
             placement=Cloud(world.conf).placement,
             heartbeats=heartbeats,
-            servicing=SimpleNamespace(shut_down=lambda *_: False),
+            servicing=SimpleNamespace(shut_down=world.shut_down),
             check_lease=self._burn,
             wake_conductor=lambda *_: None,
             linger=lambda _: False,
@@ -145,6 +146,15 @@ class World:
 
     def protected(self):
         return self.db.read(fence_states.ProtectedNodes().select)
+
+    def shut_down(self, tx, node_uuid):
+        """As a soft power-off that the machine obeys at once, and that its BMC then shows."""
+        node = NODES.get(tx, node_uuid)
+        [machine] = [each for each in self.rack if each.driver_info() == node.driver_info]
+        note_command(tx, node, goes_off=True)
+        fence_states.FENCE_STATES.update(tx, fence_states.of_node(tx, node_uuid), power=Power.OFF)
+        tx.after_commit(machine.power_off)
+        return True
 
     def conduct(self):
         for node, fencing in self.protected():

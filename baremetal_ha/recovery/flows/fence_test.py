@@ -50,7 +50,8 @@ def set_aside(run: Run[Job]) -> SetAside:
         run.nova.update_service(pulse.service.id, enabled=False, reason=DISABLE_REASON)
     # A server may have been scheduled here until a moment ago.
     failure = _occupied(run)
-    return run.write(lambda tx: hold(tx, run, failure))
+    pulses = run.engine.heartbeats.latest
+    return run.write(lambda tx: hold(tx, run, links.doubt(tx, run.host(tx), pulses) or failure))
 
 
 def report_fence_test(run: Run[Job], finding: Finding) -> None:

@@ -35,13 +35,12 @@ class Finding(WorkState, key="fence_test_finding"):
 
 
 def hold(tx: Tx, run: Run[Job], failure: str | None) -> SetAside:
+    """The caller has asked `links.doubt`. With a `failure`, that is stored and nothing is held."""
     require_uncancelled(run.stored(tx))
     host = run.host(tx)
     fencing = links.fence_state_of(tx, host)
     if fencing is None or fencing.held_by or host.link_suspended or fencing.other_machine:
         failure = "The link has changed since the job was asked for."
-    elif doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
-        failure = doubt
     elif not failure:
         if not host.on_maintenance:
             HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)

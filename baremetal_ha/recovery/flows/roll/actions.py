@@ -168,7 +168,8 @@ def _trusted_node(tx: Tx, run: Run[Job]) -> str:
     if distrust := presence.distrust(host, links.fence_state_of(tx, host)):
         raise Stop(Status.FAILED, f"The link is suspended: {distrust}.")
     if doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
-        raise Stop(Status.FAILED, doubt)
+        # For a moment after its shutdown, any host of the roll seems to report while it is off.
+        wait_for_boot(run, doubt)
     return _node_of(host)
 
 
