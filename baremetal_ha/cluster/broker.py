@@ -34,7 +34,7 @@ _Cast = tuple[Topic, str | None, str, str]
 
 
 def messaging_config(conf: Config) -> Config:
-    """The same files, read apart: oslo.messaging has a `transport_url` with another default."""
+    """Read the files again, since oslo.messaging has a `transport_url` with another default."""
     own = cfg.ConfigOpts()
     own([], project=conf.project, default_config_files=conf.config_file, default_config_dirs=[])
     # Its numbered reply queues are for one family of processes. Ours, and an Ironic beside them

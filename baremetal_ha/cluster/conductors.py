@@ -32,7 +32,7 @@ class ConductorClient:
         if name := self.find_owner(tx, node):
             return name
         if not self.ring_cache.ring(tx).members:
-            # On a full disk, none can renew its lease.
+            # A full disk would explain it: no conductor can then renew its lease.
             require_room(self._conf)
             raise Unavailable("No conductor is running. Start one, and try again.")
         group = f" in conductor group {node.conductor_group}" if node.conductor_group else ""

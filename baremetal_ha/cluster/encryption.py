@@ -47,7 +47,7 @@ def make_first_key(runtime: Runtime) -> None:
 
 
 def _folder_has_lasted(folder: Path) -> bool:
-    """Beside MariaDB an older release needed no lasting folder, and a container may have none."""
+    """With MariaDB, `state_path` may not survive a restart, as in a container."""
     trace = folder / "started"
     if trace.exists():
         return True

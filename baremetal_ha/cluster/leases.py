@@ -19,7 +19,7 @@ class _Renewal:
 
 
 class LeaseWatch:
-    """The database's clock decides, within the bounds that our own looks at the rows set."""
+    """Leases end by the database's clock, within limits taken from our monotonic clock."""
 
     def __init__(self, duration: float) -> None:
         self._duration = duration

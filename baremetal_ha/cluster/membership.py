@@ -125,7 +125,7 @@ class Membership:
         self._valid_until = 0.0
 
     def _tell_others(self) -> None:
-        """A hint: without it they notice at their next renewal."""
+        """This is only a hint. Without it, the others notice at their next renewal."""
         if self._served:
             self._bus.cast(self._served[0], None, MEMBERS_CHANGED)
 
@@ -168,7 +168,7 @@ class Membership:
             try:
                 pause = min(pause, self._renew())
             except DatabaseUnavailable:
-                # Others could not renew either, so nobody is judged for a whole lease.
+                # The others could not renew either, so none is declared dead for one lease.
                 self._last_contact = None
                 self._grace_until = float("inf")
             except OwnershipLost:

@@ -36,7 +36,7 @@ def _serving(members: Iterable[Member], driver: str | None, group: str | None) -
         if (driver is None or driver in member.hardware_types)
         and (group is None or group.lower() == member.conductor_group.lower())
     ]
-    # The last one keeps its fences up until it is gone.
+    # If all are leaving, they stay in the ring, so that held nodes are still kept off.
     return frozenset([m.name for m in fit if not m.leaving] or [m.name for m in fit])
 
 

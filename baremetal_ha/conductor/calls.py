@@ -19,7 +19,7 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK
 from baremetal_ha.model.steps import Kind
 
-# Some BMCs go by the extension.
+# Some BMCs tell the kind of an image from its file name's extension.
 _COPY_NAMES: Final = {
     "cdrom": "media-cdrom.iso",
     "disk": "media-disk.img",

@@ -18,7 +18,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.states import State
 from baremetal_ha.model.steps import Done, Resume, StepResult
 
-# Seconds between looks for nodes that are due, and before a reading that failed is tried again.
+# Seconds between searches for nodes that are due, and before a reading that failed is tried again.
 LOOK_EVERY: Final = 60.0
 RETRY_AFTER: Final = 3600.0
 _VERIFIED: Final = frozenset(State) - {State.ENROLL}

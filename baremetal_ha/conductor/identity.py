@@ -36,9 +36,9 @@ from baremetal_ha.model.steps import Done, Failed, Kind, StepResult
 
 LOG = logging.getLogger(__name__)
 
-# A check that has failed is made again after so long.
+# The pause before a failed check is tried again.
 AGAIN_AFTER: Final = timedelta(seconds=60)
-# After an upgrade or an import, the BMCs get so long to say which machines they have.
+# How long to wait, after an upgrade or an import, for each BMC to identify its machine.
 FIRST_READINGS: Final = timedelta(minutes=5)
 LOOKUP_SECONDS: Final = 5
 ENTERED_AT_ONCE: Final = 100
@@ -67,7 +67,7 @@ def _obstacle(run: StepRun) -> str | None:
     operation = run.operation
     begins = operation.provisions and operation.cursor == 0 and operation.phase is not Phase.WAITING
     begins_on_bmc = begins and place_of(run.drivers, run.node) is not None
-    # An address that nobody has edited can still have come to lead elsewhere.
+    # Even an address that nobody has edited may lead to another machine by now.
     if run.node.identity_unchecked or begins_on_bmc:
         chosen = operation.request.get("from_state") in duplicates.UNSETTLED
         if refusal := check(run, any_machine=chosen):
@@ -89,7 +89,7 @@ def require_checked(task: NodeTask) -> None:
 
 
 def shares_machine(task: NodeTask) -> bool:
-    """Whether another node has as good a say in the machine's power. A parent has the last word."""
+    """Whether a duplicate or a parent node also controls this machine's power."""
     node = task.node
     if node.duplicate or not node.parent_node:
         return bool(node.duplicate)
@@ -101,7 +101,7 @@ def _relatives(node: Node, tx: Tx) -> list[Node]:
 
 
 def all_are_read(task: NodeTask) -> bool:
-    """Until then, a node that has not been read may turn out to have this node's machine."""
+    """Whether every node is identified. Until then, any of them may have this node's machine."""
     return not task.runtime.db.read(
         lambda tx: machines.first_readings_awaited(tx, tx.now - FIRST_READINGS)
     )
@@ -167,7 +167,7 @@ def _judge(tx: Tx, node: Node, found: Identity, *, any_machine: bool) -> str | N
         disputed = disputed.anonymous()
     rivals = duplicates.rivals(tx, node, replace(machine, **changes), disputed)
     unmanaged = node.provision_state in duplicates.UNMANAGED
-    # A node that was in service before its first reading has as much right as its twin.
+    # A node that was in service before its first check is marked as a duplicate, not refused.
     if node.identity_unchecked or unmanaged or last is not None:
         known = {twin.node.uuid for twin in former}
         if rival := next((each for each in rivals if each.node.uuid not in known), None):
@@ -178,7 +178,7 @@ def _judge(tx: Tx, node: Node, found: Identity, *, any_machine: bool) -> str | N
     outcome: JsonObject = {"identity_unchecked": False}
     # The fence scheduler watches a protected host for another machine, and records its power.
     if (replaced or unproved) and not (unmanaged or node.protected_host):
-        # Or power sync would force the last machine's state on this one.
+        # Otherwise power sync would force the previous machine's state on this one.
         outcome["power_state"] = None
     refusal = None
     expected = any_machine or node.provision_state in duplicates.UNSETTLED or node.protected_host

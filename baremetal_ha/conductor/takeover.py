@@ -60,7 +60,7 @@ class Takeover:
         find = partial(NODES.find, id=task.node.id)
         idle = task.runtime.db.read(lambda tx: find(tx, nodes_without_operation()))
         if idle is None:
-            # What a busy node boots is its operation's business.
+            # A node with an operation is left to that operation, which sets up its boot.
             _restore_console(task, is_news=is_news)
             return
         task.node = idle

@@ -28,7 +28,7 @@ FORGOTTEN_AFTER: Final = timedelta(hours=1)
 
 
 def note_lookup(db: Database, macs: Sequence[str]) -> None:
-    """An agent was turned away. If a port has its address, its node just expects none."""
+    """An agent was turned away. That is no mistake if a port has its address."""
     owners = {port.node_uuid for port in db.read(lambda tx: PORTS.select(tx, address=list(macs)))}
     if macs and len(owners) != 1:
         cause = "its addresses are those of several nodes" if owners else "no port has its address"

@@ -118,7 +118,7 @@ def is_read(conf: Config, section: str, values: dict[str, list[str]], name: str)
         return True
     if "auth_type" in values and _is_for_login(values["auth_type"][-1], name):
         return True
-    # oslo.config takes any spelling of a group's name, but for this one.
+    # oslo.config ignores the letter case of every group's name except DEFAULT.
     if group == "default" and section != "DEFAULT":
         return False
     known = conf if group == "default" else getattr(conf, group, ())

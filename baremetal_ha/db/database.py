@@ -127,7 +127,7 @@ class Database:
                 raise DatabaseUnavailable("Every database connection is in use.") from error
             except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
                 cause = error.orig or error
-                # A pooled connection may have died unseen. Only a lost commit leaves any doubt.
+                # A pooled connection may be dead. A retry is safe unless the commit was sent.
                 reconnects = error.connection_invalidated and attempt == 0 and not committing
                 if not (reconnects or (cause.args and cause.args[0] in MYSQL_RETRY_CODES)):
                     LOG.warning("The database is unavailable: %s", cause)

@@ -101,7 +101,7 @@ class KeyFile:
         return cls([key for key in dict.fromkeys(entries) if key], entries[0], not any(entries))
 
     def write(self, path: Path) -> None:
-        """All at once, as running services read it, and durably, as data will depend on it."""
+        """Write atomically, since services read the file, and durably, since data needs it."""
         path = path.resolve()
         ordered = dict.fromkeys([self.active, *self.keys])
         lines = [base64.b64encode(key.secret).decode() if key else NO_KEY for key in ordered]
@@ -111,7 +111,7 @@ class KeyFile:
                 draft = Path(folder, path.name)
                 draft.touch(mode=0o600)
                 draft.write_text("\n".join(lines) + "\n")
-                # Written by root, it must still be the service's.
+                # When root writes the file, the service's user must still own it.
                 if path.exists():
                     old = path.stat()
                     os.chown(draft, old.st_uid, old.st_gid)
@@ -240,7 +240,7 @@ def open_keyring(conf: Config) -> Keyring:
 
 
 def attach_keyring(engine: sa.Engine, keyring: Keyring) -> None:
-    """The dialect is all that a column's type learns of its engine."""
+    """A column's type is given only the dialect, so the keyring is stored on that."""
     setattr(engine.dialect, _ON_DIALECT, keyring)
 
 

@@ -1,4 +1,4 @@
-"""For work that goes over a whole table again and again."""
+"""Caches a whole table, for work that reads it again and again."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Final, Generic, TypeVar

@@ -77,7 +77,7 @@ class StallWatch:
                     break
         finally:
             self._watching.release()
-        # Whoever began to wait just now found the lock taken.
+        # A transaction that began to wait during this probe could not start one of its own.
         self._ensure_watch()
 
     def _probe(self) -> None:

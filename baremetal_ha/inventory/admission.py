@@ -79,7 +79,7 @@ def check_power_may_drop(driver: Driver, running: Operation | None) -> None:
     # A BMC applies a staged flash during a reboot, while the step that follows it up is to come.
     rest_of_it = takewhile(lambda call: not call.listed, running.steps[running.cursor + 1 :])
     steps = (find_step(driver, call) for call in (running.current, *rest_of_it))
-    # Servicing is what flashes firmware through the agent, which does not say so.
+    # The agent does not say which steps flash, so any that cannot be aborted may.
     may_flash = running.kind is Kind.SERVICE and listed and not listed.abortable
     if may_flash or any(step and step.needs_steady_power for step in steps):
         raise Conflict(
@@ -130,7 +130,7 @@ _LIMITS: Final = {
     Verb.CLEAN: _CLEAN,
 }
 # With more room than this, the requests that one count can miss cannot fill it. They then need
-# not all write the same row, which would make them take turns.
+# not all write the same row, which would serialise them.
 _AMPLE_ROOM: Final = 128
 
 

@@ -42,7 +42,7 @@ class ListedNode:
     since: datetime
     instance_uuid: str | None = None
     instance_name: str | None = None
-    # A release would erase it. Not so after an abort, or while it is taken back.
+    # A release would erase it. False after an abort, or while it is taken back.
     waits: bool = False
 
 

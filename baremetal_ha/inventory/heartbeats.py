@@ -93,7 +93,7 @@ class AgentRequests:
             node_uuid = owners.pop() if len(owners) == 1 else None
         node = NODES.find(tx, uuid=node_uuid) if node_uuid else None
         if node is None or (self._conf.api.restrict_lookup and not self._expects_agent(node)):
-            # One answer for both, so that it tells a stranger nothing.
+            # Both cases get the same answer, so that a stranger learns nothing.
             raise NotFound("No node that expects an agent matches the lookup.")
         return node
 
@@ -160,7 +160,7 @@ class AgentRequests:
         info = node.driver_internal_info | {key: value for key, value in heard.items() if value}
         NODES.update(tx, node, driver_internal_info=info)
         if operation := operations.provisioning(tx, node.uuid):
-            # A live agent says nothing about, say, a BMC's task that never ends.
+            # A heartbeat extends the deadline only if the step waits for the agent.
             at_work = operation.checkpoint.get(agent.AWAITS_AGENT)
             timeout = self._conf.conductor[KINDS[operation.kind].timeout_option]
             operations.wake(tx, operation, timeout if at_work else None)

@@ -107,7 +107,7 @@ class InspectionReports:
             for operation in OPERATIONS.select(tx, node_uuid=earlier.uuid):
                 if awaited_report(operation) or REPORTS.count(tx, operation_uuid=operation.uuid):
                     return operation
-        # One answer for all, so that it tells a stranger nothing.
+        # Every case gets the same answer, so that a stranger learns nothing.
         raise NotFound("No node that is being inspected matches the report.")
 
     def _discover(self, tx: Tx, node_uuid: str) -> Operation:

@@ -82,7 +82,7 @@ class NodeManagement:
             if not is_web_url(url):
                 raise Invalid("With image_download_source 'local', image_url must be http(s).")
             self._conductors.call(node, "virtual_media")  # no download for a BMC without any
-            # Here rather than in the call, which a large image would outlast.
+            # The image is fetched here, because a large one would time the call out.
             guarded = is_guarded(self._policy, caller, node)
             store = ImageStore(self._conf, [url.strip()] if guarded else ())
             copy = store.fetch_file(store.sources.check(url, "image_url")).to_json()

@@ -216,7 +216,7 @@ class Nodes:
         return {}
 
     def _parent(self, tx: Tx, caller: Caller, node: Node, ident: str) -> Node:
-        # One answer for both, so that it tells nothing about another project's nodes.
+        # Both cases get the same answer, which hides another project's nodes.
         refusal = Invalid(f"parent_node must be a node with the same owner; {ident} is not.")
         try:
             parent = self._access.find(tx, caller, ident)
@@ -228,7 +228,7 @@ class Nodes:
         while ancestor:
             if ancestor.uuid == node.uuid:
                 raise Invalid(f"With parent {ident}, node {node.label} would be its own ancestor.")
-            # So that a race with a deletion, or with the opposite link, has one winner.
+            # This write makes a deletion or the opposite link at the same time conflict.
             NODES.touch(tx, ancestor)
             ancestor = NODES.find(tx, uuid=ancestor.parent_node)
         return parent

@@ -82,7 +82,7 @@ class Runbooks(ProjectRecords[Runbook]):
         return runbook
 
     def _check_steps(self, caller: Caller, steps: Sequence[JsonObject]) -> None:
-        """Whoever uses a runbook of the system's is not asked again, so its author must be."""
+        """Check the author's right to each step, since a system runbook's users are not."""
         for step in steps:
             rule = f"baremetal:step:execute:{step['interface']}.{step['step']}"
             self.policy.require_if_defined(caller, rule, {})

@@ -164,7 +164,7 @@ class Vifs:
     def _node(self, tx: Tx, caller: Caller, ident: str, rule: str) -> Node | None:
         node = self._access.find(tx, caller, ident, rule)
         refuse_if_reserved(node)
-        # The touch makes two requests for one node take turns.
+        # Writing the node's row serialises concurrent requests for it.
         return None if node.network_interface == "noop" else NODES.touch(tx, node)
 
 

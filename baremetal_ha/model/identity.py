@@ -1,4 +1,4 @@
-"""What a BMC or an inspection says of a machine, less the values that identify nothing."""
+"""What a BMC or an inspection says of a machine, without placeholder values."""
 
 import re
 import uuid
@@ -7,7 +7,7 @@ from typing import Final
 
 from baremetal_ha.model.json import JsonObject
 
-# What boards leave the factory with. A UUID of one repeated digit is a filler too.
+# Factory placeholders. A UUID of one repeated digit is a placeholder too.
 _FILLER_UUIDS: Final = (
     "03000200-0400-0500-0006-000700080009",
     "12345678-1234-5678-90ab-cddeefaabbcc",

@@ -132,7 +132,7 @@ class Signs:
         return self._own() | {f"bmc {bmc}" for bmc in self.bmcs}
 
     def marks(self) -> set[str]:
-        """What others find it by. A named system is not found by its BMC's other systems."""
+        """The values under which it is indexed. Other systems of its BMC do not match them."""
         system = self.place and self.place.system
         return self._marks(*(("any named", f"named {system}") if system else ("only",)))
 
@@ -172,7 +172,7 @@ def sameness(one: Signs, other: Signs) -> str | None:
 
 
 def _told_apart(one: Signs, other: Signs) -> bool:
-    """One BMC may give Redfish and IPMI different values, so only like is compared with like."""
+    """One BMC may give Redfish and IPMI different values, so each is compared with its own kind."""
     if not (one.place and other.place and one.reading and other.reading):
         return False
     return one.place.protocol == other.place.protocol and one.reading.contradicts(other.reading)

@@ -47,7 +47,7 @@ def learn_supplies(task: NodeTask) -> bool:
 
     def store(tx: Tx) -> None:
         fencing = FENCE_STATES.find(tx, node_uuid=task.node.uuid)
-        # Some BMCs list less of a machine that is off.
+        # Some BMCs list fewer power supplies while the machine is off.
         if (
             fencing
             and count

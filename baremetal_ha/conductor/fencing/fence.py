@@ -137,7 +137,7 @@ class Fence:
             for obstacle in self._obstacles:
                 LOG.warning("Node %s is on, but a feed may be off: %s", self._label, obstacle)
             return False
-        # With no power state too: a system can be off in a chassis that is on.
+        # It is also sent when the power state is unknown: the chassis may be on alone.
         sending = resend and not (why or self._fencing.bmc_error)
         if sending:
             with self._noting_obstacles():
@@ -158,14 +158,14 @@ class Fence:
             self._store(off_answer=answer, off_answer_for=self._fencing.held_at)
 
     def _still_off(self) -> bool:
-        """Silence does not undo a proof, but any sign of power does."""
+        """A silent BMC leaves the fence proved. Any sign of power takes the proof away."""
         by_feeds = self._fencing.fenced_through not in (BMC, BMC_READINGS)
         fed = by_feeds and any(
             self._feed_shows_power(method, device) for _, method, device in self._feeds
         )
         if not fed:
             self._read()
-            # A BMC that answers at all has a feed.
+            # If the BMC answers although the outlets are off, the machine has another feed.
             if self._fencing.bmc_error or (self._fencing.power is Power.OFF and not by_feeds):
                 return True
         LOG.error("Node %s has power although it is held off", self._label)
@@ -194,7 +194,7 @@ class Fence:
         return False
 
     def _is_linked_machine(self) -> bool:
-        """Without asking the BMC. The feeds come from the same record as its address."""
+        """Whether the node's record still names the linked machine. It asks no BMC."""
         address = self._fencing.bmc_address
         with suppress(Error):
             address = self._task.driver.power.address(self._task.node)

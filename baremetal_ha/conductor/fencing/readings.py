@@ -53,7 +53,7 @@ def take_reading(task: NodeTask, fencing: FenceState, *, switched_off: bool = Fa
         if stored is None or node is None:
             raise OwnershipLost(f"node {before.label} no longer protects a host")
         changes = {"readings_served": max(stored.readings_served, fencing.readings_wanted)}
-        # A reading from the future is no later one: the clock has been set back since.
+        # A stored time in the future means that the clock was set back, so overwrite it.
         if stored.read_at is None or not started < stored.read_at <= tx.now:
             changes |= _with_reading(stored, seen, started)
         if node.version == before.version:
@@ -69,7 +69,7 @@ def take_reading(task: NodeTask, fencing: FenceState, *, switched_off: bool = Fa
     return replace(task.write(store), **seen)
 
 
-def routine_look(
+def routine_probe(
     drivers: Drivers, node: Node, fencing: FenceState, report: Callable[[ProbeResult], None]
 ) -> ProbeRequest | None:
     """A probe that shows if `take_reading` would store nothing. None if it must be called."""

@@ -8,7 +8,7 @@ from typing import Final
 from baremetal_ha.cluster.workers import Poller, WorkerPool
 from baremetal_ha.conductor.fencing.feeds import learn_supplies
 from baremetal_ha.conductor.fencing.fence import Fence
-from baremetal_ha.conductor.fencing.readings import routine_look, take_reading
+from baremetal_ha.conductor.fencing.readings import routine_probe, take_reading
 from baremetal_ha.conductor.power.prober import Prober, ProbeRequest, ProbeResult
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.queries import fence_states
@@ -20,7 +20,7 @@ from baremetal_ha.model.node import Node
 
 # A BMC may refuse or restart a change of power that is asked for again while it is under way.
 RESEND_AFTER_POLLS: Final = 5
-# Probes start in so many batches an interval, since each start goes over all nodes.
+# Probes start in this many batches each interval, since each start loops over all nodes.
 BATCHES: Final = 10
 # Seconds between counts of a machine's power supplies, and after a count that failed.
 RECOUNT_AFTER: Final = 600.0
@@ -39,10 +39,10 @@ class _Watch:
     due: float = 0.0
     resend_at: float = 0.0
     count_at: float = 0.0
-    # For this node and fence state, if a probe will do.
-    look: ProbeRequest | None = None
+    # The probe for this node, or None if it needs a full reading.
+    request: ProbeRequest | None = None
     # What the last probe showed. None while one is under way.
-    sight: ProbeResult | None = ProbeResult.AS_EXPECTED
+    result: ProbeResult | None = ProbeResult.AS_EXPECTED
 
 
 class FenceScheduler:
@@ -81,19 +81,19 @@ class FenceScheduler:
         if now >= self._reload_at:
             self._reload_at = now + self._reload_interval
             self._reload()
-        looks = []
+        requests = []
         for watch in self._watches.values():
             if watch.due > now:
                 continue
-            if watch.look is None or watch.sight in (ProbeResult.UNCLEAR, ProbeResult.SILENT):
+            if watch.request is None or watch.result in (ProbeResult.UNCLEAR, ProbeResult.SILENT):
                 self._submit(watch, now)
                 continue
             interval = self._options.protected_poll_interval
             watch.due = now + interval - now % (interval / BATCHES)
-            if watch.sight:
-                watch.sight = None
-                looks.append(watch.look)
-        self._prober.take(looks)
+            if watch.result:
+                watch.result = None
+                requests.append(watch.request)
+        self._prober.take(requests)
         upcoming = (watch.due for watch in self._watches.values() if watch.due > now)
         return min([self._reload_at, *upcoming]) - time.monotonic()
 
@@ -107,10 +107,10 @@ class FenceScheduler:
             if node.uuid not in known or watch.node is not node or watch.fencing is not fencing:
                 if node.driver_info != watch.node.driver_info or watch.fencing.bmc_error:
                     watch.count_at = 0.0
-                watch.node, watch.fencing, watch.look = node, fencing, None
+                watch.node, watch.fencing, watch.request = node, fencing, None
                 if not (fencing.held_by or fencing.power_on_wanted):
                     report = partial(self._seen, watch)
-                    watch.look = routine_look(self._tasks.drivers, node, fencing, report)
+                    watch.request = routine_probe(self._tasks.drivers, node, fencing, report)
             wish = (
                 fencing.id,
                 fencing.held_by,
@@ -134,9 +134,9 @@ class FenceScheduler:
         elif counted:
             watch.count_at = time.monotonic() + RECOUNT_AFTER
 
-    def _seen(self, watch: _Watch, sight: ProbeResult) -> None:
-        watch.sight = sight
-        if sight is not ProbeResult.AS_EXPECTED:
+    def _seen(self, watch: _Watch, result: ProbeResult) -> None:
+        watch.result = result
+        if result is not ProbeResult.AS_EXPECTED:
             watch.due = 0.0
             self._poller.wake()
 
@@ -149,13 +149,13 @@ class FenceScheduler:
             interval = self._options.protected_poll_interval
             pool = (
                 self._silent
-                if fencing.bmc_error or watch.sight is ProbeResult.SILENT
+                if fencing.bmc_error or watch.result is ProbeResult.SILENT
                 else self._readings
             )
             started = pool.submit(fencing.node_uuid, partial(take_reading, task, fencing))
         if started:
             watch.due = now + interval
-            watch.sight = watch.sight and ProbeResult.AS_EXPECTED
+            watch.result = watch.result and ProbeResult.AS_EXPECTED
 
     def _fence(self, watch: _Watch, task: NodeTask) -> None:
         wish, uuid = watch.wish, task.node.uuid

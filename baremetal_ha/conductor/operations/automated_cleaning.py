@@ -29,7 +29,7 @@ def runbook_for(tx: Tx, conf: Config, node: Node) -> Runbook | None:
     if not ident:
         raise Invalid(f"Node {node.label} has no runbook. Set automated_cleaning_runbook.")
     runbook = RUNBOOKS.get(tx, str(ident))
-    # Or any project could take a free name, and decide what is erased on others' machines.
+    # Otherwise any project could take a free name, and decide what is erased on others' machines.
     if runbook.owner not in (None, node.owner):
         raise Invalid(f"Runbook {ident} belongs to a project that does not own node {node.label}.")
     shared_traits = set(runbook.traits) & set(node.traits)

@@ -21,7 +21,7 @@ from baremetal_ha.model.node import Node
 from baremetal_ha.model.states import State, Verb
 from baremetal_ha.outbound import authors
 
-# What such a node held was given up by the request that began its deployment.
+# In these states, the request that began the deployment has given up the old data already.
 _NOT_DEPLOYED: Final = (State.DEPLOY_WAIT, State.DEPLOY_FAILED)
 _OVERWRITING_STEPS: Final = ("erase", "write_image", "burnin_disk")
 _NOTES_KEPT: Final = {*OF_ONE_INSTANCE, authors.BY_PROJECT} - {"automatic_lessee"}
@@ -34,7 +34,7 @@ def destroys(tx: Tx, node: Node, verb: Verb, steps: Sequence[JsonObject] | None)
         return node.provision_state not in _NOT_DEPLOYED
     if verb is Verb.SERVICE:
         return any(map(overwrites, steps or ()))
-    # Or aborting a held erasure and providing the node would lead around the brake.
+    # Otherwise aborting a held erasure and providing the node would bypass the brake.
     return verb in (Verb.PROVIDE, Verb.CLEAN) and is_held(tx, node)
 
 
@@ -110,7 +110,7 @@ def refusal(conf: Config, node: Node, verb: Verb) -> Braked:
 
 @contextmanager
 def applied_on_refusal(runtime: Runtime) -> Iterator[None]:
-    """Goes around a request's write. A refusal rolls that back, so it cannot apply the brake."""
+    """Applies the brake after a refused request, whose own transaction was rolled back."""
     try:
         yield
     except Braked:

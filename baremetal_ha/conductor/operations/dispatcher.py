@@ -53,7 +53,7 @@ class Dispatcher:
             REST_FOR_EACH * (len(queue) + len(busy)), self._interval / 4
         )
         for work in queue:
-            # Nobody else can take what we failed to let go, wherever the ring has moved it.
+            # An operation that we still own is ours to run, even if the ring has moved its node.
             ours = work.owner == session
             if not (ours or self._membership.owns(work.uuid, work.driver, work.conductor_group)):
                 continue

@@ -39,7 +39,7 @@ class Claim:
         self.membership.check(self.operation.owner)
 
     def confirm(self, tx: Tx) -> None:
-        # A write, so that a takeover cannot commit unnoticed beside this transaction.
+        # It writes the row, so that a takeover at the same time conflicts with this transaction.
         OPERATIONS.touch(tx, self.among(OPERATIONS.select(tx, id=self.operation.id)))
 
     def save_checkpoint(self, checkpoint: JsonObject, tx: Tx) -> None:
@@ -65,7 +65,7 @@ class StepLoop:
         self._draining = True
 
     def run(self, node_uuid: str) -> bool:
-        """Run the node's due operation until it waits or ends. False if it was not to be had."""
+        """Run the node's due operation until it waits or ends. False if another has it."""
         try:
             claim = self._db.write(partial(self._claim, node_uuid))
         except Conflict:

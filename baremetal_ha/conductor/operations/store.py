@@ -102,7 +102,7 @@ class OperationStore:
                 )
 
     def failing(self, operation: Operation, how: str, *, step_failed: bool = False) -> Operation:
-        """Give up the steps to come for those that clean up. Each of those runs, come what may."""
+        """Replace the remaining steps with the clean-up steps. Each runs even if another fails."""
         if operation.failure:
             rest = operation.steps[operation.cursor + 1 :]
             return progress.continuing_with(_untidy(operation, how), rest, self._tx.now)

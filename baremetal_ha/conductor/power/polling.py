@@ -23,7 +23,7 @@ from baremetal_ha.model.power import PowerReading
 from baremetal_ha.model.states import State
 
 NAME: Final = "power sync"
-# In the others, nobody has vouched for the BMC's credentials yet.
+# In the other states, the BMC's credentials have not been verified yet.
 SYNCED_STATES: Final = frozenset(State) - {State.ENROLL, State.ADOPT_FAILED}
 TICK: Final = 0.02
 # After a stall, no more ticks than these are made up for.
@@ -115,7 +115,7 @@ class PowerSweep:
         self._round.extend(entry for entry in entries if entry.uuid not in busy)
 
     def _take_probes(self) -> None:
-        now, looks = time.monotonic(), []
+        now, requests = time.monotonic(), []
         self._paced_until = max(self._paced_until, now - CATCH_UP * TICK)
         while self._round and self._paced_until <= now and len(self._probing) < MOST_AT_ONCE:
             entry = self._round.popleft()
@@ -124,12 +124,14 @@ class PowerSweep:
             elif entry.uuid not in self._probing:
                 self._probing.add(entry.uuid)
                 self._paced_until += 1 / self._rate
-                looks.append(ProbeRequest(entry.probe, entry.expects, partial(self._seen, entry)))
-        self._prober.take(looks)
+                requests.append(
+                    ProbeRequest(entry.probe, entry.expects, partial(self._seen, entry))
+                )
+        self._prober.take(requests)
 
-    def _seen(self, entry: _Entry, sight: ProbeResult) -> None:
-        if sight is not ProbeResult.AS_EXPECTED:
-            self._to_visit.append((entry, sight))
+    def _seen(self, entry: _Entry, result: ProbeResult) -> None:
+        if result is not ProbeResult.AS_EXPECTED:
+            self._to_visit.append((entry, result))
         self._probing.discard(entry.uuid)
 
     def _queue_visits(self) -> None:
@@ -137,5 +139,5 @@ class PowerSweep:
             batch = [self._to_visit.popleft() for _ in range(count)]
             nodes = self._db.read(partial(self._still_idle, [entry.id for entry, _ in batch]))
             self._visits.add(
-                nodes, {entry.uuid for entry, sight in batch if sight is ProbeResult.SILENT}
+                nodes, {entry.uuid for entry, result in batch if result is ProbeResult.SILENT}
             )

@@ -1,4 +1,4 @@
-"""Takes probes of many BMCs on one thread. A probe can show only that nothing is new."""
+"""Probes many BMCs on one thread. A probe can only confirm what is stored already."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ def probe_of(drivers: Drivers, node: Node) -> Probe | None:
 
 
 class Prober:
-    """The thread starts with the first look."""
+    """The thread starts with the first probe."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -48,17 +48,17 @@ class Prober:
         self._stopping = asyncio.Event()
         self._running: set[asyncio.Task[None]] = set()
 
-    def take(self, looks: Sequence[ProbeRequest]) -> None:
-        if not looks:
+    def take(self, requests: Sequence[ProbeRequest]) -> None:
+        if not requests:
             return
         if self._loop is None:
             loop = asyncio.new_event_loop()
             Loop(lambda: self._run(loop), self._name).start()
             self._loop = loop
-        self._loop.call_soon_threadsafe(self._begin, looks)
+        self._loop.call_soon_threadsafe(self._begin, requests)
 
     def stop(self) -> None:
-        """Looks under way are dropped, with no report."""
+        """Probes that are under way are dropped, with no report."""
         if self._loop and not self._loop.is_closed():
             self._loop.call_soon_threadsafe(self._stopping.set)
 
@@ -66,21 +66,21 @@ class Prober:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
             runner.run(self._stopping.wait())
 
-    def _begin(self, looks: Sequence[ProbeRequest]) -> None:
-        for look in looks:
-            task = asyncio.create_task(_take(look))
+    def _begin(self, requests: Sequence[ProbeRequest]) -> None:
+        for request in requests:
+            task = asyncio.create_task(_take(request))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
 
-async def _take(look: ProbeRequest) -> None:
-    sight = ProbeResult.UNCLEAR
+async def _take(request: ProbeRequest) -> None:
+    result = ProbeResult.UNCLEAR
     try:
-        reading = await look.probe(look.patience)
-        if reading and look.expects(reading):
-            sight = ProbeResult.AS_EXPECTED
+        reading = await request.probe(request.patience)
+        if reading and request.expects(reading):
+            result = ProbeResult.AS_EXPECTED
     except BmcError:
-        sight = ProbeResult.SILENT
+        result = ProbeResult.SILENT
     except Exception:
         LOG.exception("A probe of a BMC failed")
-    look.report(sight)
+    request.report(result)

@@ -49,7 +49,7 @@ class PowerSync:
             drifted = None not in (reading.power, node.power_state) and (
                 reading.power != node.power_state
             )
-            # A machine in the wrong state may be the wrong machine.
+            # An unexpected power state may mean that the address leads to another machine.
             if (drifted or node.identity_unchecked) and not _is_its_own(task):
                 return
         except BmcError as error:

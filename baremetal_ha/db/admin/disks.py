@@ -11,7 +11,7 @@ from baremetal_ha.db.database import DatabaseUnavailable, sqlite_file
 MIB: Final = 2**20
 # With less than this, a transaction of ordinary size may not fit.
 FULL_BYTES: Final = MIB
-# A tenth of a small disk is gone after a few config drives, and of a very large one is plenty.
+# A tenth is too little room on a small disk, and more than is needed on a very large one.
 LEAST_WARNING_BYTES: Final = 64 * MIB
 MOST_WARNING_BYTES: Final = 5 * 2**30
 
@@ -78,7 +78,7 @@ def state_disks(conf: Config) -> list[Disk]:
 
 
 def require_room(conf: Config) -> None:
-    """For a caller whose trouble a full disk under SQLite would explain."""
+    """Raise an error that says so if the disk of the SQLite file is full."""
     for disk in state_disks(conf):
         if disk.full and disk.holds_database:
             raise DatabaseUnavailable(disk.describe())

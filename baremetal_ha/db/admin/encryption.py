@@ -73,7 +73,7 @@ def forget(tx: Tx, key_name: str) -> Counter[str]:
 
 
 def _secret_columns(tx: Tx) -> list[sa.Column[Any]]:
-    """A backup is also made of an older schema."""
+    """Only the columns that exist, since a backup may be of an older schema."""
     found = sa.inspect(tx.sql)
     return [
         column
@@ -117,14 +117,14 @@ def _elsewhere(column: sa.Column[Any], after: int, only_plain: bool, tx: Tx) -> 
 
 def _rewrite(column: sa.Column[Any], ids: list[int], tx: Tx) -> None:
     table, keyring = column.table, keyring_of(tx.sql.dialect)
-    # With the rows, so that no crash can leave their old text in the file for good.
+    # Set in the same transaction, so that the old text is purged even after a crash.
     if choice := CHOICES.find(tx):
         CHOICES.touch(tx, choice, remnants=True)
     query = sa.select(table.c.version, _stored(column)).where(_filled(column))
     # One at a time, since a config drive may have megabytes.
     for row_id in ids:
         for version, stored in tx.sql.execute(query.where(table.c.id == row_id)).all():
-            # The version stays: the record is the same to whoever has read it.
+            # The row's version is not raised, since its content has not changed.
             same = table.update().where(table.c.id == row_id, table.c.version == version)
             again = sa.literal(keyring.encrypt(keyring.decrypt(stored)), TEXT)
             if not tx.sql.execute(same.values({column: again})).rowcount:

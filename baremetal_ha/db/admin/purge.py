@@ -17,7 +17,7 @@ BATCH: Final = 500
 
 
 def purge(db: Database, before: datetime, most: int | None = None) -> Counter[str]:
-    """Return how many of each kind went. A notification takes its vmoves and timeline along."""
+    """Return how many of each kind went. A recovery's moves and timeline go with it."""
     purged: Counter[str] = Counter()
     kinds: list[tuple[Rows[Any], list[Condition]]] = [
         (NOTIFICATIONS, _over(NOTIFICATIONS, before)),

@@ -26,7 +26,7 @@ from baremetal_ha.model.states import State
 
 LOG = logging.getLogger(__name__)
 
-# Nobody has vouched for such a node's BMC yet, so it is asked only on request.
+# Such a node's BMC has not been verified yet, so it is asked only on request.
 UNMANAGED: Final = frozenset({State.ENROLL, State.VERIFYING})
 # In these, an operator expects to be still finding out which machine the node is.
 UNSETTLED: Final = UNMANAGED | {
@@ -81,7 +81,7 @@ def claim(
 
 
 def enter(tx: Tx, node: Node, place: Place | None) -> bool:
-    """Take a node as it is stored, and refuse nothing. If that is news, `settle_around` is due."""
+    """Record the node's place with no check. If it returns True, call `settle_around`."""
     machine = machines.of_node(tx, node)
     if machine.id and machine.place == place:
         return False
@@ -154,7 +154,7 @@ def settle(tx: Tx, node: Node) -> Node:
 
 
 def settle_around(tx: Tx, node_uuid: str) -> None:
-    """`settle` a node that may have gained twins, and them."""
+    """Run `settle` on a node and on each node that has the same machine."""
     node = settle(tx, NODES.get(tx, node_uuid))
     for twin in machines.twins(tx, node, machines.of_node(tx, node)) if node.duplicate else ():
         if not twin.node.duplicate:

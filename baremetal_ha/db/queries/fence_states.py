@@ -91,7 +91,7 @@ def _set_hold(tx: Tx, fencing: FenceState, holder: str | None, *, power_on: bool
         feeds_only=False,
         power_on_wanted=power_on,
         commanded_at=fencing.commanded_at if holder else tx.now,
-        # Whoever ends a hold knows that the machine is off.
+        # After a release the machine is expected to be off, so that is no failure.
         off_on_request=fencing.off_on_request or holder is None,
     )
 

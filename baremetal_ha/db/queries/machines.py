@@ -20,7 +20,7 @@ from baremetal_ha.model.node import Node
 MACHINES: Final = Rows(machines, Machine, "machine")
 _MARKS: Final = Rows(machine_marks, MachineMark, "machine mark")
 _LOCKS: Final = Rows(machine_locks, MachineLock, "machine lock")
-# Machines share so many locks, which bounds the table. Sharing one costs no more than a retry.
+# Machines share this many locks, which bounds the table. A collision costs only a retry.
 LOCKS: Final = 4096
 
 
@@ -97,7 +97,7 @@ def sharing(tx: Tx, node: Node, machine: Machine) -> list[Twin]:
 
 
 def twins(tx: Tx, node: Node, machine: Machine) -> list[Twin]:
-    """`sharing`, but for the family: child nodes may use their parent's BMC."""
+    """Like `sharing`, without parents and children, which may rightly use one BMC."""
     found = sharing(tx, node, machine)
     with_parent = any(twin.node.uuid == node.parent_node for twin in found)
     return [each for each in found if not related(node, each.node, siblings=with_parent)]

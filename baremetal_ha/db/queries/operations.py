@@ -23,7 +23,7 @@ _DUE: Final = (
     .where(free_for(sa.bindparam("session"), operations.c.owner))
     .order_by(operations.c.due_at)
 )
-# Given a join, SQLite would walk all nodes.
+# It is a subquery, because with a join SQLite would scan all nodes.
 _RESERVATION: Final = sa.select(nodes.c.reservation).where(nodes.c.uuid == operations.c.node_uuid)
 _BACKLOG: Final = (
     sa.select(sa.func.count())

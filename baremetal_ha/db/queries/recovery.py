@@ -105,5 +105,5 @@ def still_owned(tx: Tx, work: Work) -> bool:
     """Lock the row, if its epoch is unchanged, so that no takeover overlaps this transaction."""
     table = WORK.table
     same = table.update().where(table.c.id == work.id, table.c.epoch == work.epoch)
-    # Galera sets only changed rows against another node's commit.
+    # Galera checks only the rows that were changed for conflicts with other nodes.
     return tx.sql.execute(same.values(version=table.c.version + 1)).rowcount > 0

@@ -31,7 +31,7 @@ def hosts_concerned(tx: Tx, node: Node) -> list[Node]:
 
 
 def note_command(tx: Tx, node: Node, *, goes_off: bool) -> None:
-    """Recovery reads this as a person at work."""
+    """Record that a power change was requested, so that recovery does not see a failure."""
     if node.protected_host and (fencing := FENCE_STATES.find(tx, node_uuid=node.uuid)):
         FENCE_STATES.update(
             tx,
