@@ -42,8 +42,7 @@ class _Loader(yaml.SafeLoader):
 class _TextLoader(_Loader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         tag = super().resolve(kind, value, implicit)
-        guessed = tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool")
-        return f"{_TAG}str" if guessed or (tag == f"{_TAG}null" and value) else tag
+        return f"{_TAG}str" if tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool") else tag
 
 
 def _refuse_tag(loader: _Loader, node: yaml.Node) -> None:

@@ -1,6 +1,7 @@
 """How a machine differs from its baseline, and the steps that mend that. No I/O."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +11,8 @@ from baremetal_ha.model.baseline import Baseline, folded
 from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent, HardwareReading
 from baremetal_ha.model.json import JsonObject
 
+# 10.0 is ten, but 10.000 may be ten thousand.
+_WHOLE: Final = re.compile(r"(-?[0-9]{1,20})(\.0)?")
 _TRUTH: Final = dict.fromkeys(("true", "yes", "on", "1"), "True") | dict.fromkeys(
     ("false", "no", "off", "0"), "False"
 )
@@ -109,8 +112,8 @@ def _as_bios_spells(typed: str, setting: BiosSetting) -> str:
         return typed
     if not choices and setting.value in _TRUTH.values():
         return _TRUTH.get(folded(typed), typed)
-    if setting.attribute_type == "Integer" and typed.isascii() and typed.isdecimal():
-        return str(int(typed))
+    if setting.attribute_type == "Integer" and (whole := _WHOLE.fullmatch(typed)):
+        return str(int(whole[1]))
     known = choices or [str(setting.value)]
     return next((each for each in known if folded(each) == folded(typed)), typed)
 
@@ -124,7 +127,7 @@ def _refusal(wanted: str, setting: BiosSetting) -> str | None:
     if choices and wanted not in choices:
         return f"The setting takes: {', '.join(choices)}."
     if setting.attribute_type == "Integer":
-        if not wanted.removeprefix("-").isdecimal():
+        if not _WHOLE.fullmatch(wanted):
             return "The setting takes a whole number."
         number, least, most = int(wanted), setting.lower_bound, setting.upper_bound
         if (least is not None and number < least) or (most is not None and number > most):

@@ -76,7 +76,11 @@ class Batch:
                 # A lock may have ended just after it caused the refusal.
                 conflicts += status == 409 and not is_locked()
                 passing = status in (None, 409, 429, 502, 503, 504) and conflicts < 2
-                if not passing or time.monotonic() > give_up:
+                if not passing:
+                    raise
+                if time.monotonic() > give_up:
+                    # With the service away, each further node would wait as long.
+                    self.halted |= status != 409
                     raise
             pause = self._sleep(pause)
 

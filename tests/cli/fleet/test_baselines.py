@@ -121,7 +121,7 @@ def test_what_no_step_can_mend_is_named_and_the_rest_is_mended(fleet):
     fleet.enroll("a")
     Path("typed.yaml").write_text(
         "RACK  1U:\n Firmware: {BIOS: 2.0}\n BIOS:\n  hyperthreading: disabled\n"
-        "  BootDelay: 99\n  QuietBot: no\n  AssetTag: Off\n"
+        "  BootDelay: 99.0\n  QuietBot: no\n  AssetTag: Off\n"
     )
 
     result, note = fleet.results("baseline apply typed.yaml a --yes")["a"]
@@ -145,6 +145,7 @@ def test_what_no_step_can_mend_is_named_and_the_rest_is_mended(fleet):
         ("R750: {firmware: {raid: 1}}", "bios, bmc or nic:NAME, not raid"),
         ("R750: {firmware: {bios: {url: x}}}", "needs a version"),
         ("R750:\n bios:\n  A:\n  B: c", "A has no value"),
+        ('{"R750": {"bios": {"A": null}}}', "A has no value"),
         ("R750: {bios: {SysPassword: hunter2}}", "is a password"),
         ("R750: {bios: {A: b}}\nr750: {bios: {A: b}}", "names r750 twice"),
         ("R750: {bios: {A: b}}\n---\nr750: {bios: {A: b}}", "names r750 twice"),
