@@ -17,12 +17,11 @@ from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, claimable
-from baremetal_ha.db.queries.shared_power import note_command
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Conflict, OwnershipLost
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.power import Power
+from baremetal_ha.model.power import Power, PowerAction
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Host, NotificationType, RecoveryMethod, Segment
 from baremetal_ha.recovery.detection.detector import Detector
@@ -150,10 +149,13 @@ class World:
     def shut_down(self, tx, node_uuid):
         """As a soft power-off that the machine obeys at once, and that its BMC then shows."""
         node = NODES.get(tx, node_uuid)
-        [machine] = [each for each in self.rack if each.driver_info() == node.driver_info]
-        note_command(tx, node, goes_off=True)
-        fence_states.FENCE_STATES.update(tx, fence_states.of_node(tx, node_uuid), power=Power.OFF)
-        tx.after_commit(machine.power_off)
+
+        def send():
+            task = self._tasks.on(node, urgent=True)
+            task.send_power(PowerAction.SOFT_OFF)
+            take_reading(task, self.db.read(lambda tx: fence_states.of_node(tx, node_uuid)))
+
+        tx.after_commit(send)
         return True
 
     def conduct(self):

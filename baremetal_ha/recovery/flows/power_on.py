@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NoReturn
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
@@ -86,7 +87,7 @@ def stop_powering_on(tx: Tx, run: Run[Job]) -> None:
         fence_states.FENCE_STATES.update(tx, fencing, power_on_wanted=False)
 
 
-def wait_for_boot(run: Run[Job], reason: str) -> None:
+def wait_for_boot(run: Run[Job], reason: str) -> NoReturn:
     limit = run.conf.host_failure.boot_wait
     if run.overdue(limit):
         raise Stop(Status.FAILED, f"Gave up after {limit:g} s. {reason}")
