@@ -18,7 +18,9 @@ from baremetal_ha.api.versions import ALWAYS, Version
 Handler = Callable[..., Response]
 H = TypeVar("H", bound=Handler)
 
-_public_names: Final = cache(lambda kind: [name for name in dir(kind) if name[0] != "_"])
+_public_names: Final[Callable[[type], list[str]]] = cache(
+    lambda kind: [name for name in dir(kind) if name[0] != "_"]
+)
 _NOT_A_CHILD: Final = re.compile(r"/(?=[_=/]|index(?:/|$))")
 
 
