@@ -1,10 +1,12 @@
 """The column types and the table shape that every area shares."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, Final
 
+import orjson
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 from sqlalchemy.schema import SchemaItem
@@ -32,6 +34,9 @@ class Time(sa.TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+_ONLY_PLAIN_VALUES: Final = orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+
+
 class Json(sa.TypeDecorator[Any]):
     """Stored as text: MySQL's own JSON type reorders keys, and MariaDB's limits their depth."""
 
@@ -39,7 +44,13 @@ class Json(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else json.dumps(value, separators=(",", ":"))
+        if value is None:
+            return None
+        # Several times as fast, but it takes no huge numbers and escapes no letters.
+        with suppress(TypeError):
+            if (text := orjson.dumps(value, option=_ONLY_PLAIN_VALUES)).isascii():
+                return text.decode()
+        return json.dumps(value, separators=(",", ":"))
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         if value == "{}":  # as most of a node's are

@@ -55,6 +55,7 @@ class Rows(Generic[R]):
         # Building a statement costs more than running it, so each is built once.
         self._selection = cache(self._build_selection)
         as_read = [table.c[name] == sa.bindparam(f"was_{name}") for name in ("id", "version")]
+        self._unchanged = sa.select(table.c.id).where(*as_read)
         self._insert = table.insert()
         self._update = table.update().where(*as_read)
         self._delete = table.delete().where(*as_read)
@@ -77,6 +78,10 @@ class Rows(Generic[R]):
         if found is None:
             raise NotFound(f"{self.noun.capitalize()} {ident} could not be found.")
         return found
+
+    def is_current(self, tx: Tx, record: R) -> bool:
+        """Whether the row is still as it was read. That is cheaper to ask than a large row."""
+        return tx.sql.scalar(self._unchanged, _as_read(record)) is not None
 
     def select(self, tx: Tx, /, *where: Condition, **equal: Any) -> list[R]:
         return self._select(tx, where, equal, first=False)

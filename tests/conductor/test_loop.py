@@ -1,10 +1,14 @@
 """Whatever breaks in the step loop, the operation comes to an end."""
 
+import threading
+
+from baremetal_ha.conductor.operations.loop import StepLoop
 from baremetal_ha.conductor.operations.planning import Planner
 from baremetal_ha.db.database import DatabaseUnavailable
 from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.tables import operations as operations_table
 from baremetal_ha.drivers.fake.provisioning import Deploy
-from baremetal_ha.model.steps import Done, Waiting
+from baremetal_ha.model.steps import Done, StepCall, Waiting
 
 
 def test_a_result_that_cannot_be_stored_fails_its_step(deploy, monkeypatch):
@@ -45,3 +49,30 @@ def test_a_step_whose_result_was_lost_is_resumed_although_the_ring_has_moved_on(
     monkeypatch.setattr(Deploy, "start", start)
     cluster.api.ask(node, "active")
     cluster.api.wait_for(node, provision_state="active", reservation=None)
+
+
+def test_a_long_list_of_steps_is_not_decoded_again_for_each_step(deploy, monkeypatch):
+    api, inside, decoded, shown = deploy().api, threading.local(), [], []
+    api.move(node := api.enroll(), "manage")
+    record = StepLoop._record
+
+    def watched(self, claim, result, tx):
+        inside.recording = True
+        try:
+            return record(self, claim, result, tx)
+        finally:
+            inside.recording = False
+            info = claim.node.driver_internal_info
+            shown.append((info.get("clean_step_index"), len(info.get("clean_steps") or ())))
+
+    def counted(**fields):
+        decoded.append(getattr(inside, "recording", False))
+        return StepCall(**fields)
+
+    monkeypatch.setattr(StepLoop, "_record", watched)
+    monkeypatch.setattr(operations_table, "StepCall", counted)
+    api.ask(node, "clean", clean_steps=[{"interface": "vendor", "step": "log_passthrough"}] * 100)
+
+    assert api.settled(node)["last_error"] is None
+    assert set(shown) >= {(index, 100) for index in range(100)}
+    assert sum(decoded) < 500

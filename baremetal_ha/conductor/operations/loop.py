@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Final
 
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.conductor import identity
@@ -23,6 +24,8 @@ from baremetal_ha.model.operation import Operation, Phase
 from baremetal_ha.model.steps import Failed, Resume, StepResult
 
 LOG = logging.getLogger(__name__)
+
+MANY_STEPS: Final = 30
 
 
 @dataclass(frozen=True)
@@ -118,10 +121,14 @@ class StepLoop:
         return self._next_claim(store, self._owned(due), polling=True)
 
     def _record(self, claim: Claim, result: StepResult, tx: Tx) -> Claim | None:
-        node = NODES.find(tx, uuid=claim.node.uuid)
+        # Both rows hold the whole list of steps, which each step would otherwise decode again.
+        long = len(claim.operation.steps) > MANY_STEPS
+        same = long and NODES.is_current(tx, claim.node)
+        node = claim.node if same else NODES.find(tx, uuid=claim.node.uuid)
         if node is None:
             return None
-        store = OperationStore(tx, self._drivers, node, self._membership.name)
+        known = claim.operation if long and OPERATIONS.is_current(tx, claim.operation) else None
+        store = OperationStore(tx, self._drivers, node, self._membership.name, known)
         stored = claim.among(store.operations)
         moved = store.after(stored, result, woken=stored.wakes != claim.operation.wakes)
         return self._next_claim(store, moved, polling=False)

@@ -1,5 +1,6 @@
 """Which steps an operation runs, and in which order. No I/O but the caller's transaction."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -148,7 +149,7 @@ class Planner:
         from_templates = [wish for template in templates for wish in template.steps]
         for wishes, where in ((own, "the request"), (from_templates, "the deploy templates")):
             labels = [_label(wish) for wish in wishes if wish["step"] not in RESERVED_STEPS]
-            if twice := [label for label in labels if labels.count(label) > 1]:
+            if twice := [label for label, times in Counter(labels).items() if times > 1]:
                 raise Invalid(f"Step {twice[0]} is named twice in {where}.")
         overriding = {_label(wish) for wish in own}
         return own + [wish for wish in from_templates if _label(wish) not in overriding]

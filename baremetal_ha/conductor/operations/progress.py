@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from operator import is_
 
 from baremetal_ha.conductor.operations.kinds import KINDS
 from baremetal_ha.conductor.operations.planning import WIND_UP
@@ -15,9 +16,11 @@ from baremetal_ha.model.steps import StepCall, Waiting
 
 def continuing_with(operation: Operation, rest: Sequence[StepCall], now: datetime) -> Operation:
     """The operation, with its current step over and `rest` still to run."""
+    steps = [*operation.so_far, *rest]
     return replace(
         operation,
-        steps=[*operation.so_far, *rest],
+        # The very same list needs neither comparing nor describing when it is saved.
+        steps=operation.steps if _are_same(steps, operation.steps) else steps,
         cursor=len(operation.so_far),
         step_started_at=now,
         phase=Phase.NEW,
@@ -64,7 +67,7 @@ def is_braked(operation: Operation) -> bool:
 
 def listed_step(operation: Operation) -> StepCall | None:
     """The listed step that the current one is, or is part of."""
-    if operation.failure or WIND_UP in operation.so_far:
+    if operation.failure or WIND_UP in (call for call in operation.so_far if not call.listed):
         return None
     return next((call for call in reversed(operation.so_far) if call.listed), None)
 
@@ -74,7 +77,7 @@ def between_listed_steps(operation: Operation) -> bool:
     return upcoming is None or upcoming.listed or upcoming == WIND_UP
 
 
-def shown_on_node(node: Node, operation: Operation) -> JsonObject:
+def shown_on_node(node: Node, operation: Operation, *, same_steps: bool = False) -> JsonObject:
     """The node's fields while a provisioning operation lasts."""
     rules = KINDS[operation.kind]
     state = rules.working
@@ -89,8 +92,9 @@ def shown_on_node(node: Node, operation: Operation) -> JsonObject:
         if current and operation.aborted:
             shown[field]["abort_after"] = True
         started = sum(call.listed for call in operation.so_far)
+        described = same_steps and node.driver_internal_info.get(f"{field}s")
         shown["driver_internal_info"] = node.driver_internal_info | {
-            f"{field}s": [_describe(call) for call in operation.steps if call.listed],
+            f"{field}s": described or [_describe(call) for call in operation.steps if call.listed],
             f"{field}_index": started - 1 if current else None,
         }
     return shown
@@ -103,6 +107,10 @@ def wiped_from_node(node: Node, operation: Operation) -> JsonObject:
         return {}
     info = {k: v for k, v in node.driver_internal_info.items() if k != f"{field}_index"}
     return {field: {}, "driver_internal_info": info | {f"{field}s": None}}
+
+
+def _are_same(some: list[StepCall], others: list[StepCall]) -> bool:
+    return len(some) == len(others) and all(map(is_, some, others))
 
 
 def _describe(call: StepCall) -> JsonObject:

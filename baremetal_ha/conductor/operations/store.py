@@ -27,7 +27,10 @@ LOG = logging.getLogger(__name__)
 class OperationStore:
     """One node's operations within one transaction, on behalf of the named conductor."""
 
-    def __init__(self, tx: Tx, drivers: Drivers, node: Node, conductor: str) -> None:
+    def __init__(
+        self, tx: Tx, drivers: Drivers, node: Node, conductor: str, known: Operation | None = None
+    ) -> None:
+        """`known` is one of the operations, as it is stored."""
         self.node = node
         self._tx = tx
         self._drivers = drivers
@@ -35,7 +38,9 @@ class OperationStore:
         self._runtime = drivers.context.runtime
         self._ended: Operation | None = None
         self._options = drivers.context.conf.conductor
-        self._stored = {op.provisions: op for op in OPERATIONS.select(tx, node_uuid=node.uuid)}
+        others = {"provisions": not known.provisions} if known else {}
+        found = OPERATIONS.select(tx, node_uuid=node.uuid, **others)
+        self._stored = {op.provisions: op for op in (*found, known) if op}
 
     @property
     def operations(self) -> list[Operation]:
@@ -123,7 +128,7 @@ class OperationStore:
         stored = self._stored[operation.provisions]
         changes = {k: v for k, v in vars(operation).items() if k not in ("version", "updated_at")}
         saved = self._stored[operation.provisions] = OPERATIONS.update(self._tx, stored, **changes)
-        self._show({})
+        self._show({}, same_steps=saved.provisions and saved.steps is stored.steps)
         return saved
 
     def end(self, operation: Operation) -> None:
@@ -212,9 +217,10 @@ class OperationStore:
     def _planner(self, operation: Operation) -> Planner:
         return Planner(self._tx, self._drivers.bind(self.node), operation)
 
-    def _show(self, changes: JsonObject) -> None:
+    def _show(self, changes: JsonObject, *, same_steps: bool = False) -> None:
         if self.provisioning:
-            changes |= progress.shown_on_node(replace(self.node, **changes), self.provisioning)
+            node = replace(self.node, **changes)
+            changes |= progress.shown_on_node(node, self.provisioning, same_steps=same_steps)
         reserved = any(operation.reserves for operation in self.operations)
         self._update_node(changes | {"reservation": self._conductor if reserved else None})
 
