@@ -36,7 +36,7 @@ DELEGATED: Final = {
     "monitor": ("operate.command", "the daemon for compute hosts, its keys and its state"),
     "recovery": ("operate.command", "recoveries, their timelines, and confirming a fence"),
     "job": ("operate.command", "releases, fence tests, and starts of hosts and servers"),
-    "bmc": ("bmc.command", "rotate the passwords of BMCs"),
+    "bmc": ("bmc.command", "check what works on a BMC, and rotate the passwords of BMCs"),
     "baseline": ("fleet.command", "check and mend each model's firmware and BIOS settings"),
     "inventory": ("fleet.command", "export the nodes' hardware as CSV or JSON"),
     "erasure": ("fleet.command", "the records of erased disks, which outlive their nodes"),

@@ -11,6 +11,7 @@ from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.output import harmless
 from baremetal_ha.cli.progress import Board
 from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL
+from baremetal_ha.cluster import plugins
 from baremetal_ha.model.errors import Error, Unavailable
 from baremetal_ha.model.explanation import command, sentence
 from baremetal_ha.model.json import JsonObject
@@ -93,7 +94,8 @@ def inspection(
     patch = []
     if node["inspect_interface"] != "agent":
         node = yield Move(Verb.INSPECT, State.MANAGEABLE, must_succeed=False)
-        if node["inspect_interface"] != "redfish" or ports_of(api, node):
+        through_bmc = plugins.declared("inspect", node["inspect_interface"], "out_of_band")
+        if not through_bmc or ports_of(api, node):
             if node["provision_state"] != State.MANAGEABLE:
                 raise Stopped(node["last_error"] or "The inspection failed.")
             return node

@@ -13,6 +13,7 @@ from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.sim.agent import SimulatedServer
 from baremetal_ha.sim.rack import Rack
+from baremetal_ha.sim.rack.recorded import load_recording
 
 MOST_NODES: Final = 500
 PASSWORD: Final = "simulated"
@@ -34,6 +35,12 @@ def main(argv: list[str]) -> int:
     add("--nodes", type=int, default=2, metavar="N", help="how many (default: %(default)s)")
     add("--first-port", type=int, default=9200, help="the first BMC's (default: %(default)s)")
     add("--url", default=LOCAL_BAREMETAL_URL, help="the API to boot from (default: %(default)s)")
+    add(
+        "--recording",
+        type=Path,
+        metavar="FILE",
+        help="serve what `bmc check --record` saved, in place of the servers; nothing boots on it",
+    )
     args = parser.parse_args(argv[1:])
     if not 1 <= args.nodes <= MOST_NODES:
         parser.error(f"--nodes must be from 1 to {MOST_NODES}")
@@ -44,16 +51,21 @@ def main(argv: list[str]) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP)
     with Rack() as rack:
         try:
-            nodes = [
-                _add(rack, n, args.first_port + n, args.url, folder) for n in range(args.nodes)
-            ]
+            nodes = (
+                _add_recording(rack, args.recording, args.first_port)
+                if args.recording
+                else [
+                    _add(rack, n, args.first_port + n, args.url, folder) for n in range(args.nodes)
+                ]
+            )
             _write(folder, nodes)
         except OSError as error:
             raise ConfigurationError(f"Cannot set the servers up: {error}") from None
         print(f"Enroll them with: baremetal-ha enroll {folder / 'nodes.json'}")
-        print(
-            f"Deploy one with: baremetal-ha deploy simulated-1 --image {folder / IMAGE}", flush=True
-        )
+        address = nodes[0]["driver_info"]["redfish_address"]
+        check = f"Check it, with any password: baremetal-ha bmc check {address} --username admin"
+        deploy = f"Deploy one with: baremetal-ha deploy simulated-1 --image {folder / IMAGE}"
+        print(check if args.recording else deploy, flush=True)
         signal.sigwait(_STOP)
     return 0
 
@@ -75,6 +87,16 @@ def _add(rack: Rack, index: int, port: int, url: str, folder: Path) -> JsonObjec
         "properties": {"cpu_arch": "x86_64", "local_gb": 100},
         "ports": [{"address": machine.macs[0]}],
     }
+
+
+def _add_recording(rack: Rack, path: Path, port: int) -> list[JsonObject]:
+    bmc = rack.add_recording(load_recording(path), port)
+    if not bmc.hosts:
+        raise ConfigurationError(f"The recording {path} has no system.")
+    return [
+        {"name": f"simulated-{n}", "driver": "redfish", "driver_info": bmc.driver_info(system)}
+        for n, system in enumerate(bmc.hosts, start=1)
+    ]
 
 
 def _write(folder: Path, nodes: list[JsonObject]) -> None:

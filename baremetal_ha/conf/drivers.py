@@ -67,6 +67,20 @@ _REDFISH = [
     _seconds("task_timeout", 7200, "Seconds that such a task may take, silence included."),
     _seconds("lost_task_timeout", 300, "Seconds to wait for a task that the BMC does not show."),
     _seconds("result_timeout", 900, "Seconds for the result to show after the task has ended."),
+    cfg.StrOpt(
+        "firmware_source",
+        default="auto",
+        choices=["auto", "push", "local", "http"],
+        help="How a firmware image reaches a BMC. With push the conductor uploads it, with local "
+        "the BMC fetches it from this service, and with http from the image's own URL. auto pushes "
+        "if the BMC offers that.",
+    ),
+    _seconds("firmware_upload_timeout", 1800, "Seconds that the push of one image may take."),
+    _seconds(
+        "firmware_update_nic_starting_wait",
+        30,
+        "Seconds after which a NIC's update that is still Starting gets the reboot that it needs.",
+    ),
     cfg.BoolOpt(
         "enable_verify_bmc_clock",
         default=False,

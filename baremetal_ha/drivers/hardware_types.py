@@ -41,17 +41,19 @@ IPMI: Final[HardwareType] = {
     "vendor": ("ipmitool", "no-vendor"),
 }
 
+INTEL_IPMI: Final[HardwareType] = {**IPMI, "management": ("intel-ipmitool", *IPMI["management"])}
+
 MANUAL_MANAGEMENT: Final[HardwareType] = {
     **_ANY_SERVER,
     "management": ("noop", "fake"),
-    "power": ("fake",),
+    "power": ("fake", "agent"),
 }
 
 HARDWARE_TYPE: Final = "hardware type"
 
 _IDRAC: Final = {"idrac-redfish": "redfish"}
 
-# What serves for each of Ironic's names that we do not have. None: nothing does the same job.
+# What serves where one of Ironic's names is not installed or enabled. None: nothing does.
 STAND_INS: Final[dict[str, dict[str, str | None]]] = {
     HARDWARE_TYPE: {"idrac": "redfish", "intel-ipmi": "ipmi"},
     "bios": {**_IDRAC},
@@ -60,7 +62,7 @@ STAND_INS: Final[dict[str, dict[str, str | None]]] = {
     "deploy": {"anaconda": None, "ansible": None, "noop": None},
     "inspect": {**_IDRAC, "inspector": "agent"},
     "management": {**_IDRAC, "intel-ipmitool": "ipmitool"},
-    "power": {**_IDRAC, "agent": None},
+    "power": {**_IDRAC},
     "raid": {**_IDRAC},
     "vendor": {**_IDRAC},
 }

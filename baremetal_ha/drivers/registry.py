@@ -131,7 +131,7 @@ class Drivers:
             allowed = self._chosen(f"enabled_{kind}_interfaces", kind, plugins.interfaces(kind))
             enabled = [name for name in hardware[kind] if name in allowed]
             default = self._conf[f"default_{kind}_interface"]
-            if default and default not in allowed:
+            if default and default not in enabled:
                 default = stand_in(kind, default) or default
             if default and default not in allowed:
                 raise ConfigurationError(
@@ -155,13 +155,14 @@ class Drivers:
                 LOG.warning(
                     "[DEFAULT] %s names %s, which only Ironic has. %s.", option, name, instead
                 )
-            chosen += [served] if served else []
+            # A vendor's name also enables what it extends, which nodes may have in its place.
+            chosen += [each for each in (served, stand_in(kind, name)) if each]
         if unknown := [name for name in chosen if name not in installed]:
             raise ConfigurationError(
                 f"[DEFAULT] {option} names {', '.join(unknown)}. "
                 f"Installed are: {', '.join(sorted(installed))}."
             )
-        return chosen
+        return list(dict.fromkeys(chosen))
 
     def _load(self, what: str, installed: Mapping[str, EntryPoint], name: str | None) -> Any:
         if (what, name) not in self._loaded:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
+from baremetal_ha.cluster import plugins
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.db.queries.shared_power import note_command
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.fence import FenceMethod
-from baremetal_ha.model.agent import after_power_cut
+from baremetal_ha.model.agent import AgentContact, after_power_cut, agent_contact
 from baremetal_ha.model.errors import NodeHeld, Unsupported
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -38,6 +39,12 @@ class Authority(Protocol):
     def confirm(self, tx: Tx) -> None: ...
 
 
+def stays_on(node: Node) -> bool:
+    """Whether the machine may not or cannot be powered off, and is rebooted instead."""
+    actions = plugins.declared("power", node.power_interface, "actions")
+    return node.disable_power_off or bool(actions and PowerAction.OFF not in actions)
+
+
 def refuse_if_held(node: Node) -> None:
     if node.held_by:
         raise NodeHeld(
@@ -58,6 +65,8 @@ class NodeTask:
         self.node = node
         # A fence or a protected host's reading, which waits for no minimum interval.
         self.urgent = urgent
+        # The agent that the power command under way ends, which the record no longer names.
+        self.departing_agent: AgentContact | None = None
         self._powering_on: PowerAction | None = None
 
     @property
@@ -117,6 +126,7 @@ class NodeTask:
         """
         if self.node.disable_power_off and action.ends is Power.OFF:
             raise Unsupported(f"Node {self.node.label} has disable_power_off set.")
+        self.departing_agent = agent_contact(self.node.driver_internal_info)
         self.node = self.write(lambda tx: self._announce(tx, action))
         self.check_lease()
         if self.node.protected_host and action.ends is Power.ON:

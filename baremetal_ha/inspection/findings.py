@@ -8,6 +8,7 @@ from typing import Any
 from baremetal_ha.conf import Config
 from baremetal_ha.model.capabilities import format_capabilities, parse_capabilities
 from baremetal_ha.model.errors import Error
+from baremetal_ha.model.inspection import UNREAD
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import Record
@@ -36,6 +37,11 @@ class Findings:
     def properties(self) -> JsonObject:
         properties: JsonObject = self.node["properties"]
         return properties
+
+    @property
+    def from_bmc(self) -> bool:
+        """A BMC need not know of every part, so what its inventory lacks may still be there."""
+        return UNREAD in self.plugin_data
 
     def add_port(self, address: str, *, pxe_enabled: bool) -> None:
         port = Port(node_uuid=self.node["uuid"], address=address, pxe_enabled=pxe_enabled)

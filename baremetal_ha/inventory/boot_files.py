@@ -18,6 +18,8 @@ from baremetal_ha.drivers.boot.addresses import files_url
 from baremetal_ha.drivers.boot.media import open_file
 from baremetal_ha.drivers.boot.plan import (
     BOOT_PLAN,
+    FIRMWARE,
+    FIRMWARE_PLAN,
     IMAGE,
     IMAGE_PLAN,
     ISO,
@@ -74,6 +76,7 @@ class BootFiles:
     def open(self, node_uuid: str, signature: str, name: str) -> Cached:
         node = self._db.read(lambda tx: NODES.find(tx, uuid=node_uuid))
         key = media_plan_key(name) if name.startswith("media-") else BOOT_PLAN
+        key = FIRMWARE_PLAN if name.startswith(FIRMWARE) else key
         plan = node and stored_plan(node, IMAGE_PLAN if name == IMAGE else key)
         if not (node and plan and hmac.compare_digest(signature, plan.signature(name))):
             raise NotFound("There is no such file, or it is no longer offered.")

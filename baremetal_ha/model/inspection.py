@@ -1,7 +1,11 @@
 from dataclasses import dataclass, field
+from typing import Final
 
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.record import PublicRecord, Record
+
+# In the plugin data of an inventory that a BMC gave: why each resource could not be read, by path.
+UNREAD: Final = "unread"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,10 +42,11 @@ def test_an_ironic_conf_loads_however_it_was_saved(tmp_path, encoding, newline):
     assert list(unknown_options(conf)) == ["[pxe] pxe_config_template"]
 
 
-def test_vendor_names_give_way_to_what_serves_in_their_place(tmp_path, caplog):
+def test_a_vendors_name_also_enables_what_it_extends(tmp_path, caplog):
     offer = Drivers(wiring.build_runtime(load(tmp_path, IRONIC))).offer()
 
-    assert sorted(offer) == ["ipmi", "redfish"]
+    assert sorted(offer) == ["idrac", "ipmi", "redfish"]
+    assert offer["idrac"]["boot"]["default"] == "idrac-redfish-virtual-media"
     assert offer["redfish"]["boot"]["default"] == "redfish-virtual-media"
     assert offer["redfish"]["deploy"]["enabled"] == ["direct"]
     assert caplog.text.count("names ansible, which only Ironic has") == 1

@@ -206,8 +206,8 @@ def test_what_cannot_move_as_it_is_gets_named(site, source):
     assert "longer than 255" in reason_for(f"node {'x' * 256}", left_out)
     assert "op is not one of" in reason_for(f"inspection rule {uuid(20)}", left_out)
     assert report["counts"]["node"] == {"created": 4, "left out": 5}
-    assert site.api.node("n2")["boot_interface"] == "redfish-virtual-media"
-    assert "idrac becomes redfish" in reason_for("node n2", notes)
+    dell = site.api.node("n2")
+    assert (dell["driver"], dell["boot_interface"]) == ("idrac", "idrac-redfish-virtual-media")
     assert "becomes no-console" in reason_for("node n4", notes)
     assert "column novelty" in reason_for("node n4", notes)
     cleaning = site.api.node("n5")

@@ -19,7 +19,7 @@ from baremetal_ha.model.errors import Error, NotFound
 
 LOG = logging.getLogger(__name__)
 
-_FILE = re.compile(r"files/([0-9a-f-]{36})/([0-9a-f]{32})/([a-z.-]{1,32})")
+_FILE = re.compile(r"files/([0-9a-f-]{36})/([0-9a-f]{32})/([A-Za-z0-9_.-]{1,128})")
 _GRUB_SCRIPT = re.compile(r"grub/([0-9a-f:]{17})\.conf")
 # UEFI HTTP boot decides by these what it has been given.
 _TYPES = {".iso": "application/vnd.efi-iso", ".efi": "application/efi"}

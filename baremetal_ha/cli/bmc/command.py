@@ -3,10 +3,11 @@
 import argparse
 from typing import Final
 
+from baremetal_ha.cli.bmc import check
 from baremetal_ha.cli.fleet import passwords
 
 # Each adds its parser, whose default `run` takes the arguments and returns the exit status.
-COMMANDS: Final = (passwords.declare,)
+COMMANDS: Final = (check.declare, passwords.declare)
 
 
 def main(argv: list[str]) -> int:

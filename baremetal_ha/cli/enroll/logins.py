@@ -17,6 +17,13 @@ _BOOT_INTERFACES: Final = {"virtual-media": "redfish-virtual-media", "network": 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for a scan, and for nodes whose file does not say")
+    add_login_options(group)
+    add = group.add_argument
+    add("--driver", choices=("redfish", "ipmi"), help="default: Redfish if the BMC speaks it")
+    add("--boot", choices=_BOOT_INTERFACES, help="how the agent boots (default: the service's way)")
+
+
+def add_login_options(group: argparse._ActionsContainer) -> None:
     add = group.add_argument
     add("--username", metavar="USER", help="on the BMCs")
     add(
@@ -24,8 +31,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=f"holds their password; - is standard input (default: ${PASSWORD_VARIABLE}, or ask)",
     )
-    add("--driver", choices=("redfish", "ipmi"), help="default: Redfish if the BMC speaks it")
-    add("--boot", choices=_BOOT_INTERFACES, help="how the agent boots (default: the service's way)")
     add = group.add_mutually_exclusive_group().add_argument
     add("--bmc-ca", type=Path, metavar="FILE", help="signs the BMCs' certificates")
     add("--insecure-bmc", action="store_true", help="accept any certificate from the BMCs")

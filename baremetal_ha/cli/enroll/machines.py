@@ -16,7 +16,7 @@ from baremetal_ha.drivers.ipmi.processes import Process
 from baremetal_ha.drivers.ipmi.sessions import Sessions
 from baremetal_ha.drivers.redfish import access as redfish
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.inventory import interfaces
+from baremetal_ha.drivers.redfish.nics import interfaces
 from baremetal_ha.model.identity import real_serial
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -49,30 +49,35 @@ class Reader:
         node = Node(name=name, driver=driver, driver_info=info)
         return list(self._redfish(node)) if driver == "redfish" else [self._ipmi(node)]
 
+    def connect(self, access: redfish.Access) -> Bmc:
+        """Any command through it is refused before it is sent."""
+        return Bmc(self._context, access, access.service.name, _refuse_command, urgent=False)
+
+    def ipmi_session(self, node: Node) -> Process:
+        return self._context.shared(Sessions).log_in(ipmi.node_access(node)).process
+
     def close(self) -> None:
         """Log out, since BMCs have few sessions."""
         self._context.close()
 
     def _redfish(self, node: Node) -> Iterator[Machine]:
         access = redfish.node_access(node, self._conf)
-        with Bmc(self._context, access, node.uuid, lambda: None, urgent=False) as bmc:
-            paths = [access.path] if access.path else bmc.paths(bmc.follow(bmc.root, "Systems"))
-            systems = {path: bmc.read(path) for path in paths}
-            # A GPU baseboard is listed as a system beside its host, and cannot boot.
-            hosts = {path: each for path, each in systems.items() if each.get("Boot")} or systems
-            for path, system in hosts.items():
+        with self.connect(access) as bmc:
+            for system in [bmc.system()] if access.path else bmc.hosts():
+                path = access.path or system["@odata.id"]
+                with bmc.tolerant():
+                    macs = [nic["mac_address"] for nic in interfaces(bmc, system)]
                 yield Machine(
                     "redfish",
                     node.driver_info | {"redfish_system_id": path},
                     vendor=_text(system.get("Manufacturer")),
                     model=_text(system.get("Model")),
                     serial=_serial(system),
-                    macs=[nic["mac_address"] for nic in interfaces(bmc, system)],
+                    macs=macs,
                 )
 
     def _ipmi(self, node: Node) -> Machine:
-        session = self._context.shared(Sessions).log_in(ipmi.node_access(node))
-        with closing(session.process) as process:
+        with closing(self.ipmi_session(node)) as process:
             facts = _fru(process)
         vendor, model, serial = (
             _text(facts.get(product)) or _text(facts.get(board))
@@ -86,23 +91,27 @@ class Reader:
         return Machine("ipmi", node.driver_info, vendor, model, real_serial(serial), [])
 
 
+def _refuse_command() -> None:
+    raise RuntimeError("This connection is only for reading.")
+
+
 def _serial(system: JsonObject) -> str | None:
     """The one on the machine's label, which Dell calls the service tag and gives as the SKU."""
     tag = system.get("SKU") if str(system.get("Manufacturer")).startswith("Dell") else None
     return real_serial(tag) or real_serial(system.get("SerialNumber"))
 
 
-def _ask(process: Process, *request: int) -> bytes:
+def ask(process: Process, *request: int) -> bytes:
     """Empty if the BMC refuses."""
     reply = process.call("raw", _IPMI_TIMEOUT, request=list(request), once=False)
     return bytes(reply["data"]) if reply.get("code") == 0 else b""
 
 
 def _fru(process: Process) -> JsonObject:
-    size = min(int.from_bytes(_ask(process, *_FRU_SIZE)[:2], "little"), _FRU_LIMIT)
+    size = min(int.from_bytes(ask(process, *_FRU_SIZE)[:2], "little"), _FRU_LIMIT)
     data = bytearray()
     while left := min(size - len(data), _FRU_CHUNK):
-        chunk = _ask(process, *_READ_FRU, *len(data).to_bytes(2, "little"), left)[1 : left + 1]
+        chunk = ask(process, *_READ_FRU, *len(data).to_bytes(2, "little"), left)[1 : left + 1]
         if not chunk:
             break
         data += chunk

@@ -5,6 +5,7 @@ from typing import Final
 from baremetal_ha.conductor.power.record import record_power
 from baremetal_ha.drivers.bmc.errors import PowerOnRefused
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
+from baremetal_ha.drivers.task import stays_on
 from baremetal_ha.events.nodes import power_found, power_set
 from baremetal_ha.model.errors import BmcError
 from baremetal_ha.model.power import Power, PowerAction, PowerReading
@@ -34,7 +35,7 @@ class SetPower(Step):
 
     def start(self, run: StepRun) -> StepResult:
         action, timeout = PowerAction(run.args["target"]), run.args["timeout"]
-        if action in _FIRST_HALF and not run.node.disable_power_off:
+        if action in _FIRST_HALF and not stays_on(run.node):
             # Unlike a reset, each half can be repeated, and its effect can be seen.
             return Done((power_step(_FIRST_HALF[action], timeout), power_step(PowerAction.ON)))
         self._tell(run, "start")

@@ -64,6 +64,8 @@ class EndAgent(AgentStep):
         if "flushed_at" not in run.checkpoint:
             collect_logs(run)
             client.ask("standby.sync")
+            if PowerInterface.of(run).needs_agent:
+                return Done()
             # The disk is safe now, so whatever happens to the agent, cutting the power will do.
             run.save_checkpoint({"flushed_at": now.isoformat()})
             with suppress(AgentUnavailable, AgentRefused):

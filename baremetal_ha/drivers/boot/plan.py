@@ -15,6 +15,7 @@ from baremetal_ha.model.node import Node
 # Keys of driver_internal_info. The API masks those with "secret" in their name.
 BOOT_PLAN: Final = "boot_plan_secret"
 IMAGE_PLAN: Final = "image_plan_secret"
+FIRMWARE_PLAN: Final = "firmware_plan_secret"
 
 KERNEL: Final = "kernel"
 RAMDISK: Final = "ramdisk"
@@ -22,6 +23,8 @@ BOOTLOADER: Final = "bootloader"
 ISO: Final = "boot.iso"
 CONFIG_DRIVE: Final = "config-drive.img"
 IMAGE: Final = "image"
+# The image's own name follows it.
+FIRMWARE: Final = "firmware-"
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,9 @@ from baremetal_ha.drivers.boot.settings import boots_from_volume, runs_from_ramd
 from baremetal_ha.drivers.interfaces.boot import BootInterface
 from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
 from baremetal_ha.drivers.interfaces.network import NetworkInterface
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
-from baremetal_ha.drivers.task import NodeTask
+from baremetal_ha.drivers.task import NodeTask, stays_on
 from baremetal_ha.model import agent
 from baremetal_ha.model.errors import BmcError, Invalid, Unsupported
 from baremetal_ha.model.node import Node
@@ -75,11 +76,11 @@ def prepare_instance() -> StepCall:
 
 
 def power_down(node: Node) -> list[StepCall]:
-    return [] if node.disable_power_off else [power_step(PowerAction.OFF)]
+    return [] if stays_on(node) else [power_step(PowerAction.OFF)]
 
 
 def power_up(node: Node) -> StepCall:
-    return power_step(PowerAction.REBOOT if node.disable_power_off else PowerAction.ON)
+    return power_step(PowerAction.REBOOT if stays_on(node) else PowerAction.ON)
 
 
 def on_fast_track(conf: Config, node: Node) -> bool:
@@ -96,6 +97,8 @@ def stopped_by_maintenance(run: StepRun) -> Failed | None:
 
 
 def forget_agent(run: StepRun) -> None:
+    if PowerInterface.of(run).needs_agent:
+        return  # The reboot, for which it is needed, does that.
     run.edit_node(
         lambda node: {"driver_internal_info": agent.without_agent(node.driver_internal_info)}
     )

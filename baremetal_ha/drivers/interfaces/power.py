@@ -24,6 +24,8 @@ class PowerInterface(Interface, ABC):
     # True if a reading of off proves that the machine runs nothing. Only such a node can be linked
     # to a protected host. Give it an `address` too, so that a change of machine is noticed.
     can_fence: ClassVar[bool] = False
+    # True if commands go through the agent, which must then be kept until the reboot.
+    needs_agent: ClassVar[bool] = False
     # The driver_info key that holds the address of the machine's BMC.
     address_key: ClassVar[str | None] = None
 

@@ -7,7 +7,7 @@ from sushy.exceptions import HTTPError
 from baremetal_ha.db.queries.hardware import replace_bios_settings
 from baremetal_ha.drivers.bmc.fields import Fields, objects
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.documents import dig, is_password, link, messages
+from baremetal_ha.drivers.redfish.documents import dig, entries, is_password, link, messages, text
 from baremetal_ha.drivers.redfish.interface import ReadBack, ReadsBack
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.steps import ON_REQUEST, Argument, Step, StepRun
@@ -26,25 +26,43 @@ def _bios(bmc: Bmc) -> JsonObject:
     return bmc.require(bmc.system(), "Bios")
 
 
+def _attributes(resource: JsonObject) -> JsonObject:
+    """Some BMCs put a description of each setting where the standard wants its value."""
+    given = resource.get("Attributes")
+    return {
+        name: value.get("current_value", value.get("CurrentValue"))
+        if isinstance(value, dict)
+        else value
+        for name, value in (given.items() if isinstance(given, dict) else ())
+    }
+
+
 def _pending(bmc: Bmc, bios: JsonObject) -> JsonObject:
-    return bmc.follow(bios, SETTINGS, "SettingsObject").get("Attributes") or {}
+    return _attributes(bmc.follow(bios, SETTINGS, "SettingsObject"))
 
 
 def _registry(bmc: Bmc, bios: JsonObject) -> dict[str, JsonObject]:
     """What the BMC says about each setting. BMCs list that file under all sorts of names."""
-    family = (bios.get("AttributeRegistry") or "").partition(".")[0]
-    if not family:
-        return {}
+    family = text(bios, "AttributeRegistry").partition(".")[0].lower()
     paths = bmc.paths(bmc.follow(bmc.root, "Registries"))
-    named = [path for path in paths if family.lower() in path.lower()]
+    named = [path for path in paths if family and family in path.lower()]
     for file in bmc.each(named or [path for path in paths if "biosattr" in path.lower()]):
-        places = [each for each in file.get("Location") or () if each.get("Uri")]
-        for place in sorted(
-            places, key=lambda each: not str(each.get("Language")).startswith("en")
-        ):
-            entries = dig(bmc.follow({"@odata.id": place["Uri"]}), "RegistryEntries", "Attributes")
-            return {entry.get("AttributeName"): entry for entry in entries or ()}
+        places = entries(file, "Location")
+        for place in sorted(places, key=lambda each: not text(each, "Language").startswith("en")):
+            registry = bmc.follow({"@odata.id": place.get("Uri")})
+            if listed := entries(registry, "RegistryEntries", "Attributes"):
+                return {text(entry, "AttributeName"): entry for entry in listed}
     return {}
+
+
+def read_settings(bmc: Bmc, bios: JsonObject) -> list[BiosSetting]:
+    with bmc.tolerant():
+        registry = _registry(bmc, bios)
+    return [
+        _setting(name, value, registry.get(name, {}))
+        for name, value in _attributes(bios).items()
+        if len(name) <= 255
+    ]
 
 
 def _setting(name: str, value: object, entry: JsonObject) -> BiosSetting:
@@ -58,7 +76,7 @@ def _setting(name: str, value: object, entry: JsonObject) -> BiosSetting:
         name=name,
         value=None if hidden else str(value),
         attribute_type=typed("Type", str),
-        allowable_values=[dig(each, "ValueName") for each in entry.get("Value") or ()] or None,
+        allowable_values=[dig(each, "ValueName") for each in entries(entry, "Value")] or None,
         lower_bound=typed("LowerBound", int),
         upper_bound=typed("UpperBound", int),
         min_length=typed("MinLength", int),
@@ -73,16 +91,7 @@ class CacheSettings(ReadBack):
     name = "cache_bios_settings"
 
     def record(self, run: NodeTask, bmc: Bmc) -> None:
-        bios = _bios(bmc)
-        try:
-            registry = _registry(bmc, bios)
-        except (HTTPError, ValueError):
-            # Such as a registry that is served only as an archive.
-            registry = {}
-        settings = [
-            _setting(name, value, registry.get(name, {}))
-            for name, value in (bios.get("Attributes") or {}).items()
-        ]
+        settings = read_settings(bmc, _bios(bmc))
         run.write(lambda tx: replace_bios_settings(tx, run.node.uuid, settings))
 
 
@@ -103,7 +112,7 @@ class ApplyConfiguration(_BiosJob):
 
     def plan(self, run: StepRun, bmc: Bmc) -> Change | None:
         bios, asked = _bios(bmc), _asked_for(run.args)
-        current, pending = bios.get("Attributes") or {}, _pending(bmc, bios)
+        current, pending = _attributes(bios), _pending(bmc, bios)
         if unknown := [name for name in asked if name not in current]:
             raise Invalid(f"The BIOS of node {run.node.label} has no setting {', '.join(unknown)}.")
         wanted = {name: _like(current[name], name, value) for name, value in asked.items()}
@@ -124,7 +133,7 @@ class ApplyConfiguration(_BiosJob):
         }
         return Change("the change of BIOS settings", target, body, readable, reboots=True)
 
-    def send(self, bmc: Bmc, change: Change) -> requests.Response | None:
+    def send(self, run: StepRun, bmc: Bmc, change: Change) -> requests.Response | None:
         try:
             return bmc.patch(change.target, change.body)
         except HTTPError:
@@ -149,13 +158,13 @@ class FactoryReset(_BiosJob):
         bios = _bios(bmc)
         if bios.get("ResetBiosToDefaultsPending"):
             return "the reset is still pending"
-        current = bios.get("Attributes") or {}
+        current = _attributes(bios)
         pending = {k: v for k, v in _pending(bmc, bios).items() if None not in (v, current.get(k))}
         return _differences(bios, {k: v for k, v in pending.items() if not is_password(k)})
 
 
 def _differences(bios: JsonObject, wanted: JsonObject) -> str | None:
-    current = bios.get("Attributes") or {}
+    current = _attributes(bios)
     wrong = [
         f"{name} is {current.get(name)!r}, not {value!r}"
         for name, value in wanted.items()

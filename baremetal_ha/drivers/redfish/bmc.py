@@ -16,8 +16,9 @@ from baremetal_ha.drivers.bmc.errors import CredentialsRefused, Unwell
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.client import Clients
-from baremetal_ha.drivers.redfish.documents import dig, is_password, link, links, reason
-from baremetal_ha.drivers.redfish.transport import Call
+from baremetal_ha.drivers.redfish.documents import dig, entries, is_password, link, reason, text
+from baremetal_ha.drivers.redfish.transport import Call, Upload
+from baremetal_ha.drivers.redfish.tree import Tree
 from baremetal_ha.drivers.task import NodeTask, check_may_command
 from baremetal_ha.model.errors import BmcError, Unsupported, own_bug
 from baremetal_ha.model.json import JsonObject
@@ -25,7 +26,6 @@ from baremetal_ha.model.masking import MASK
 
 LOG = logging.getLogger(__name__)
 
-MAX_MEMBERS: Final = 2000
 # Refusals that pass: iDRAC after another job, and iLO while the machine tests itself.
 NOT_READY: Final = (
     "SYS518",
@@ -35,7 +35,7 @@ NOT_READY: Final = (
 )
 
 
-class Bmc:
+class Bmc(Tree):
     """Refusals are sushy's exceptions inside the `with` block, and ours outside it."""
 
     def __init__(
@@ -98,6 +98,11 @@ class Bmc:
         # Some BMCs refuse an action with no body.
         return self._command(Call("POST", path, self.timeout, data or {}))
 
+    def upload(self, path: str, upload: Upload) -> requests.Response:
+        return self._command(
+            Call("POST", path, self.options.firmware_upload_timeout, upload=upload)
+        )
+
     def delete(self, path: str) -> requests.Response:
         return self._command(Call("DELETE", path, self.timeout))
 
@@ -124,42 +129,9 @@ class Bmc:
             raise ValueError("the document is not a JSON object")
         return document
 
-    def follow(self, document: object, *names: str) -> JsonObject:
-        """The resource that a link leads to. Empty if there is no link, or it leads nowhere."""
-        try:
-            return {"@odata.id": path} | self.read(path) if (path := link(document, *names)) else {}
-        except exceptions.HTTPError as refusal:
-            if refusal.status_code not in (404, 501):
-                raise
-            return {}
-
-    def require(self, document: object, name: str) -> JsonObject:
-        if resource := self.follow(document, name):
-            return resource
-        raise Unsupported(f"BMC {self.name} has no {name} resource.")
-
-    def paths(self, collection: JsonObject) -> list[str]:
-        found = links(collection, "Members")
-        while next_page := collection.get("Members@odata.nextLink"):
-            collection = self.read(next_page)
-            if len(found) > MAX_MEMBERS:
-                raise BmcError(f"BMC {self.name} lists over {MAX_MEMBERS} members in {next_page}.")
-            if not (more := links(collection, "Members")):
-                break
-            found += more
-        return found
-
-    def each(self, paths: list[str]) -> Iterator[JsonObject]:
-        for path in paths:
-            if document := self.follow({"@odata.id": path}):
-                yield document
-
-    def members(self, document: object, *names: str) -> Iterator[JsonObject]:
-        return self.each(self.paths(self.follow(document, *names)))
-
     @cached_property
     def root(self) -> JsonObject:
-        return self.read(f"{self._access.service.root}/")
+        return self._located(f"{self._access.service.root}/")
 
     @property
     def system_path(self) -> str:
@@ -177,22 +149,26 @@ class Bmc:
         return systems[0]
 
     def system(self) -> JsonObject:
-        return self.read(self.system_path)
+        return self._located(self.system_path)
 
     def sushy_system(self) -> Any:
         return System(self, self.system_path)
-
-    def managers(self, system: JsonObject) -> Iterator[JsonObject]:
-        paths = links(system, "Links", "ManagedBy") or links(system, "Links", "Managers")
-        return self.each(paths)
-
-    def chassis(self, system: JsonObject) -> Iterator[JsonObject]:
-        return self.each(links(system, "Links", "Chassis"))
 
     def action(self, resource: JsonObject, name: str) -> str:
         if target := dig(resource, "Actions", f"#{name}", "target"):
             return str(target)
         raise Unsupported(f"BMC {self.name} does not offer the action {name}.")
+
+    def parameters(self, resource: JsonObject, action: str) -> dict[str, JsonObject]:
+        """What is said of each parameter of an action, beside it or in a resource of its own."""
+        offered = dig(resource, "Actions", f"#{action}")
+        info = self.follow({"@odata.id": dig(offered, "@Redfish.ActionInfo")})
+        found = {text(each, "Name"): each for each in entries(info, "Parameters")}
+        for key, values in offered.items() if isinstance(offered, dict) else ():
+            name, _, annotation = key.partition("@")
+            if annotation == "Redfish.AllowableValues" and values:
+                found[name] = found.get(name, {}) | {"AllowableValues": values}
+        return found
 
     def retries(self) -> Iterator[bool]:
         """Yields whether this try is the last, pausing in between. A fence has its own loop."""

@@ -1,75 +1,47 @@
-from collections.abc import Iterator, Sequence
-from typing import Final
-from urllib.parse import urlsplit
+"""The steps that flash firmware, and that record which versions a machine has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 import requests
-from sushy.exceptions import HTTPError
 
-from baremetal_ha.db.queries.hardware import replace_firmware
-from baremetal_ha.drivers.bmc.fields import Fields, is_url, objects
+from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.hardware import FIRMWARE, replace_firmware
+from baremetal_ha.drivers.bmc.fields import Fields, objects
+from baremetal_ha.drivers.redfish import delivery
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.documents import dig, link
+from baremetal_ha.drivers.redfish.components import components, find, image_of, installed_images
+from baremetal_ha.drivers.redfish.documents import link, text
 from baremetal_ha.drivers.redfish.interface import ReadBack, ReadsBack
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.steps import CORE, ON_REQUEST, Argument, Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
-from baremetal_ha.model.errors import Invalid
-from baremetal_ha.model.hardware import FirmwareComponent
+from baremetal_ha.images.sources import shown
+from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.steps import Done, Resume, StepCall, StepResult
-
-SCHEMES: Final = ("http", "https", "nfs", "cifs", "ftp", "sftp", "scp", "tftp")
-
-
-def components(bmc: Bmc) -> Iterator[FirmwareComponent]:
-    system = bmc.system()
-    if system.get("BiosVersion"):
-        yield _component("bios", system["BiosVersion"], system)
-    manager = next(bmc.managers(system), {})
-    if manager.get("FirmwareVersion"):
-        yield _component("bmc", manager["FirmwareVersion"], manager)
-    for chassis in bmc.chassis(system):
-        for adapter in bmc.members(chassis, "NetworkAdapters"):
-            versions = (
-                dig(each, "FirmwarePackageVersion") for each in adapter.get("Controllers") or ()
-            )
-            if version := next(filter(None, versions), None):
-                yield _component(f"nic:{adapter['Id']}", version, adapter)
-
-
-def _component(name: str, version: object, part: JsonObject) -> FirmwareComponent:
-    def text(value: object) -> str | None:
-        return str(value).strip()[:255] if value else None
-
-    return FirmwareComponent(
-        component=name[:255],
-        current_version=text(version),
-        vendor=text(part.get("Manufacturer")),
-        model=text(part.get("Model")),
-        serial_number=text(part.get("SerialNumber")),
-    )
-
-
-def _version(bmc: Bmc, name: str) -> str | None:
-    return next((each.current_version for each in components(bmc) if each.component == name), None)
-
-
-def update_request(bmc: Bmc, url: str, *, for_system: bool) -> tuple[str, JsonObject]:
-    target = bmc.action(bmc.require(bmc.root, "UpdateService"), "UpdateService.SimpleUpdate")
-    body: JsonObject = {"ImageURI": url}
-    # Without a target, a BMC of several systems may flash them all.
-    if for_system and len(bmc.paths(bmc.follow(bmc.root, "Systems"))) > 1:
-        body["Targets"] = [bmc.system_path]
-    return target, body
+from baremetal_ha.model.steps import Done, Kind, Resume, StepCall, StepResult, Waiting
 
 
 class CacheComponents(ReadBack):
     name = "cache_firmware_components"
 
     def record(self, run: NodeTask, bmc: Bmc) -> None:
-        found = list(components(bmc))
-        run.write(lambda tx: replace_firmware(tx, run.node.uuid, found))
+        with bmc.tolerant() as unread:
+            found = {each.name: each.to_record() for each in components(bmc, bmc.system())}
+        by_serial = {f"nic:{each.serial_number}": name for name, each in found.items()}
+
+        def store(tx: Tx) -> None:
+            stored = {old.component: old for old in FIRMWARE.select(tx, node_uuid=run.node.uuid)}
+            for serial, name in by_serial.items():
+                # A row that came from Ironic keeps its first version under our name.
+                if serial in stored and serial not in found and name not in stored:
+                    stored[name] = FIRMWARE.update(tx, stored.pop(serial), component=name)
+            # A part that could not be read is not gone.
+            replace_firmware(tx, run.node.uuid, ((stored if unread else {}) | found).values())
+
+        run.write(store)
 
 
 class Flash(BmcJob):
@@ -78,35 +50,34 @@ class Flash(BmcJob):
     needs_steady_power = True
 
     def plan(self, run: StepRun, bmc: Bmc) -> Change | None:
-        name = run.args["component"]
-        before = _version(bmc, name)
+        name, system = run.args["component"], bmc.system()
+        before = find(bmc, system, name)
         if before is None:
-            present = ", ".join(each.component for each in components(bmc)) or "none"
+            with bmc.tolerant():
+                present = ", ".join(each.name for each in components(bmc, system)) or "none"
             raise Invalid(
                 f"BMC {bmc.name} shows no version for {name}, so an update could not be checked. "
                 f"Its components are: {present}."
             )
-        if before == run.args["version"]:
+        if before.version == run.args["version"]:
             return None
-        target, body = update_request(bmc, run.args["url"], for_system=name != "bmc")
-        return Change(f"the update of {name}", target, body, before, reboots=name != "bmc")
+        with bmc.tolerant():
+            image = image_of(bmc, system, name, before.part)
+        usual = before.part if name == "bmc" else system
+        targets = [path for each in (usual, image, before.part) if (path := link(each))]
+        change = self._change(run, bmc, f"the update of {name}", targets, before.version)
+        if name.startswith("nic:"):
+            patience = run.conf.redfish.firmware_update_nic_starting_wait
+            return replace(change, reboots_if_starting_for=patience)
+        return change
 
-    def send(self, bmc: Bmc, change: Change) -> requests.Response:
-        body = change.body
-        for _ in range(2):
-            try:
-                return bmc.post(change.target, body)
-            except HTTPError as refusal:
-                # A 400 that names what is missing has started nothing.
-                extra = {k: v for k, v in self._optional(bmc, change).items() if k in str(refusal)}
-                if refusal.status_code != 400 or extra.keys() <= body.keys():
-                    raise
-                body = body | extra
-        return bmc.post(change.target, body)
+    def send(self, run: StepRun, bmc: Bmc, change: Change) -> requests.Response:
+        return delivery.send(run, bmc, change.body)
 
     def lacking(self, run: StepRun, bmc: Bmc, change: Change) -> str | None:
         name, wanted = run.args["component"], run.args["version"]
-        version = _version(bmc, name)
+        found = find(bmc, bmc.system(), name)
+        version = found and found.version
         if wanted:
             return None if version == wanted else f"{name} is at version {version}, not {wanted}"
         if version in (None, change.expected):
@@ -116,20 +87,69 @@ class Flash(BmcJob):
     def record(self, run: StepRun, bmc: Bmc, change: Change | None) -> None:
         CacheComponents().record(run, bmc)
 
-    def _optional(self, bmc: Bmc, change: Change) -> JsonObject:
-        target = bmc.system_path if change.reboots else link(next(bmc.managers(bmc.system()), {}))
-        protocol = urlsplit(change.body["ImageURI"]).scheme.upper()
-        return {"Targets": [target], "TransferProtocol": protocol}
+    def start(self, run: StepRun) -> StepResult:
+        return self.reattach(run)
+
+    def reattach(self, run: StepRun) -> StepResult:
+        try:
+            result = super().reattach(run)
+        except Error:
+            delivery.withdraw(run)
+            raise
+        # A BMC may fetch the image only during the reboot that `then` holds.
+        if not (isinstance(result, Waiting) or (isinstance(result, Done) and result.then)):
+            delivery.withdraw(run)
+        return result
+
+    def _change(
+        self, run: StepRun, bmc: Bmc, title: str, targets: list[str], expected: object
+    ) -> Change:
+        of_bmc = run.args.get("component") == "bmc"
+        # Or the first version on record would be the new one.
+        CacheComponents().record(run, bmc)
+        (path, *others), prepared = delivery.prepare(run, bmc, targets, of_bmc=of_bmc)
+        return Change(title, path, prepared, expected, reboots=not of_bmc, other_targets=others)
+
+
+class FlashImage(Flash):
+    """Of an image that names no component, such as a drive's or a power supply's."""
+
+    name = "flash_image"
+
+    def plan(self, run: StepRun, bmc: Bmc) -> Change:
+        title = f"the update from {shown(run.args['url'])}"
+        change = self._change(run, bmc, title, [bmc.system_path], _versions(bmc))
+        return replace(change, pause=run.args["wait"])
+
+    def lacking(self, run: StepRun, bmc: Bmc, change: Change) -> str | None:
+        # A part that is missing from the list while the machine starts has not been updated.
+        for name, versions in _versions(bmc).items():
+            if set(versions) - set(change.expected.get(name, versions)):
+                return None
+        return "every version in its firmware inventory is as before the update"
+
+
+def _versions(bmc: Bmc) -> JsonObject:
+    found: dict[str, list[str]] = {}
+    with bmc.tolerant():
+        # By name, because iDRAC puts the version in an entry's path.
+        for name, version in (
+            *((each.name, each.version) for each in components(bmc, bmc.system())),
+            *((text(each, "Name") or each["@odata.id"], v) for each, v in installed_images(bmc)),
+        ):
+            found[name] = sorted({*found.get(name, ()), version})
+    return found
 
 
 class Update(Step):
     name = "update"
     resume = Resume.REPEAT
-    priorities = ON_REQUEST
+    priorities: ClassVar[Mapping[Kind, int]] = ON_REQUEST
     arguments = {
         "settings": Argument(
-            "Updates to make in order. Each has a component (bios, bmc or nic:ID) and a url that "
-            "the BMC can fetch, and may have the version to expect and seconds to wait afterwards.",
+            "Updates to make in order. Each has a component (bios, bmc, nic:ID or nic:SERIAL) and "
+            "a url, and may have a checksum, a source, the version to expect and seconds to wait "
+            "afterwards.",
             required=True,
         )
     }
@@ -138,11 +158,16 @@ class Update(Step):
         self._calls(args)
 
     def start(self, run: StepRun) -> StepResult:
-        return Done(then=self._calls(run.args))
+        calls = self._calls(run.args)
+        # All are verified before the first is flashed.
+        for call in calls:
+            if call.args.get("checksum"):
+                delivery.fetch(run, call.args)
+        return Done(then=calls)
 
     def _calls(self, args: JsonObject) -> list[StepCall]:
-        calls = []
-        for update in objects(args, "settings", ("component", "url", "version", "wait")):
+        calls, keys = [], ("component", "url", "checksum", "source", "version", "wait")
+        for update in objects(args, "settings", keys):
             calls.append(StepCall("firmware", Flash.name, _read_update(update)))
             if seconds := update.number("wait", 1, 86400):
                 calls.append(StepCall(CORE, "wait", {"seconds": seconds}))
@@ -153,14 +178,29 @@ def _read_update(update: Fields) -> JsonObject:
     component = update.text("component") or ""
     if component not in ("bios", "bmc") and not component.startswith("nic:"):
         raise update.invalid("component", f"must be bios, bmc or nic:ID, not {component!r}")
-    return {"component": component, "url": image_url(update), "version": update.text("version")}
+    return delivery.read_image(update) | {"component": component, "version": update.text("version")}
 
 
-def image_url(update: Fields) -> str:
-    url = update.text("url") or ""
-    if not is_url(url) or urlsplit(url).scheme not in SCHEMES:
-        raise update.invalid("url", f"must be a URL that the BMC fetches: {', '.join(SCHEMES)}")
-    return url
+class UpdateFirmware(Update):
+    name = "update_firmware"
+    priorities = {Kind.CLEAN: 0, Kind.SERVICE: 0}
+    arguments = {
+        "firmware_images": Argument(
+            "Images to flash in order. Each has a url, and may have a checksum, a source and "
+            "seconds to wait before the reboot.",
+            required=True,
+        )
+    }
+
+    def _calls(self, args: JsonObject) -> list[StepCall]:
+        return [
+            StepCall(
+                "management",
+                FlashImage.name,
+                delivery.read_image(entry) | {"wait": entry.number("wait", 1, 3600) or 0},
+            )
+            for entry in objects(args, "firmware_images", ("url", "checksum", "wait", "source"))
+        ]
 
 
 class RedfishFirmware(ReadsBack):

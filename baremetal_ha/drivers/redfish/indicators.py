@@ -50,8 +50,8 @@ def _lights(bmc: Bmc) -> Iterator[tuple[str, str, JsonObject, str]]:
 
 
 def _parts(bmc: Bmc) -> Iterator[tuple[str, str, JsonObject]]:
-    system = bmc.system() | {"@odata.id": bmc.system_path}
-    yield "system", system.get("UUID") or system["Id"], system
+    system = bmc.system()
+    yield "system", system.get("UUID") or system.get("Id") or "system", system
     for chassis in bmc.chassis(system):
         yield "chassis", chassis.get("UUID") or chassis["Id"], chassis
     for storage in bmc.members(system, "Storage"):

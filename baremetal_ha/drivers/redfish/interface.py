@@ -10,7 +10,7 @@ from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.redfish.access import PROPERTIES, node_access, place_of
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.documents import links
-from baremetal_ha.drivers.redfish.inventory import interfaces
+from baremetal_ha.drivers.redfish.nics import system_interfaces
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
@@ -48,7 +48,7 @@ def read_identity(bmc: Bmc) -> Identity:
     if serial and not uuid:
         # These only tell machines apart, so to go without them is to err on the safe side.
         with suppress(HTTPError):
-            macs = tuple(nic["mac_address"] for nic in interfaces(bmc, system))
+            macs = tuple(nic["mac_address"] for nic in system_interfaces(bmc, system))
         with suppress(HTTPError):
             serial = None if serial in _shared_serials(bmc, system) else serial
     name = str(system.get("Id") or "").casefold()[:255] or None

@@ -29,6 +29,10 @@ class Change:
     reboots: bool
     # Seconds between the task's end and the reboot.
     pause: int = 0
+    # Where else `send` may send it.
+    other_targets: list[str] = field(default_factory=list)
+    # A task that stays in Starting for this many seconds is waiting for a reboot.
+    reboots_if_starting_for: float | None = None
 
 
 @dataclass
@@ -48,6 +52,8 @@ class _Job:
 
 
 class BmcJob(Step):
+    """Sends what `plan` returns once, follows its task, reboots, and waits for `lacking`."""
+
     resume = Resume.REATTACH
     # Whether asking twice does no harm.
     repeatable: ClassVar[bool] = False
@@ -58,15 +64,15 @@ class BmcJob(Step):
     def plan(self, run: StepRun, bmc: Bmc) -> Change | None:
         """None if the hardware is as wanted already."""
 
-    def send(self, bmc: Bmc, change: Change) -> requests.Response | None:
+    def send(self, run: StepRun, bmc: Bmc, change: Change) -> requests.Response | None:
         return bmc.post(change.target, change.body)
 
     @abstractmethod
     def lacking(self, run: StepRun, bmc: Bmc, change: Change) -> str | None:
         """How the hardware still differs from what was asked for."""
 
-    @abstractmethod
-    def record(self, run: StepRun, bmc: Bmc, change: Change | None) -> None: ...
+    def record(self, run: StepRun, bmc: Bmc, change: Change | None) -> None:
+        """Store on the node what the hardware now shows."""
 
     def start(self, run: StepRun) -> StepResult:
         return _Follower(self, run).advance()
@@ -97,8 +103,8 @@ class _Follower:
             else:
                 job.unclear_answer = job.unclear_answer or str(error)
                 # A BMC that restarts is silent, and then says anything for a while.
-                job.since.pop("task", None)
-                job.since.pop("result", None)
+                for kind in ("task", "start", "result"):
+                    job.since.pop(kind, None)
             return self._wait(f"the BMC ({error})")
 
     def _ask(self, bmc: Bmc) -> StepResult:
@@ -111,7 +117,7 @@ class _Follower:
         bmc.hide_passwords_of(change.body)
         self._run.save_checkpoint(asdict(job))
         try:
-            response = self._step.send(bmc, change)
+            response = self._step.send(self._run, bmc, change)
         except Exception as error:
             if not _may_have_acted(error, is_flash=self._step.is_flash):
                 job.change = None
@@ -140,7 +146,9 @@ class _Follower:
     def _follow_task(self, bmc: Bmc, change: Change) -> StepResult | None:
         """None once the BMC's part is over."""
         job = self._job
-        job.task = job.task or tasks.find_new(bmc, job.earlier_tasks, change.target)
+        job.task = job.task or tasks.find_new(
+            bmc, job.earlier_tasks, [change.target, *change.other_targets]
+        )
         task = tasks.read(bmc, job.task) if job.task else tasks.TaskReading(Progress.UNKNOWN)
         if task.progress is Progress.UNKNOWN:
             return self._without_task(bmc, change)
@@ -156,6 +164,9 @@ class _Follower:
     def _awaits_reboot(self, progress: Progress, change: Change) -> bool:
         if self._step.is_flash and not change.reboots:
             return False  # The restart that such a task speaks of is the BMC's own.
+        if progress is Progress.STARTING and change.reboots_if_starting_for is not None:
+            return self._waited("start") >= change.reboots_if_starting_for
+        self._job.since.pop("start", None)
         if progress is not Progress.QUEUED or not change.reboots:
             return progress is Progress.AWAITING_REBOOT
         # A queued flash may be about to begin, and a reboot in mid-flash can ruin the part.

@@ -11,10 +11,10 @@ from baremetal_ha.drivers.interfaces.management import (
     Indicator,
     ManagementInterface,
 )
-from baremetal_ha.drivers.redfish import boot, indicators, inventory, media, sensors
+from baremetal_ha.drivers.redfish import boot, indicators, media, nics, sensors
 from baremetal_ha.drivers.redfish.bmc import connect
 from baremetal_ha.drivers.redfish.clock import SetClock, VerifyClock
-from baremetal_ha.drivers.redfish.firmware_images import FlashImage, UpdateFirmware
+from baremetal_ha.drivers.redfish.firmware import FlashImage, UpdateFirmware
 from baremetal_ha.drivers.redfish.interface import RedfishInterface
 from baremetal_ha.drivers.redfish.power import send_reset
 from baremetal_ha.drivers.steps import Step, StepRun
@@ -92,23 +92,23 @@ class RedfishManagement(RedfishInterface, ManagementInterface):
             boot.set_secure_boot(task, bmc, enabled=enabled)
 
     def mac_addresses(self, task: NodeTask) -> Sequence[str]:
-        with connect(task) as bmc:
-            return [nic["mac_address"] for nic in inventory.interfaces(bmc, bmc.system())]
+        with connect(task) as bmc, bmc.tolerant():
+            return [nic["mac_address"] for nic in nics.interfaces(bmc, bmc.system())]
 
     def inject_nmi(self, task: NodeTask) -> None:
         with connect(task) as bmc:
             send_reset(bmc, bmc.system(), ("Nmi",))
 
     def indicators(self, task: NodeTask) -> Sequence[Indicator]:
-        with connect(task) as bmc:
+        with connect(task) as bmc, bmc.tolerant():
             return indicators.find_all(bmc)
 
     def indicator_state(self, task: NodeTask, component: str, name: str) -> str:
-        with connect(task) as bmc:
+        with connect(task) as bmc, bmc.tolerant():
             return indicators.state(bmc, component, name)
 
     def set_indicator_state(self, task: NodeTask, component: str, name: str, state: str) -> None:
-        with connect(task) as bmc:
+        with connect(task) as bmc, bmc.tolerant():
             indicators.set_state(bmc, component, name, state)
 
     def virtual_media(self, task: NodeTask) -> Sequence[JsonObject]:
@@ -124,5 +124,5 @@ class RedfishManagement(RedfishInterface, ManagementInterface):
             media.eject(bmc, media_types)
 
     def sensors(self, task: NodeTask) -> JsonObject:
-        with connect(task) as bmc:
-            return sensors.read(bmc)
+        with connect(task) as bmc, bmc.tolerant():
+            return sensors.read(bmc, bmc.system())

@@ -9,7 +9,7 @@ from sushy.resources.manager.virtual_media import VirtualMedia
 
 from baremetal_ha.drivers.bmc.errors import NoAnswer
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.documents import dig
+from baremetal_ha.drivers.redfish.documents import dig, text, texts
 from baremetal_ha.model.errors import BmcError, Invalid, Unsupported
 from baremetal_ha.model.json import JsonObject
 
@@ -22,19 +22,22 @@ PROTOCOLS: Final = {"nfs": "NFS", "cifs": "CIFS", "smb": "CIFS"}
 def describe(bmc: Bmc) -> list[JsonObject]:
     return [
         {
-            "media_types": slot.get("MediaTypes") or [],
+            "media_types": texts(slot, "MediaTypes"),
             "inserted": bool(slot.get("Inserted")),
             "image": slot.get("Image") or "",
         }
-        for slot in _slots(bmc)
+        for slot in slots_for(bmc)
     ]
 
 
 def insert(bmc: Bmc, media_type: str, url: str) -> None:
     """Always ejects and inserts: a slot can show the URL of an image that it has let go."""
-    slots = _slots(bmc, [media_type])
+    fitting = slots_for(bmc, [media_type])
+    slots = [slot for slot in fitting if not _holds_other(slot, [media_type])]
+    # What the machine is to boot from matters more than a disk that was left in its slot.
+    slots = slots or (fitting if media_type == "cdrom" else [])
     if not slots:
-        raise Unsupported(f"BMC {bmc.name} has no virtual {media_type}.")
+        raise Unsupported(f"BMC {bmc.name} has no virtual {media_type} that is free.")
     # Beside slots with the action, one without it belongs to the BMC's own web console.
     slots = [slot for slot in slots if dig(slot, "Actions", INSERT)] or slots
     for slot in slots:
@@ -54,21 +57,39 @@ def insert(bmc: Bmc, media_type: str, url: str) -> None:
 
 
 def eject(bmc: Bmc, media_types: Sequence[str] | None) -> None:
-    for slot in _slots(bmc, media_types):
-        _eject(bmc, slot)
+    for slot in slots_for(bmc, media_types):
+        if not (media_types and _holds_other(slot, media_types)):
+            _eject(bmc, slot)
 
 
-def _slots(bmc: Bmc, media_types: Sequence[str] | None = None) -> list[JsonObject]:
+def slots_for(
+    bmc: Bmc, media_types: Sequence[str] | None = None, system: JsonObject | None = None
+) -> list[JsonObject]:
     if unknown := set(media_types or ()) - set(MEDIA_TYPES):
         raise Invalid(f"A media type is one of {', '.join(MEDIA_TYPES)}, not {unknown.pop()!r}.")
-    system = bmc.system()
+    system = system or bmc.system()
     slots = list(bmc.members(system, "VirtualMedia")) or [
         slot for manager in bmc.managers(system) for slot in bmc.members(manager, "VirtualMedia")
     ]
     if not media_types:
         return slots
-    wanted = {name for each in media_types for name in MEDIA_TYPES[each]}
-    return [slot for slot in slots if wanted & set(slot.get("MediaTypes") or ())]
+    typed = [slot for slot in slots if set(media_types) & _types_of(slot)]
+    # MediaTypes is optional, and a slot without it may take anything.
+    return typed or [slot for slot in slots if not slot.get("MediaTypes")]
+
+
+def _types_of(slot: JsonObject) -> set[str]:
+    listed = set(texts(slot, "MediaTypes"))
+    return {name for name, theirs in MEDIA_TYPES.items() if listed.intersection(theirs)}
+
+
+def _holds_other(slot: JsonObject, media_types: Sequence[str]) -> bool:
+    """A slot that takes CDs and disks does not say which it holds, but the image's name does."""
+    takes = _types_of(slot) or set(MEDIA_TYPES)
+    name = text(slot, "Image", limit=4096).partition("?")[0].lower()
+    holds = {"cdrom"} if name.endswith(".iso") else set()
+    holds = takes & ({"disk", "floppy"} if name.endswith(".img") else holds)
+    return bool(holds) and holds.isdisjoint(media_types)
 
 
 def _insert(bmc: Bmc, slot: JsonObject, url: str) -> None:

@@ -13,7 +13,7 @@ from baremetal_ha.drivers.redfish.access import Access, node_access
 from baremetal_ha.drivers.redfish.account import RedfishAccount
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
 from baremetal_ha.drivers.redfish.client import Clients
-from baremetal_ha.drivers.redfish.documents import dig, is_present, links, reason
+from baremetal_ha.drivers.redfish.documents import dig, is_present, links, reason, texts
 from baremetal_ha.drivers.redfish.interface import RedfishInterface
 from baremetal_ha.drivers.redfish.transport import ConnectionDropped
 from baremetal_ha.drivers.task import NodeTask
@@ -51,20 +51,18 @@ def power_of(resource: JsonObject) -> Power | None:
 def send_reset(bmc: Bmc, system: JsonObject, choices: tuple[str, ...]) -> None:
     """With no choice listed, the BMC decides: some list only what the present state allows."""
     target = bmc.action(system, "ComputerSystem.Reset")
-    listed = _listed_resets(bmc, system) if len(choices) > 1 else []
+    listed = listed_resets(bmc, system) if len(choices) > 1 else []
     bmc.post(target, {"ResetType": next((each for each in choices if each in listed), choices[0])})
 
 
-def _listed_resets(bmc: Bmc, system: JsonObject) -> list[str]:
-    action = system["Actions"]["#ComputerSystem.Reset"]
-    if inline := action.get("ResetType@Redfish.AllowableValues"):
-        return list(inline)
-    info = bmc.follow({"@odata.id": action.get("@Redfish.ActionInfo")})
-    parameters = {each.get("Name"): each for each in info.get("Parameters") or ()}
-    return dig(parameters, "ResetType", "AllowableValues") or []
+def listed_resets(bmc: Bmc, system: JsonObject) -> list[str]:
+    inline = texts(system, "Actions", "#ComputerSystem.Reset", "ResetType@Redfish.AllowableValues")
+    return inline or texts(
+        bmc.parameters(system, "ComputerSystem.Reset"), "ResetType", "AllowableValues"
+    )
 
 
-def _reading(system: JsonObject) -> PowerReading:
+def reading_of(system: JsonObject) -> PowerReading:
     health = dig(system, "Status", "HealthRollup") or dig(system, "Status", "Health")
     known = health in ("OK", "Warning", "Critical")
     return PowerReading(power_of(system), _identity(system), health if known else None)
@@ -72,7 +70,7 @@ def _reading(system: JsonObject) -> PowerReading:
 
 async def _poll(clients: Clients, access: Access, patience: float | None) -> PowerReading | None:
     system = await clients.get(access.service).poll(access.path, patience)
-    return _reading(system) if system and "PowerState" in system else None
+    return reading_of(system) if system and "PowerState" in system else None
 
 
 class RedfishPower(RedfishInterface, PowerInterface):
@@ -89,7 +87,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
                     f"{bmc.system_path} on BMC {bmc.name} has no PowerState. Check that "
                     "redfish_system_id names a system."
                 )
-            reading = _reading(system)
+            reading = reading_of(system)
             # Only a protected host's Off is worth a second request.
             if task.urgent and reading.power is Power.OFF and _chassis_may_be_on(bmc, system):
                 return replace(reading, power=None, chassis_on=True)
@@ -112,7 +110,7 @@ class RedfishPower(RedfishInterface, PowerInterface):
 
     def count_supplies(self, task: NodeTask) -> int | None:
         with connect(task) as bmc:
-            return _count_supplies(bmc, bmc.system()) or None
+            return count_supplies(bmc, bmc.system()) or None
 
     def glimpse(self, node: Node) -> Probe | None:
         access, clients = node_access(node, self.context.conf), self.context.shared(Clients)
@@ -139,13 +137,13 @@ class RedfishPower(RedfishInterface, PowerInterface):
 def _says_already_off(refusal: HTTPError) -> bool:
     info = refusal.extended_info
     entries = info if isinstance(info, list) else [info]
-    ids, texts = [refusal.code], [refusal.detail]
+    ids, words = [refusal.code], [refusal.detail]
     for entry in entries:
         arguments = dig(entry, "MessageArgs")
         ids.append(dig(entry, "MessageId"))
-        texts += [dig(entry, "Message"), *(arguments if isinstance(arguments, list) else ())]
+        words += [dig(entry, "Message"), *(arguments if isinstance(arguments, list) else ())]
     return any(str(each).rpartition(".")[2] in ALREADY_OFF_IDS for each in ids) or any(
-        ALREADY_OFF_WORDS.search(str(each)) for each in texts
+        ALREADY_OFF_WORDS.search(str(each)) for each in words
     )
 
 
@@ -193,7 +191,7 @@ def _chassis_may_be_on(bmc: Bmc, system: JsonObject) -> bool:
         return bool(refusal.status_code >= 500)
 
 
-def _count_supplies(bmc: Bmc, system: JsonObject) -> int:
+def count_supplies(bmc: Bmc, system: JsonObject) -> int:
     """0 if none is listed. A supply that has no input counts, since it may be plugged in."""
     return max((_supplies_of(bmc, chassis) for chassis in bmc.chassis(system)), default=0)
 

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, Final
 
 import requests
@@ -8,7 +8,7 @@ from baremetal_ha.drivers.bmc.fields import Fields
 from baremetal_ha.drivers.raid_record import record_created
 from baremetal_ha.drivers.redfish import raid_plan
 from baremetal_ha.drivers.redfish.bmc import Bmc, connect
-from baremetal_ha.drivers.redfish.documents import count, dig, is_present, link, links
+from baremetal_ha.drivers.redfish.documents import count, dig, entries, is_present, link, links
 from baremetal_ha.drivers.redfish.interface import RedfishInterface
 from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.redfish.raid_plan import GIB, LEVELS, Drive, LogicalDisk
@@ -40,9 +40,9 @@ def _level(volume: JsonObject) -> str | None:
     return next(fitting, None)
 
 
-def _raid_types(bmc: Bmc, storage: JsonObject) -> list[str] | None:
+def raid_types_of(bmc: Bmc, storage: JsonObject) -> list[str] | None:
     """None if the controller does not say."""
-    controllers = storage.get("StorageControllers") or bmc.members(storage, "Controllers")
+    controllers = entries(storage, "StorageControllers") or bmc.members(storage, "Controllers")
     listed = [each["SupportedRAIDTypes"] for each in controllers if "SupportedRAIDTypes" in each]
     return [kind for each in listed for kind in each or ()] if listed else None
 
@@ -86,7 +86,7 @@ class DeleteVolume(BmcJob):
             return None
         return Change(f"the deletion of {path}", path, {}, None, _needs_reboot(collection))
 
-    def send(self, bmc: Bmc, change: Change) -> requests.Response:
+    def send(self, run: StepRun, bmc: Bmc, change: Change) -> requests.Response:
         return bmc.delete(change.target)
 
     def lacking(self, run: StepRun, bmc: Bmc, change: Change) -> str | None:
@@ -108,7 +108,7 @@ class CreateVolume(BmcJob):
         title = f"the creation of a {body['RAIDType']} volume"
         return Change(title, path, body, bmc.paths(collection), reboots)
 
-    def send(self, bmc: Bmc, change: Change) -> requests.Response:
+    def send(self, run: StepRun, bmc: Bmc, change: Change) -> requests.Response:
         try:
             return bmc.post(change.target, change.body)
         except HTTPError as refusal:
@@ -145,13 +145,17 @@ class CreateVolume(BmcJob):
         return None
 
 
-def _calls(bmc: Bmc, disks: Sequence[LogicalDisk], *, delete_existing: bool) -> list[StepCall]:
-    """Everything is planned before anything is deleted."""
-    calls: list[StepCall] = []
+def _plan(
+    bmc: Bmc, disks: Sequence[LogicalDisk], *, delete_existing: bool, only: Collection[str] = ()
+) -> tuple[list[StepCall], list[StepCall], list[str]]:
+    """The deletions, the creations and their drives. All is planned before anything is deleted."""
+    deletions: list[StepCall] = []
+    creations: list[StepCall] = []
+    chosen: list[str] = []
     drives: list[Drive] = []
     collections, offered = {}, {}
     for storage in bmc.members(bmc.system(), "Storage"):
-        collection, raid_types = link(storage, "Volumes"), _raid_types(bmc, storage)
+        collection, raid_types = link(storage, "Volumes"), raid_types_of(bmc, storage)
         if collection is None or raid_types in ([], ["None"]):
             continue
         collections[storage["Id"]], offered[storage["Id"]] = collection, raid_types or []
@@ -159,11 +163,12 @@ def _calls(bmc: Bmc, disks: Sequence[LogicalDisk], *, delete_existing: bool) -> 
         for volume in _volumes(bmc, storage):
             if delete_existing:
                 args = {"collection": collection, "volume": volume["@odata.id"]}
-                calls.append(StepCall("raid", DeleteVolume.name, args))
+                deletions.append(StepCall("raid", DeleteVolume.name, args))
             else:
                 # A volume that does not name its drives may be on any of them.
                 taken += links(volume, "Links", "Drives") or links(storage, "Drives")
         free = [path for path in links(storage, "Drives") if path not in taken]
+        free = [path for path in free if path in only or not only]
         drives += [_drive(each, storage) for each in bmc.each(free) if _usable(each)]
     for planned in raid_plan.plan(disks, drives, offered):
         args = {
@@ -171,8 +176,9 @@ def _calls(bmc: Bmc, disks: Sequence[LogicalDisk], *, delete_existing: bool) -> 
             "request": raid_plan.volume_request(planned),
             "is_root": planned.disk.is_root,
         }
-        calls.append(StepCall("raid", CreateVolume.name, args))
-    return calls
+        creations.append(StepCall("raid", CreateVolume.name, args))
+        chosen += [drive.path for drive in planned.drives]
+    return deletions, creations, list(dict.fromkeys(chosen))
 
 
 def _usable(drive: JsonObject) -> bool:
@@ -192,9 +198,15 @@ def _drive(drive: JsonObject, storage: JsonObject) -> Drive:
     )
 
 
-class CreateConfiguration(Step):
-    name = "create_configuration"
+class _Planning(Step):
     resume = Resume.REPEAT
+
+    def __init__(self, interface: "RedfishRaid") -> None:
+        self._interface = interface
+
+
+class CreateConfiguration(_Planning):
+    name = "create_configuration"
     priorities = {Kind.CLEAN: 0}
     arguments = {
         "create_root_volume": Argument("Whether to create the root volume. Default: true."),
@@ -208,8 +220,17 @@ class CreateConfiguration(Step):
 
     def start(self, run: StepRun) -> StepResult:
         disks, delete_existing = self._wanted(run.node, run.args)
+        prepared = () if run.call.listed else run.args.get("prepared_drives", ())
         with connect(run) as bmc:
-            return Done(then=_calls(bmc, disks, delete_existing=delete_existing))
+            deletions, creations, drives = _plan(
+                bmc, disks, delete_existing=delete_existing, only=prepared
+            )
+            preparations = [] if prepared else self._interface.prepare_drives(bmc, drives)
+        if not preparations:
+            return Done(then=[*deletions, *creations])
+        # Preparing a drive may change its size, so the volumes are planned again on these drives.
+        args = run.args | {"delete_existing": False, "prepared_drives": drives}
+        return Done(then=[*deletions, *preparations, StepCall("raid", self.name, args)])
 
     def _wanted(self, node: Node, args: JsonObject) -> tuple[list[LogicalDisk], bool]:
         config, flags = args.get("raid_config", node.target_raid_config), Fields(args, "the step")
@@ -236,20 +257,28 @@ class ApplyConfiguration(CreateConfiguration):
     others_by_default = False
 
 
-class DeleteConfiguration(Step):
+class DeleteConfiguration(_Planning):
     name = "delete_configuration"
-    resume = Resume.REPEAT
     priorities = ON_REQUEST
 
     def start(self, run: StepRun) -> StepResult:
         with connect(run) as bmc:
-            calls = _calls(bmc, (), delete_existing=True)
-        if not calls:
+            deletions, _, _ = _plan(bmc, (), delete_existing=True)
+            more = self._interface.after_deletion(bmc)
+        if not deletions:
             run.update_node(raid_config={})
-        return Done(then=calls)
+        return Done(then=[*deletions, *more])
 
 
 class RedfishRaid(RedfishInterface):
     def steps(self) -> Sequence[Step]:
-        planning = (CreateConfiguration(), ApplyConfiguration(), DeleteConfiguration())
+        planning = (CreateConfiguration(self), ApplyConfiguration(self), DeleteConfiguration(self))
         return (*planning, CreateVolume(), DeleteVolume())
+
+    def prepare_drives(self, bmc: Bmc, paths: list[str]) -> Sequence[StepCall]:
+        """A vendor's steps that make these drives fit for the volumes that are planned on them."""
+        return ()
+
+    def after_deletion(self, bmc: Bmc) -> Sequence[StepCall]:
+        """A vendor's steps that end `delete_configuration`."""
+        return ()

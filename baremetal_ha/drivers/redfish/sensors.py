@@ -5,7 +5,7 @@ from collections import defaultdict
 from typing import Final
 
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.documents import dig, is_present, links
+from baremetal_ha.drivers.redfish.documents import dig, entries, is_present, links, text
 from baremetal_ha.model.json import JsonObject
 
 FAN: Final = ("Reading", "ReadingUnits", "MinReadingRange", "MaxReadingRange", "PhysicalContext")
@@ -26,8 +26,7 @@ READING_TYPES: Final = {
 }
 
 
-def read(bmc: Bmc) -> JsonObject:
-    system = bmc.system()
+def read(bmc: Bmc, system: JsonObject) -> JsonObject:
     found: defaultdict[str, JsonObject] = defaultdict(dict)
     found["Extra"] = {name: system.get(name) for name in ("Manufacturer", "Model", "UUID")}
 
@@ -39,20 +38,20 @@ def read(bmc: Bmc) -> JsonObject:
             status = {key.lower(): dig(part, "Status", key) for key in ("State", "Health")}
             found[kind][name] = values | status | more
 
-    for chassis in bmc.chassis(system):
+    for chassis in _chassis(bmc, system):
         thermal, power, at = (
             bmc.follow(chassis, "Thermal"),
             bmc.follow(chassis, "Power"),
             chassis["Id"],
         )
         for kind, fields in (("Fan", FAN), ("Temperature", TEMPERATURE)):
-            for number, part in enumerate(thermal.get(f"{kind}s") or ()):
+            for number, part in enumerate(entries(thermal, f"{kind}s")):
                 member = part.get("MemberId", str(number))
                 add(kind, f"{member}@{at}", part, fields, identity=member)
-        for number, part in enumerate(power.get("PowerSupplies") or ()):
+        for number, part in enumerate(entries(power, "PowerSupplies")):
             add("Power", f"{part.get('MemberId', number)}:{power.get('Id')}@{at}", part, SUPPLY)
         for part in () if thermal else bmc.members(chassis, "Sensors"):
-            if part.get("ReadingType") in READING_TYPES:
+            if text(part, "ReadingType") in READING_TYPES:
                 kind, key = READING_TYPES[part["ReadingType"]]
                 reading = {"identity": part["Id"], key: part.get("Reading")}
                 add(
@@ -60,11 +59,16 @@ def read(bmc: Bmc) -> JsonObject:
                 )
     for storage in bmc.members(system, "Storage"):
         for drive in bmc.each(links(storage, "Drives")):
-            add("Drive", f"{drive['Id']}:{storage['Id']}@{system['Id']}", drive, DRIVE)
+            add("Drive", f"{drive['Id']}:{storage['Id']}@{system.get('Id')}", drive, DRIVE)
     for storage in () if "Drive" in found else bmc.members(system, "SimpleStorage"):
-        for drive in storage.get("Devices") or ():
-            add("Drive", f"{drive.get('Name')}:{storage['Id']}@{system['Id']}", drive, DRIVE)
+        for drive in entries(storage, "Devices"):
+            add("Drive", f"{drive.get('Name')}:{storage['Id']}@{system.get('Id')}", drive, DRIVE)
     return dict(found)
+
+
+def _chassis(bmc: Bmc, system: JsonObject) -> list[JsonObject]:
+    """Those that it names, even if they are shared, since their fans and supplies serve it."""
+    return list(bmc.chassis(system)) or bmc.enclosures(system)
 
 
 def _snake_case(name: str) -> str:

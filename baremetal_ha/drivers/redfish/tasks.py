@@ -9,7 +9,7 @@ import requests
 from sushy.exceptions import HTTPError
 
 from baremetal_ha.drivers.redfish.bmc import Bmc
-from baremetal_ha.drivers.redfish.documents import dig, link, messages, reason
+from baremetal_ha.drivers.redfish.documents import count, link, messages, reason, text
 from baremetal_ha.drivers.redfish.transport import local_path
 from baremetal_ha.model.json import JsonObject
 
@@ -19,6 +19,7 @@ _AWAITS_REBOOT: Final = re.compile(r"schedul|reboot|reset|restart|awaittoactivat
 class Progress(Enum):
     UNKNOWN = auto()
     QUEUED = auto()
+    STARTING = auto()
     RUNNING = auto()
     AWAITING_REBOOT = auto()
     SUCCEEDED = auto()
@@ -45,13 +46,13 @@ def known(bmc: Bmc) -> list[str]:
     return bmc.paths(bmc.follow(service, "Tasks"))
 
 
-def find_new(bmc: Bmc, earlier: list[str], target: str) -> str | None:
-    """The task that a request to `target` started, if only one can be meant."""
+def find_new(bmc: Bmc, earlier: list[str], targets: list[str]) -> str | None:
+    """The task that a request to one of `targets` started, if only one can be meant."""
     new = bmc.each([path for path in known(bmc) if path not in earlier])
     fitting = [
         task["@odata.id"]
         for task in new
-        if local_path(dig(task, "Payload", "TargetUri") or target) == local_path(target)
+        if local_path(text(task, "Payload", "TargetUri") or targets[0]) in map(local_path, targets)
     ]
     return fitting[0] if len(fitting) == 1 else None
 
@@ -82,7 +83,8 @@ def read(bmc: Bmc, path: str) -> TaskReading:
     # Some BMCs show a scheduled job as starting. Any other task in that state may be writing.
     if state == "Starting" and "scheduled" in message.lower():
         return TaskReading(Progress.AWAITING_REBOOT, message)
-    return TaskReading(Progress.RUNNING, message)
+    starting = state == "Starting" and not count(task, "PercentComplete")
+    return TaskReading(Progress.STARTING if starting else Progress.RUNNING, message)
 
 
 def _without_state(response: requests.Response, body: JsonObject) -> Progress:

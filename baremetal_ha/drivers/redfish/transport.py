@@ -2,10 +2,11 @@
 
 import json
 import logging
+import os
 import ssl
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Final
+from typing import BinaryIO, Final
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -25,6 +26,8 @@ from baremetal_ha.outbound.sessions import AnswerTooLarge, protect
 
 MAX_ANSWER_BYTES: Final = 16 * 2**20
 MAX_REDIRECTS: Final = 3
+# Seconds for which a BMC may take no more of an upload.
+UPLOAD_STALL: Final = 60
 
 # Its debug lines hold request bodies, such as a BIOS password, and its errors repeat ours.
 logging.getLogger("sushy").setLevel(logging.CRITICAL)
@@ -46,6 +49,25 @@ class Credential(AuthBase):
 
 
 @dataclass(frozen=True)
+class Upload:
+    """A request's body that is read from a file while it is sent."""
+
+    file: BinaryIO
+    media_type: str
+    head: bytes = b""
+    tail: bytes = b""
+
+    def __len__(self) -> int:
+        return len(self.head) + os.fstat(self.file.fileno()).st_size + len(self.tail)
+
+    def __iter__(self) -> Iterator[bytes]:
+        self.file.seek(0)
+        yield self.head
+        yield from iter(lambda: self.file.read(2**16), b"")
+        yield self.tail
+
+
+@dataclass(frozen=True)
 class Call:
     method: str
     path: str
@@ -54,6 +76,7 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     # A fence, or a protected host's reading.
     urgent: bool = False
+    upload: Upload | None = None
 
 
 def local_path(link: str) -> str:
@@ -131,6 +154,8 @@ class Transport:
                 tls_ciphers=service.tls_ciphers,
             ) as connector:
                 protect(connector._session, self._guard, most=MAX_ANSWER_BYTES)
+                if call.upload:
+                    return self._upload(connector._session, path, call, credential)
                 response: requests.Response = getattr(connector, call.method.lower())(
                     path,
                     data=call.body,
@@ -147,10 +172,29 @@ class Transport:
             raise BmcError(f"Cannot use BMC {service.name}: {refusal}") from None
         except exceptions.ConnectionError as error:
             raise self._explain(error.__context__, call.timeout) from None
-        except urllib3.exceptions.HTTPError as error:
+        except (urllib3.exceptions.HTTPError, requests.RequestException) as error:
             raise self._explain(error, call.timeout) from None
         except (OSError, ValueError) as error:
             raise BmcError(f"Cannot use the TLS settings for BMC {service.name}: {error}") from None
+
+    def _upload(
+        self, session: requests.Session, path: str, call: Call, credential: Credential
+    ) -> requests.Response:
+        """sushy's connector sends only JSON, so this uses the session under it."""
+        assert call.upload
+        url = f"{self._service.scheme}://{self._service.name}{path}"
+        response = session.post(
+            url,
+            data=call.upload,
+            headers={"Content-Type": call.upload.media_type, "OData-Version": "4.0"},
+            auth=credential,
+            verify=self._service.verify,
+            timeout=(UPLOAD_STALL, call.timeout),
+            allow_redirects=False,
+        )
+        _mend_error(response)
+        exceptions.raise_for_response("POST", url, response)
+        return response
 
     def _explain(self, cause: BaseException | None, timeout: float) -> BmcError:
         name, chain = self._service.name, []

@@ -12,6 +12,7 @@ from baremetal_ha.inspection.findings import Findings, InspectionFailed
 from baremetal_ha.inspection.hooks.loading import Hook
 from baremetal_ha.inspection.lldp import parse_tlvs
 from baremetal_ha.model.errors import ConfigurationError
+from baremetal_ha.model.inspection import UNREAD
 from baremetal_ha.model.json import JsonObject
 
 LOG = logging.getLogger(__name__)
@@ -59,10 +60,10 @@ class ValidateInterfaces(Hook):
                     "pxe_enabled": address in pxe,
                     "ipv6_address": (nic.get("ipv6_address") or "").partition("%")[0] or None,
                 }
-        if not usable:
+        if not usable and not findings.from_bmc:
             raise InspectionFailed("no interface in the inventory has a name and a MAC address.")
         chosen = {name: dict(nic) for name, nic in usable.items() if self._chosen(nic, pxe)}
-        if not chosen:
+        if usable and not chosen:
             raise InspectionFailed(f"no interface meets add_ports = {self.options.add_ports}.")
         findings.plugin_data |= {
             "all_interfaces": usable,
@@ -85,6 +86,8 @@ class Ports(Hook):
     def run(self, findings: Findings) -> None:
         pxe, chosen = _pxe_addresses(findings), findings.plugin_data["macs"]
         kept = {"present": mac_addresses(findings.inventory), "added": chosen}
+        if findings.plugin_data.get(UNREAD) or not chosen:
+            kept = {}  # A port's interface may be among what could not be read.
         for address, port in list(findings.ports.items()):
             if address not in kept.get(self.options.keep_ports, [address]):
                 del findings.ports[address]

@@ -47,9 +47,10 @@ class Cpus(Hook):
 
 class Memory(Hook):
     def run(self, findings: Findings) -> None:
-        if (size := _part(findings, "memory").get("physical_mb")) is None:
+        if (size := _part(findings, "memory").get("physical_mb")) is not None:
+            findings.properties["memory_mb"] = int(size)
+        elif not findings.from_bmc:
             raise InspectionFailed("the inventory has no memory.physical_mb.")
-        findings.properties["memory_mb"] = int(size)
 
 
 class ExtraHardware(Hook):

@@ -83,6 +83,11 @@ class Quirks:
     flash_changes_nothing: bool = False
     flash_needs_reboot: bool = False
     flash_needs: tuple[str, ...] = ()  # Parameters that the standard leaves optional.
+    # Properties of the update service: "SimpleUpdate", "MultipartHttpPushUri", "HttpPushUri".
+    takes_images_by: tuple[str, ...] = ("SimpleUpdate",)
+    largest_image: int | None = None
+    push_refusal: int | None = None
+    flash_starts_at_reboot: bool = False  # Its task stays in Starting until then.
     silent_during_flash: bool = False
     unknown_task_reads: int = 0
     web_page_task_reads: int = 0  # A task's URL gives 200 and a page that says to wait.

@@ -2,11 +2,13 @@ import ssl
 from collections.abc import Iterator
 from typing import Self
 
+from baremetal_ha.model.json import JsonObject
 from baremetal_ha.sim.rack.ipmi.bmc import IpmiBmc
 from baremetal_ha.sim.rack.machine import Machine
 from baremetal_ha.sim.rack.network import Network
 from baremetal_ha.sim.rack.pdu import Pdu
 from baremetal_ha.sim.rack.quirks import Quirks
+from baremetal_ha.sim.rack.recorded import RecordedBmc
 from baremetal_ha.sim.rack.redfish.bmc import RedfishBmc
 from baremetal_ha.sim.rack.redfish.http import SYSTEM
 
@@ -60,6 +62,11 @@ class Rack:
                 "ipmi_password": machine.password,
             }
         return machine
+
+    def add_recording(self, pages: JsonObject, port: int = 0) -> RecordedBmc:
+        bmc = RecordedBmc(pages)
+        bmc.url = f"http://{self._network.authority(self._network.listen_tcp(bmc.serve, port))}"
+        return bmc
 
     def add_pdu(self) -> Pdu:
         pdu = Pdu()

@@ -13,7 +13,7 @@ def test_our_mistake_while_talking_to_a_bmc_is_logged_with_its_traceback(lab, mo
     with monkeypatch.context() as patch:
         patch.setattr(power, "power_of", None)
         assert "a bug in baremetal-ha raised TypeError" in node.manage()
-    assert "in _reading" in caplog.text
+    assert "in reading_of" in caplog.text
 
     caplog.clear()
     lab.bmc(machine).routes["GET", SYSTEM] = lambda _: Reply(page=b"[]")

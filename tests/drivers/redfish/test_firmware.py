@@ -2,8 +2,11 @@ import hashlib
 import math
 
 import pytest
+import requests
 
+from baremetal_ha.db.queries.hardware import replace_firmware
 from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.model.hardware import FirmwareComponent
 from baremetal_ha.sim.rack.redfish.firmware import UPDATE
 from baremetal_ha.sim.rack.redfish.http import Refusal
 from baremetal_ha.sim.rack.redfish.tasks import TASKS
@@ -32,6 +35,7 @@ def test_components_are_flashed_in_order_and_only_the_hosts_need_a_reboot(lab):
     reboot = ["ForceOff", "On"]
     assert machine.actions == ["SimpleUpdate", "SimpleUpdate", *reboot, "SimpleUpdate", *reboot]
     assert versions(node) == {"bmc": "2.0", "bios": "3.1", "nic:1": "4.2"}
+    assert {each["initial_version"] for each in node.get("firmware")["firmware"]} == {"1.0"}
 
 
 def test_a_version_that_is_there_already_is_not_flashed(lab):
@@ -83,7 +87,9 @@ def test_bad_settings_flash_nothing(lab):
         ([], "list of 1 to"),
         (["bios"], "must be an object"),
         ([image("bios"), image("psu")], "component in entry 2"),
-        ([image("bios") | {"url": "file:///etc/passwd"}], "url in entry 1"),
+        ([image("bios") | {"url": "file:///etc/passwd"}], "file_url_allowed_paths"),
+        ([image("bios") | {"url": "ssh://images.test/bios"}], "url in entry 1"),
+        ([image("bios", checksum="abc")], "checksum in entry 1"),
         ([image("bios", wait="soon")], "wait in entry 1"),
         ([image("nic:7")], "components are: bios, bmc, nic:1"),
     ]:
@@ -190,7 +196,7 @@ def test_an_image_that_names_no_component_is_verified_and_flashed(open_lab, imag
     def update(*listed):
         return node.run_step("management.update_firmware", firmware_images=listed)
 
-    assert "has the checksum" in update(good, good | {"checksum": "0" * 64})
+    assert "does not match its checksum" in update(good, good | {"checksum": "0" * 64})
     assert "source in entry 1" in update(good | {"source": "swift"})
     assert machine.actions == []
 
@@ -244,3 +250,81 @@ def test_a_conductor_killed_during_a_flash_gives_one_flash_and_a_finished_step(l
     bmc.firmware.finish_flash()
     assert node.outcome() is None
     assert (machine.actions, versions(node)["bios"]) == (["SimpleUpdate", "ForceOff", "On"], "2.0")
+
+
+def test_a_nic_that_starts_its_flash_only_at_a_reboot_gets_one_after_30_seconds(lab):
+    machine, node = lab.add(on=True, flash_starts_at_reboot=True)
+    by_serial = image("nic") | {"component": f"nic:{machine.serial}-NIC"}
+    node.start_step("firmware.update", settings=[by_serial])
+    lab.api.wait_for(node.uuid, provision_state="clean wait")
+    lab.deployment.clock.advance(31)
+
+    assert node.outcome() is None
+    assert (machine.actions, versions(node)["nic:1"]) == (["SimpleUpdate", "ForceOff", "On"], "2.0")
+
+
+def test_an_image_is_pushed_to_a_bmc_that_takes_it_so(lab, images):
+    machine, node = lab.add()
+    firmware = lab.bmc(machine).firmware
+
+    def flash(release, *ways, **quirks):
+        content = f"bmc-{release}.bin".encode() + bytes(range(256)) * 1000 + b"\r\n"
+        url = images.put(f"bmc-{release}.bin", content)
+        vars(machine.quirks).update(takes_images_by=ways, push_refusal=None, largest_image=None)
+        vars(machine.quirks).update(quirks)
+        machine.commands.clear()
+        error = node.run_step("firmware.update", settings=[{"component": "bmc", "url": url}])
+        assert error or firmware.versions["bmc"] == str(release)
+        assert "Push" not in machine.actions or firmware.pushed[-1] == content
+        return error or machine.actions
+
+    multipart, plain, simple = "MultipartHttpPushUri", "HttpPushUri", "SimpleUpdate"
+    assert flash(2, multipart, plain, simple) == ["Push"]
+    assert flash(3, plain) == ["Push"]
+    assert flash(4, plain, simple) == [simple]
+    assert flash(5, multipart, simple, push_refusal=400) == [simple]
+    assert "takes 1000" in flash(6, multipart, largest_image=1000)
+    assert "offers no way" in flash(7)
+    assert firmware.versions["bmc"] == "5"
+
+
+def test_a_push_whose_answer_is_lost_is_not_sent_again_by_another_way(lab, images):
+    machine, node = lab.add(
+        takes_images_by=("MultipartHttpPushUri", "SimpleUpdate"), lost_replies=1
+    )
+    update = {"component": "bios", "url": images.put("bios-2.0.bin", b"bios")}
+    assert node.run_step("firmware.update", settings=[update]) is None
+    assert (machine.actions, versions(node)["bios"]) == (["Push", "On"], "2.0")
+
+
+def test_a_verified_copy_is_served_to_the_bmc_until_the_flash_ends(open_lab, tmp_path):
+    folder = tmp_path / "firmware"
+    folder.mkdir()
+    (folder / "bmc-2.0.bin").write_bytes(b"the image")
+    lab = open_lab(conductor={"file_url_allowed_paths": folder})
+    machine, node = lab.add(flash_seconds=math.inf)
+    update = {"component": "bmc", "url": (folder / "bmc-2.0.bin").as_uri()}
+    assert "checksum" in node.run_step(
+        "firmware.update", settings=[update | {"checksum": "0" * 64}]
+    )
+    assert machine.actions == []
+
+    checksum = hashlib.sha256(b"the image").hexdigest()
+    node.start_step("firmware.update", settings=[update | {"checksum": checksum}])
+    url = eventually(lambda: lab.bmc(machine).firmware.flashing).request.body["ImageURI"]
+    assert requests.get(url, timeout=60).content == b"the image"
+    lab.bmc(machine).firmware.finish_flash()
+
+    assert node.outcome() is None
+    assert requests.get(url, timeout=60).status_code == 404
+
+
+def test_a_nic_that_came_from_ironic_keeps_its_first_version(lab):
+    machine, node = lab.add()
+    theirs = FirmwareComponent(component=f"nic:{machine.serial}-NIC", current_version="0.9")
+    lab.deployment.db.write(lambda tx: replace_firmware(tx, node.uuid, [theirs]))
+    lab.api.move(node.uuid, "manage", "inspect")
+    first = {
+        each["component"]: each["initial_version"] for each in node.get("firmware")["firmware"]
+    }
+    assert first == {"bios": "1.0", "bmc": "1.0", "nic:1": "0.9"}

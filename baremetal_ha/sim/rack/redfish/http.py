@@ -4,7 +4,7 @@ import base64
 import json
 import socket
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
 from typing import Any
@@ -58,6 +58,9 @@ class Request:
     headers: Message
     body: JsonObject
     connection_reused: bool
+    query: str = ""
+    # A body that is not JSON.
+    upload: bytes = b""
 
     @property
     def basic_credentials(self) -> tuple[str, str] | None:
@@ -148,14 +151,18 @@ class _Conversation(BaseHTTPRequestHandler):
     do_POST = do_PATCH = do_DELETE = do_GET
 
     def _read(self) -> Request:
+        content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path, _, query = self.path.partition("?")
+        request = Request(self.command, path.rstrip("/"), self.headers, {}, self._reused, query)
+        if self.headers.get_content_type() in ("multipart/form-data", "application/octet-stream"):
+            return replace(request, upload=content)
         try:
-            body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+            body = json.loads(content or "{}")
         except ValueError:
             body = None
         if not isinstance(body, dict):
             raise Refusal(400, "MalformedJSON", "The request body is not a JSON object.")
-        path = self.path.partition("?")[0].rstrip("/")
-        return Request(self.command, path, self.headers, body, self._reused)
+        return replace(request, body=body)
 
     def log_message(self, format: str, *args: object) -> None:
         pass

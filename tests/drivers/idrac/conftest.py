@@ -1,0 +1,1 @@
+from tests.harness.bmcs import lab, open_lab  # noqa: F401
