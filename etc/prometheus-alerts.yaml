@@ -6,17 +6,24 @@ groups:
       - alert: BaremetalHaServersAtRisk
         expr: |
           max without (instance) (
-            baremetal_ha_alarms{kind=~"outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
+            baremetal_ha_alarms{kind=~"servers down|outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
           ) > 0
         labels: {severity: critical}
         annotations:
           summary: 'Servers of segment {{ $labels.segment }} may be down until you act: {{ $labels.kind }}.'
           runbook: 'doc/how-to/runbooks.md#{{ reReplaceAll " " "-" $labels.kind }}'
 
+      - alert: BaremetalHaHostFailed
+        expr: max without (instance) (baremetal_ha_host_failed) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: 'Host {{ $labels.host }} of segment {{ $labels.segment }} has failed, and is not back in service.'
+          runbook: doc/how-to/runbooks.md#baremetalhahostfailed
+
       - alert: BaremetalHaAlarm
         expr: |
           max without (instance) (
-            baremetal_ha_alarms{kind!~"outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
+            baremetal_ha_alarms{kind!~"host failed|servers down|outage|host down|host silent|brake|fence unproved|confirmation needed|restart blocked|server left|nova slow|recovery failed"}
           ) > 0
         for: 2m
         labels: {severity: warning}
@@ -91,15 +98,15 @@ groups:
           summary: No engine is running, so no failed host is recovered.
           runbook: doc/how-to/runbooks.md#baremetalhanoengine
 
-      # Nothing tells a crash from a planned stop, so an absence is news only for an hour.
+      # A member that stays away for an hour counts as retired.
       - alert: BaremetalHaMemberDown
         expr: |
-          max without (instance) (baremetal_ha_member_up) == 0
+          max without (instance) (baremetal_ha_member_died) == 1
           and max without (instance) (baremetal_ha_member_lease_age_seconds) < 3600
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: 'The {{ $labels.role }} {{ $labels.name }} has stopped or died.'
+          summary: 'The {{ $labels.role }} {{ $labels.name }} has died.'
           runbook: doc/how-to/runbooks.md#baremetalhamemberdown
 
       - alert: BaremetalHaApiErrors

@@ -28,7 +28,7 @@ DELEGATED: Final = {
     "ramdisk": ("ramdisk.command", "build the agent's kernel and ramdisk, as the default"),
     "import": ("importing", "copy the records of an Ironic or a Masakari"),
     "status": ("operate.command", "the fleet, the services and the recoveries, on one screen"),
-    "explain": ("operate.command", "what a node or a recovery waits for, and what to do"),
+    "explain": ("operate.command", "what ails a node, a host or a recovery, and what to do"),
     "doctor": ("doctor.command", "try the configuration, what it names, and each host's fence"),
     "simulate": ("simulate", "run simulated servers for a service that has no hardware"),
     "segment": ("operate.command", "a segment's recovery settings, and whether a failure fits"),
@@ -41,6 +41,7 @@ DELEGATED: Final = {
     "inventory": ("fleet.command", "export the nodes' hardware as CSV or JSON"),
     "erasure": ("fleet.command", "the records of erased disks, which outlive their nodes"),
     "brake": ("operate.command", "the brake on erasing many deployed nodes, and its release"),
+    "report": ("operate.command", "failures, their causes and the servers' downtime in a period"),
     "audit": ("operate.command", "who changed what, when and why"),
     "alarm": ("operate.command", "what needs an operator"),
 }

@@ -12,6 +12,7 @@ from typing import Any, Final, TextIO
 
 from prettytable import PrettyTable
 
+from baremetal_ha.model.explanation import duration
 from baremetal_ha.model.json import JsonObject
 
 LABEL_WIDTH: Final = 13
@@ -45,17 +46,7 @@ def agrees(question: str) -> bool:
 
 def span(start: str, end: str) -> str:
     """The time between two of an API's timestamps, in its two largest units."""
-    seconds = max(
-        0, int((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds())
-    )
-    for large, size, small, part in (
-        ("d", 86400, "h", 3600),
-        ("h", 3600, "min", 60),
-        ("min", 60, "s", 1),
-    ):
-        if seconds >= size:
-            return f"{seconds // size} {large} {seconds % size // part} {small}"
-    return f"{seconds} s"
+    return duration((datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds())
 
 
 def labelled(label: str, text: str) -> str:

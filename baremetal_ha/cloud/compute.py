@@ -151,6 +151,9 @@ class Compute(Protocol):
 
     def server(self, server_id: str) -> Server | None: ...
 
+    def guest_runs(self, server_id: str) -> bool | None:
+        """Its hypervisor's word, now. None if Nova or its policy does not let us ask."""
+
     def stopped_by_nova(self, server_id: str) -> bool:
         """Whether its last stop was Nova's own, as after a crash, and not a user's."""
 

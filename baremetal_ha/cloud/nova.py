@@ -129,6 +129,16 @@ class Nova:
                     return None
                 raise CloudUnavailable("Something other than Nova answered HTTP 404.") from error
 
+    def guest_runs(self, server_id: str) -> bool | None:
+        with translated("Nova", f"show the diagnostics of server {server_id}"):
+            try:
+                self._nova.client.get(f"/servers/{quote(server_id, safe='')}/diagnostics")
+            except exceptions.Conflict:
+                return False
+            except (exceptions.Forbidden, exceptions.HTTPNotImplemented):
+                return None
+            return True
+
     def stopped_by_nova(self, server_id: str) -> bool:
         stops = [action for action in self.actions(server_id) if action.name == "stop"]
         return bool(stops) and stops[0].by_nova

@@ -215,7 +215,10 @@ class Membership:
             return MEMBERS.update(tx, me, **renewal), now
         if me.session is not None and self._leases.seconds_left(me, now) > 0:
             return None, now
-        return MEMBERS.update(tx, me, session=new_uuid(), **renewal, **self._offer), now
+        # Nobody else has seen the earlier lease run out, as when a lone process is restarted.
+        died_at = me.renewed_at if me.session else me.died_at
+        changes = {"session": new_uuid(), "died_at": died_at, **renewal, **self._offer}
+        return MEMBERS.update(tx, me, **changes), now
 
     def _note_contact(self, now: datetime, asked: float) -> None:
         """Grant a lease of grace after an outage, a stall, or a jump of the database's clock."""
@@ -237,7 +240,7 @@ class Membership:
             if self._leases.seconds_left(member, now) > 0 or time.monotonic() < self._grace_until:
                 online.append(member)
             else:
-                MEMBERS.update(tx, member, session=None)
+                MEMBERS.update(tx, member, session=None, died_at=now)
                 words = ("%s %s is dead: its lease ran out", member.role, member.name)
                 tx.after_commit(partial(LOG.warning, *words))
         return online

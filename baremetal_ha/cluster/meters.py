@@ -56,7 +56,7 @@ class Meters:
             self._operation_time.labels(kind).observe(seconds)
 
     def work_ended(self, work: Work) -> None:
-        self._works.labels(work.flow, work.status).inc()
+        self._works.labels(work.flow, work.outcome).inc()
         if work.status is Status.FINISHED and work.updated_at:
             seconds = (work.updated_at - work.created_at).total_seconds()
             self._work_time.labels(work.flow).observe(seconds)

@@ -8,7 +8,7 @@ from typing import Final
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller
 from baremetal_ha.db.admin import purge
-from baremetal_ha.db.queries import audit
+from baremetal_ha.db.queries import audit, downtime
 
 LOG = logging.getLogger(__name__)
 
@@ -34,6 +34,9 @@ class Retention(Poller):
         now, deleted = self._clock.now(), dict[str, int]()
         if days := self._options.recovery_days:
             deleted |= purge.purge(self._db, now - timedelta(days=days), MOST_AT_ONCE)
+            for rows in (downtime.FAILURES, downtime.OUTAGES):
+                old = partial(downtime.delete_older, rows, now - timedelta(days=days), MOST_AT_ONCE)
+                deleted[rows.noun] = self._db.write(old)
         if days := self._options.audit_days:
             old = partial(audit.delete_older, now - timedelta(days=days), MOST_AT_ONCE)
             deleted[audit.AUDIT.noun] = self._db.write(old)

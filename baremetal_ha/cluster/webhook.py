@@ -154,8 +154,8 @@ def _describe(alarm: Alarm, event: AlarmEvent, tx: Tx) -> JsonObject:
     segment = SEGMENTS.find(tx, uuid=alarm.segment_uuid)
     subject = alarm.host_name or (segment.name if segment else alarm.segment_uuid or "the site")
     text = f"Alarm {event} for {subject}: {alarm.kind}."
-    if event is AlarmEvent.RAISED:
-        text = f"{text} {alarm.message}"
+    if detail := alarm.message if event is AlarmEvent.RAISED else alarm.outcome:
+        text = f"{text} {detail}"
     return {
         "id": f"{alarm.uuid}:{event}",
         "event": event,

@@ -148,7 +148,8 @@ _RETENTION = [
         default=400,
         min=0,
         max=36500,
-        help="Days for which a recovery, a job or an alarm is kept after its end. 0 keeps all.",
+        help="Days for which a recovery, a job, an alarm, a host's failure or a server's outage is "
+        "kept after its end. 0 keeps all.",
     ),
     cfg.FloatOpt(
         "interval", default=3600, min=0.05, help="Seconds between looks for records to delete."

@@ -42,6 +42,10 @@ class Stale(Exception):
     """The row changed after it was read. `Database.write` runs the transaction again."""
 
 
+class WouldWrite(Exception):
+    """A rehearsal has come to its first write."""
+
+
 class DatabaseUnavailable(Unavailable):
     pass
 
@@ -52,6 +56,8 @@ class Tx:
     now: datetime
     committed: list[Callable[[], object]] = field(default_factory=list)
     closing: dict[Callable[["Tx", list[Any]], object], list[Any]] = field(default_factory=dict)
+    # It only finds out whether an order would be refused, and ends at the first write.
+    rehearsal: bool = False
 
     def before_commit(self, action: Callable[["Tx", list[T]], object], item: T) -> None:
         """Run `action` once, last in this transaction, with all the items that it was given."""

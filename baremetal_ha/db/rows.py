@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from baremetal_ha.db import packing
 from baremetal_ha.db.audit.journal import Journal
 from baremetal_ha.db.audit.rules import rule_for
-from baremetal_ha.db.database import Stale, Tx
+from baremetal_ha.db.database import Stale, Tx, WouldWrite
 from baremetal_ha.model.errors import Conflict, NotFound
 from baremetal_ha.model.record import Record
 
@@ -138,6 +138,8 @@ class Rows(Generic[R]):
             raise Stale
 
     def delete_where(self, tx: Tx, /, *where: Condition, **equal: Any) -> int:
+        if tx.rehearsal:
+            raise WouldWrite
         if self._journal and self._journal.rule.deletion:
             for record in self.select(tx, *where, **equal):
                 self._note_deletion(tx, record)
@@ -216,6 +218,8 @@ class Rows(Generic[R]):
     def _write(
         self, tx: Tx, statement: sa.UpdateBase, values: dict[str, Any], record: R
     ) -> sa.CursorResult[Any]:
+        if tx.rehearsal:
+            raise WouldWrite
         try:
             return tx.sql.execute(statement, {k: _storable(v) for k, v in values.items()})
         except sa.exc.IntegrityError as error:

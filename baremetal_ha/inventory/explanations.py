@@ -11,7 +11,7 @@ from baremetal_ha.conductor.operations.kinds import KIND_OF_BUSY_STATE, KINDS
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.operations import OPERATIONS
-from baremetal_ha.db.queries.recovery import JOBS
+from baremetal_ha.db.queries.recovery import JOBS, confirmers
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.missing_agent import with_missing_agent
 from baremetal_ha.inventory.transitions import TRANSITIONS
@@ -72,6 +72,8 @@ class NodeFacts:
     now: datetime
     # The brake on destruction has kept its disks from being erased.
     erasure_held: bool = False
+    # The operator whose word stands in for the proof of its fence.
+    confirmer: str | None = None
 
     def advise(self, text: str, action: str) -> Advice:
         return Advice(text, command(f"openstack baremetal node {action}", self.node.label))
@@ -97,7 +99,9 @@ class NodeExplanations:
             fencing = FENCE_STATES.find(tx, node_uuid=node.uuid)
             tested = JOBS.count(tx, uuid=node.held_by, status=UNFINISHED) > 0
             held = braking.is_held(tx, node)
-            told = explain(NodeFacts(node, operation, fencing, tested, conductor, tx.now, held))
+            confirmer = fencing.confirmer(confirmers(tx, [fencing])) if fencing else None
+            facts = NodeFacts(node, operation, fencing, tested, conductor, tx.now, held, confirmer)
+            told = explain(facts)
             return with_missing_agent(told, tx, caller, node, operation)
 
         return self._db.read(gather)
@@ -237,6 +241,9 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
     host = facts.node.protected_host or ""
     if fencing.held_by:
         proof = "It is proved off." if fencing.fenced_at else "It is not proved off yet."
+        if facts.confirmer:
+            proof = f"{facts.confirmer} has confirmed that it is off."
+        proved = fencing.fenced_at or facts.confirmer
         holder = "fence test" if facts.under_fence_test else "recovery"
         advice = [
             Advice(f"To see that {holder}:", command("baremetal-ha explain", fencing.held_by)),
@@ -246,7 +253,7 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
             told,
             summary=f"It is the machine of host {host}, and a {holder} holds it off. {proof}",
             needs_operator=not facts.under_fence_test,
-            waiting_for="the host's release" if fencing.fenced_at else "proof that it is off",
+            waiting_for="the host's release" if proved else "proof that it is off",
             since=fencing.fenced_at or fencing.held_at,
             request_id=fencing.request_id,
             advice=advice[:1] if facts.under_fence_test else advice,

@@ -38,7 +38,9 @@ class Search:
 class MemberLoad(Member):
     alive: bool
     lease_left: float
+    # Operations that hold a worker now, and all that it sees to, those that wait included.
     running: int
+    under_way: int
     # None for a member that is no conductor.
     queued: int | None
     nodes: int | None
@@ -59,10 +61,12 @@ class Overview:
         self._policy = policy
         self._shares: tuple[Hashable, float, Counter[str | None]] = (None, 0.0, Counter())
 
-    def summary(self, caller: Caller) -> tuple[datetime, Census]:
+    def summary(self, caller: Caller) -> tuple[datetime, Census, str | None]:
+        """Also gives the project, if the counts are only of its nodes."""
         visible = self._visible(caller)
+        project = (caller.project_name or caller.project_id) if visible else None
         return self._runtime.db.read(
-            lambda tx: (tx.now, overview.census(tx, *visible, with_errors=not visible))
+            lambda tx: (tx.now, overview.census(tx, *visible, with_errors=not visible), project)
         )
 
     def search(
@@ -94,7 +98,9 @@ class Overview:
         lease = self._runtime.conf.cluster.lease_duration
         known = sorted(MEMBERS.select(tx), key=lambda member: (member.role, member.name))
         living = [member for member in known if is_alive(tx, member, lease)]
-        shares = self._shares_of(tx, Ring(m for m in living if m.role is Role.CONDUCTOR))
+        ring = Ring(member for member in living if member.role is Role.CONDUCTOR)
+        shares = self._shares_of(tx, ring)
+        busy = Counter(ring.owner(*node) for node in overview.ring_keys(tx, of_operations=True))
         running, queued = overview.running_by_session(tx), overview.queued_by_conductor(tx)
 
         def load(member: Member) -> MemberLoad:
@@ -105,6 +111,7 @@ class Overview:
                 alive=alive,
                 lease_left=round(min(lease, lease - age), 1) if alive else 0,
                 running=running[member.session or ""],
+                under_way=busy[member.name] if conducts else running[member.session or ""],
                 queued=queued[member.name] if conducts else None,
                 nodes=shares[member.name] if conducts else None,
             )

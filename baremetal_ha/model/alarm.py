@@ -11,6 +11,8 @@ from baremetal_ha.model.record import PublicRecord, Record
 class AlarmKind(StrEnum):
     SILENT = "host silent"
     DOWN = "host down"
+    HOST_FAILED = "host failed"
+    SERVERS_DOWN = "servers down"
     OUTAGE = "outage"
     BRAKE = "brake"
     UNENCRYPTED = "passwords unencrypted"
@@ -56,6 +58,8 @@ class Alarm(PublicRecord):
     # Unique while the alarm is raised.
     open_key: str | None = None
     cleared_at: datetime | None = None
+    # How it ended, where there is more to say than that it has.
+    outcome: str | None = None
     request_id: str | None = field(default_factory=request_ids.current)
     # The last event that the webhook's receiver has taken.
     announced: AlarmEvent | None = None

@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from baremetal_ha.model.downtime import ServerOutage
+from baremetal_ha.model.health import Problem
+from baremetal_ha.model.recovery import Work
+
 
 class Progress(StrEnum):
     DONE = "done"
@@ -24,6 +28,18 @@ class ShownStep:
 class Advice:
     text: str
     command: str | None = None
+    # The name of the offer that does the same.
+    action: str | None = None
+
+
+@dataclass(frozen=True)
+class Offer:
+    """An order, which a POST to `path` gives."""
+
+    name: str
+    path: str
+    # Why it would be refused now, or would do nothing.
+    obstacle: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +61,12 @@ class Explanation:
     request_id: str | None = None
     steps: Sequence[ShownStep] = ()
     advice: Sequence[Advice] = ()
+    # The rest is for hosts, recoveries and jobs. It tells of the host as it is now.
+    offers: Sequence[Offer] = ()
+    problems: Sequence[Problem] = ()
+    servers_down: Sequence[ServerOutage] = ()
+    # For a host: the recovery or job that matters now.
+    work: Work | None = None
 
 
 def shown_steps(names: Sequence[str], cursor: int, at_cursor: Progress) -> list[ShownStep]:
@@ -59,3 +81,20 @@ def command(words: str, subject: str) -> str:
 
 def sentence(text: str) -> str:
     return f"{text.rstrip('. ')}."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units."""
+    whole = max(0, int(seconds))
+    for large, size, small, part in (
+        ("d", 86400, "h", 3600),
+        ("h", 3600, "min", 60),
+        ("min", 60, "s", 1),
+    ):
+        if whole >= size:
+            return f"{whole // size} {large} {whole % size // part} {small}"
+    return f"{whole} s"

@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -52,6 +53,11 @@ class FenceState(Record):
     fence_error: str | None = None
     # Cleared once a released machine reads on.
     power_on_wanted: bool = False
+
+    def confirmer(self, confirmers: Mapping[str | None, str | None]) -> str | None:
+        """Whose word stands in for the proof. A BMC that reads on refutes it."""
+        refuted = self.power is Power.ON and not self.bmc_error
+        return None if refuted or self.fenced_at else confirmers.get(self.held_by)
 
     @property
     def other_machine(self) -> str | None:

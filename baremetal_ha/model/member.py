@@ -24,6 +24,8 @@ class Member(Record):
     # Names one unbroken lease. None once the member has left or been declared dead.
     session: str | None = None
     renewed_at: datetime
+    # When it was last found to have lost its lease, so that its work went to others.
+    died_at: datetime | None = None
     # It is ending the work that it has, and the ring gives it no more.
     leaving: bool = False
     conductor_group: str = ""
@@ -31,6 +33,11 @@ class Member(Record):
     workers: int = 0
     # For a conductor, {hardware type: {interface kind: {"default": name, "enabled": [name]}}}.
     hardware_types: JsonObject = field(default_factory=dict)
+
+    @property
+    def has_died(self) -> bool:
+        """For a member that is not alive: it did not leave by itself."""
+        return bool(self.session or (self.died_at and self.died_at >= self.renewed_at))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -176,6 +176,7 @@ class Status(StrEnum):
 
 
 UNFINISHED: Final = (Status.NEW, Status.RUNNING, Status.ERROR)
+CANCELLED: Final = "cancelled"
 
 
 class TaskState(StrEnum):
@@ -250,6 +251,11 @@ class Work(PublicRecord):
     def subject_uuid(self) -> str:
         """Of its host, or of its segment if it has no host."""
         return self.host_uuid or self.segment_uuid
+
+    @property
+    def outcome(self) -> str:
+        """Its status, in which Masakari's clients know cancelled work only as failed."""
+        return CANCELLED if self.status is Status.FAILED and self.cancelled_by else self.status
 
     def has(self, kind: type[WorkState]) -> bool:
         return kind.key in self.state
@@ -363,6 +369,7 @@ class VMove(PublicRecord):
     work_uuid: str
     instance_uuid: str
     instance_name: str
+    project_id: str | None = None
     source_host: str
     dest_host: str | None = None
     start_time: datetime | None = None

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from baremetal_ha.db.queries.recovery import HOSTS, JOBS, TIMELINE, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS, JOBS, TIMELINE
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.recovery import Job, JobKind, TimelineEntry, VMove
+from baremetal_ha.model.recovery import Job, JobKind, TimelineEntry
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.engine import orders
@@ -55,10 +55,6 @@ class Jobs(UseCase):
     def timeline(self, caller: Caller, uuid: str) -> Sequence[TimelineEntry]:
         job = self.get(caller, uuid)
         return self._db.read(lambda tx: TIMELINE.select(tx, work_uuid=job.uuid))
-
-    def moves(self, caller: Caller, uuid: str) -> Sequence[VMove]:
-        self._require(caller, "vmoves:index")
-        return self._db.read(lambda tx: VMOVES.select(tx, work_uuid=JOBS.get(tx, uuid).uuid))
 
     def _allowed(self, caller: Caller, kind: JobKind) -> JobFlow:
         flow = JOB_FLOWS[kind]

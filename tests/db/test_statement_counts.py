@@ -39,7 +39,7 @@ PASSES_OVER_ALL = {
 }
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,
-    "detection": 8,
+    "detection": 10,
     "engine": 1,
     "fault recovery": 1,
     "fences": 2,

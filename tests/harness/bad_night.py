@@ -101,6 +101,7 @@ class BadNight:
                 name=self._say(name),
                 session=f"{role} {name}" if alive else None,
                 renewed_at=self._ago(0 if alive else 400),
+                died_at=None if alive else self._ago(390),
                 **offer if role == "conductor" else {},
             )
             self._add(MEMBERS, member)

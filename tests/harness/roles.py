@@ -151,7 +151,7 @@ BARE_METAL = [
         ]
     ),
     *gets(EVERYBODY, "nodes/detail", "ports/detail", "portgroups/detail"),
-    *gets(EVERYBODY, "fleet", "fleet/nodes"),
+    *gets(EVERYBODY, "fleet", "fleet/nodes", "health"),
     *gets(SYSTEM_READER, "volume", "members"),
     Row("GET /v1/audit", SYSTEM_READER | ANY_ADMIN),
     *gets(SYSTEM_READER, "baseline", "erasures"),
@@ -281,6 +281,8 @@ INSTANCE_HA_READERS = {
     # Masakari shows its version document to anybody with a token.
     "GET /v1/versions/$uuid": EVERYBODY,
     "GET /v1/audit": SYSTEM_READER | ANY_ADMIN,
+    "GET /v1/health": EVERYBODY,
+    "GET /v1/outages": ANY_ADMIN | who(owner="reader", lessee="reader"),
 }
 # Every other route of the Instance HA API is for admins. These need a body to get that far.
 _REPORT = {

@@ -156,7 +156,9 @@ class Site(ABC):
         return any(text in entry["message"] for entry in self.timeline(uuid))
 
     def alarms(self):
-        found = self.ha.get("/v1/alarms")["alarms"]
+        """But those that every failure raises, however well it is recovered."""
+        raised = self.ha.get("/v1/alarms")["alarms"]
+        found = [each for each in raised if each["kind"] not in ("host failed", "servers down")]
         return sorted((alarm["kind"], alarm["host_name"] or "") for alarm in found)
 
     def start_job(self, host, verb):

@@ -25,6 +25,7 @@ RISING, GONE = f"0+9x{MINUTES}", None
 # What makes each alert fire, and no other: a value for the series that have a name and labels.
 CAUSES = {
     "ServersAtRisk": [("alarms", {"kind": "fence unproved"}, 1)],
+    "HostFailed": [("host_failed", {"host": "compute-1"}, 1)],
     "Alarm": [("alarms", {"kind": "flapping"}, 1)],
     "RecoverySlow": [("recovery_age_seconds", {"kind": "COMPUTE_HOST"}, 901)],
     "SegmentPaused": [("segment_paused", {"segment": "lab"}, 1)],
@@ -34,7 +35,7 @@ CAUSES = {
     "DatabaseDown": [("database_up", {"instance": "a"}, 0)],
     "NoConductor": [("members", {"role": "conductor"}, 0), ("nodes_unserved", {}, 9)],
     "NoEngine": [("members", {"role": "engine"}, 0)],
-    "MemberDown": [("member_up", {"name": "ctl-3"}, 0)],
+    "MemberDown": [("member_died", {"name": "ctl-3"}, 1)],
     "ApiErrors": [("http_requests_total", {"instance": "a", "status": "503"}, RISING)],
     "WebhookStuck": [("webhook_delay_seconds", {}, 301)],
     "NodesUnserved": [("nodes_unserved", {}, 9)],
@@ -47,7 +48,8 @@ CAUSES = {
 HARMLESS = {
     "nothing": [],
     "no engine where no host is protected": [("members", {"role": "engine"}, 0), ("hosts", {}, 0)],
-    "a member that left long ago": [("member_up", {}, 0), ("member_lease_age_seconds", {}, 4000)],
+    "a member that left long ago": [("member_died", {}, 1), ("member_lease_age_seconds", {}, 4000)],
+    "a failure, whose alarm has a rule of its own": [("alarms", {"kind": "host failed"}, 1)],
     "as many successes as failures": [("operations_ended_total", {}, RISING)],
     "a release that waits for a boot": [("recovery_age_seconds", {"kind": "release"}, 1500)],
     "clients' mistakes": [("http_requests_total", {"status": "404"}, RISING)],
@@ -57,7 +59,8 @@ CALM = [
     ("alarms", {}, 0),
     ("segment_paused", {}, 0),
     ("hosts", {"standing": "not linked"}, 0),
-    ("member_up", {}, 1),
+    ("member_died", {}, 0),
+    ("host_failed", {}, 0),
     ("nodes_of_concern", {}, 0),
     ("nodes_unserved", {}, 0),
     ("operation_delay_seconds", {}, 0),
@@ -68,7 +71,8 @@ CALM = [
 
 def add_webhook_and_alarm(tx):
     WEBHOOKS.insert(tx, Webhook(name=NAME, owner="engine ctl-1"))
-    alarms.sound(tx, AlarmKind.FLAPPING, HOSTS.find(tx, name="compute-1"), "It fails often.")
+    for kind in (AlarmKind.FLAPPING, AlarmKind.HOST_FAILED):
+        alarms.sound(tx, kind, HOSTS.find(tx, name="compute-1"), "It fails often.")
 
 
 @pytest.fixture

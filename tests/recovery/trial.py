@@ -254,7 +254,9 @@ class Trial:
 
     def _unexplained(self, trust_alarms):
         alarms = self.world.db.read(lambda tx: ALARMS.select(tx, cleared_at=None))
-        warned = {alarm.host_name for alarm in alarms} if trust_alarms else set()
+        # The alarms that every failure raises do not say what is stuck.
+        asking = [alarm for alarm in alarms if alarm.kind not in ("host failed", "servers down")]
+        warned = {alarm.host_name for alarm in asking} if trust_alarms else set()
         wrong = [(work.host_name, work.awaiting) for work in self.open_work()]
         for server in self.servers:
             state, locked = self.found[server.id]

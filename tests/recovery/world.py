@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -126,6 +127,7 @@ class World:
     def join(self, role):
         name = f"member-{next(self._numbers)}"
         member = Member(role=role, name=name, session=new_uuid(), renewed_at=self.clock.now())
+        member = replace(member, hardware_types={"redfish": {}})
         return self.db.write(lambda tx: MEMBERS.insert(tx, member)).session
 
     def evict(self, engine):

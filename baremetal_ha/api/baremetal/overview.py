@@ -29,6 +29,8 @@ MAX_WORDS: Final = 8
 _SECONDS: Final = Schema({"type": "number"})
 _SUMMARY: Final = Object(
     Field("time", Timestamp()),
+    # Set if the caller sees only this project's nodes.
+    Field("project", Nullable(Text())),
     Field("total", Integer()),
     Field("attention", Integer()),
     *(Field(name, JsonObject()) for name in ("states", "power", "concerns")),
@@ -83,7 +85,9 @@ _MEMBER: Final = Resource(
     Field("renewed_at", Timestamp()),
     Field("lease_left", _SECONDS),
     Field("workers", Nullable(Integer()), read=lambda member, _: member.workers or None),
+    Field("died_at", Nullable(Timestamp())),
     Field("running", Integer()),
+    Field("under_way", Integer()),
     Field("queued", Nullable(Integer())),
     Field("nodes", Nullable(Integer())),
 )
@@ -106,9 +110,10 @@ class OverviewController(Controller):
 
     @expose("GET", returns=Object(Field("fleet", _SUMMARY)))
     def index(self, call: ApiCall) -> Response:
-        now, census = self._overview.summary(call.caller)
+        now, census, project = self._overview.summary(call.caller)
         fleet = {
             "time": now.isoformat(),
+            "project": project,
             "total": census.states.total(),
             "attention": sum(census.concerns[concern] for concern in NEEDS_ATTENTION),
             "states": dict(census.states.most_common()),

@@ -28,6 +28,7 @@ from baremetal_ha.api.baremetal.node_explanation import NodeExplanationControlle
 from baremetal_ha.api.baremetal.passwords import BmcPasswordController
 from baremetal_ha.api.baremetal.ports import PortgroupsController, PortsController
 from baremetal_ha.api.baremetal.vifs import VifsController
+from baremetal_ha.api.health import SiteHealthController
 from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.monitoring.metrics import MetricsController
 from baremetal_ha.api.routing import Controller, Route, expose
@@ -54,6 +55,7 @@ from baremetal_ha.inventory.templates import DeployTemplates, Runbooks
 from baremetal_ha.inventory.vifs import Vifs
 from baremetal_ha.inventory.volumes import VolumeConnectors, VolumeTargets
 from baremetal_ha.policy.enforcer import Policy
+from baremetal_ha.recovery.reporting.health import SiteHealth
 
 
 class BareMetalRoot(HealthController):
@@ -92,6 +94,7 @@ class V1Controller(Controller):
         self.lookup = ramdisk.LookupController(agents)
         self.heartbeat = ramdisk.HeartbeatController(agents)
         self.continue_inspection = ContinueInspectionController(InspectionReports(runtime))
+        self.health = SiteHealthController(SiteHealth(*needs))
         self.audit = AuditController(Audit(*needs))
         self.baseline = BaselineController(Baselines(*needs))
         self.erasures = ErasuresController(Erasures(*needs))

@@ -5,16 +5,16 @@ from functools import partial
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
-from baremetal_ha.api.explanation import EXPLANATION, explained
+from baremetal_ha.api.explanation import WITH_ACTIONS, explained_with_actions
 from baremetal_ha.api.fields import Field, Filter
-from baremetal_ha.api.instance_ha.notifications import VMOVE
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import TIMESTAMPS, Resource
 from baremetal_ha.api.routing import Controller, Route, always, expose
-from baremetal_ha.api.types import Bool, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
+from baremetal_ha.api.types import Bool, Choice, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import (
+    CANCELLED,
     EntryKind,
     Job,
     JobKind,
@@ -27,7 +27,7 @@ from baremetal_ha.model.recovery import (
 from baremetal_ha.recovery.flows.roll.request import Paused
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
-from baremetal_ha.recovery.reporting.explanations import WorkExplanations
+from baremetal_ha.recovery.reporting.explanations import Explanations
 from baremetal_ha.recovery.segments.protection import Protection
 
 _WORK: Final = (
@@ -35,6 +35,7 @@ _WORK: Final = (
     Field("host_name", Text(), filter=Filter.EQUALS),
     Field("segment_uuid", Uuid(), filter=Filter.EQUALS),
     Field("status", OneOf(Status), filter=Filter.EQUALS),
+    Field("outcome", Choice(*Status, CANCELLED), read=lambda work, _: work.outcome),
     Field("awaiting", Nullable(Text())),
     Field("message", Nullable(Text())),
     Field("cancelled_by", Nullable(Text())),
@@ -78,7 +79,6 @@ WAITING_SERVER: Final = Resource(
     Field("reason", Text(), attribute="stays_because"),
 )
 WAITING: Final = wrapped("servers", ListOf(WAITING_SERVER, max_items=2**31))
-MOVES: Final = wrapped("moves", ListOf(VMOVE.resource, max_items=2**31))
 TIMELINE: Final = wrapped("timeline", ListOf(ENTRY, max_items=2**31))
 ALARMS: Final = Pages(
     "alarms",
@@ -92,6 +92,7 @@ ALARMS: Final = Pages(
         Field("work_uuid", Nullable(Uuid())),
         Field("created_at", Timestamp()),
         Field("cleared_at", Nullable(Timestamp())),
+        Field("outcome", Nullable(Text())),
     ),
     Field("all", Bool(), default=False),
 )
@@ -100,9 +101,11 @@ ALARMS: Final = Pages(
 class RecoveriesController(Controller):
     _value = "recovery_id"
 
-    def __init__(self, notifications: Notifications, explanations: WorkExplanations) -> None:
+    def __init__(
+        self, notifications: Notifications, explanations: Explanations, **of_each: Controller
+    ) -> None:
         self._notifications = notifications
-        self._item = RecoveryController(notifications, explanations)
+        self._item = RecoveryController(notifications, explanations, **of_each)
 
     @expose("GET", query=RECOVERIES.query, returns=RECOVERIES.answer)
     def index(self, call: ApiCall) -> Response:
@@ -111,9 +114,12 @@ class RecoveriesController(Controller):
 
 
 class RecoveryController(Controller):
-    def __init__(self, notifications: Notifications, explanations: WorkExplanations) -> None:
+    def __init__(
+        self, notifications: Notifications, explanations: Explanations, **children: Controller
+    ) -> None:
         post = partial(Route, "POST", returns=RECOVERY.answer, status=202, urgent=always)
-        super().__init__(**{name: Controller(post(partial(self._order, name))) for name in ORDERS})
+        orders = {name: Controller(post(partial(self._order, name))) for name in ORDERS}
+        super().__init__(**orders, **children)
         self._notifications, self._explanations = notifications, explanations
 
     def _order(self, name: str, call: ApiCall, uuid: str) -> Response:
@@ -132,15 +138,15 @@ class RecoveryController(Controller):
         moves = self._notifications.waiting_for_host(call.caller, uuid)
         return ok({"servers": [WAITING_SERVER.render(move, call) for move in moves]})
 
-    @expose("GET", returns=EXPLANATION)
+    @expose("GET", returns=WITH_ACTIONS)
     def explanation(self, call: ApiCall, uuid: str) -> Response:
-        return explained(self._explanations.recovery(call.caller, uuid), call)
+        return explained_with_actions(self._explanations.recovery(call.caller, uuid), call)
 
 
 class JobsController(Controller):
     _value = "job_id"
 
-    def __init__(self, jobs: Jobs, explanations: WorkExplanations, **of_each: Controller) -> None:
+    def __init__(self, jobs: Jobs, explanations: Explanations, **of_each: Controller) -> None:
         self._jobs = jobs
         self._item = JobController(jobs, explanations, **of_each)
 
@@ -150,7 +156,7 @@ class JobsController(Controller):
 
 
 class JobController(Controller):
-    def __init__(self, jobs: Jobs, explanations: WorkExplanations, **children: Controller) -> None:
+    def __init__(self, jobs: Jobs, explanations: Explanations, **children: Controller) -> None:
         super().__init__(**children)
         self._jobs, self._explanations = jobs, explanations
 
@@ -162,14 +168,9 @@ class JobController(Controller):
     def timeline(self, call: ApiCall, uuid: str) -> Response:
         return _timeline(self._jobs.timeline(call.caller, uuid), call)
 
-    @expose("GET", returns=MOVES)
-    def moves(self, call: ApiCall, uuid: str) -> Response:
-        moves = self._jobs.moves(call.caller, uuid)
-        return ok({"moves": [VMOVE.resource.render(move, call) for move in moves]})
-
-    @expose("GET", returns=EXPLANATION)
+    @expose("GET", returns=WITH_ACTIONS)
     def explanation(self, call: ApiCall, uuid: str) -> Response:
-        return explained(self._explanations.job(call.caller, uuid), call)
+        return explained_with_actions(self._explanations.job(call.caller, uuid), call)
 
     @expose("POST", returns=JOB.answer, status=202)
     def cancel(self, call: ApiCall, uuid: str) -> Response:
@@ -196,6 +197,14 @@ class AlarmsController(Controller):
     def _item(self, call: ApiCall, uuid: str) -> Response:
         self._protection.dismiss_alarm(call.caller, uuid)
         return no_content()
+
+
+def explanation_of_host(explanations: Explanations) -> Controller:
+    def explanation(call: ApiCall, ident: str) -> Response:
+        """The host's problems, its servers that are down, and the orders that can work now."""
+        return explained_with_actions(explanations.host(call.caller, ident), call)
+
+    return Controller(Route("GET", explanation, returns=WITH_ACTIONS))
 
 
 def started(job: Job, call: ApiCall) -> Response:

@@ -1,7 +1,8 @@
 """The tree of the Instance HA API. Its use cases share one Keystone session."""
 
 from baremetal_ha.api.audit import AuditController
-from baremetal_ha.api.instance_ha import discovery, planned_work, protection, recoveries
+from baremetal_ha.api.health import SiteHealthController
+from baremetal_ha.api.instance_ha import discovery, planned_work, protection, recoveries, reports
 from baremetal_ha.api.instance_ha.capacity import CapacityController
 from baremetal_ha.api.instance_ha.compute_hosts import ComputeHostsController
 from baremetal_ha.api.instance_ha.hosts import HostsController
@@ -12,6 +13,7 @@ from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.routing import Controller, Route, expose
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.db.queries.recovery import JOBS, NOTIFICATIONS
 from baremetal_ha.inventory.audit import Audit
 from baremetal_ha.model.recovery import JobKind
 from baremetal_ha.policy.enforcer import Policy
@@ -19,7 +21,9 @@ from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.monitors import Monitors
 from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.recovery.planned_work import PlannedWork
-from baremetal_ha.recovery.reporting.explanations import WorkExplanations
+from baremetal_ha.recovery.reporting.explanations import Explanations
+from baremetal_ha.recovery.reporting.health import SiteHealth
+from baremetal_ha.recovery.reporting.reports import Reports
 from baremetal_ha.recovery.segments.capacity import Capacity
 from baremetal_ha.recovery.segments.compute_hosts import ComputeHosts
 from baremetal_ha.recovery.segments.hosts import Hosts
@@ -34,8 +38,8 @@ class InstanceHaRoot(HealthController):
         super().__init__(runtime)
         needs = runtime, policy, Cloud(runtime.conf)
         notifications, protected = Notifications(*needs), Protection(*needs)
-        jobs, explanations = Jobs(*needs), WorkExplanations(*needs)
-        planned = PlannedWork(*needs)
+        jobs, explanations = Jobs(*needs), Explanations(*needs)
+        planned, downtime = PlannedWork(*needs), Reports(*needs)
         self.v1 = Controller(
             Route("GET", discovery.version, public=True),
             versions=Controller(
@@ -53,6 +57,7 @@ class InstanceHaRoot(HealthController):
             protection=protection.ProtectionController(protected),
             hosts=protection.ProtectedHostsController(
                 protected,
+                explanation=recoveries.explanation_of_host(explanations),
                 drain=planned_work.DrainController(jobs, planned),
                 release=planned_work.ReleaseController(jobs),
                 power_on=protection.job_opener(jobs, JobKind.START, protection.FORCE),
@@ -60,8 +65,18 @@ class InstanceHaRoot(HealthController):
             ),
             monitors=MonitorsController(Monitors(*needs)),
             monitor_keys=MonitorKeysController(Monitors(*needs)),
-            recoveries=recoveries.RecoveriesController(notifications, explanations),
+            recoveries=recoveries.RecoveriesController(
+                notifications, explanations, moves=reports.moves_of(downtime, NOTIFICATIONS)
+            ),
             audit=AuditController(Audit(runtime, policy)),
-            jobs=recoveries.JobsController(jobs, explanations, **planned_work.roll_orders(planned)),
+            jobs=recoveries.JobsController(
+                jobs,
+                explanations,
+                moves=reports.moves_of(downtime, JOBS),
+                **planned_work.roll_orders(planned),
+            ),
+            health=SiteHealthController(SiteHealth(runtime, policy)),
+            outages=reports.OutagesController(downtime),
+            report=reports.ReportController(downtime),
             alarms=recoveries.AlarmsController(protected),
         )

@@ -15,17 +15,21 @@ from prometheus_client.registry import Collector
 from baremetal_ha.cluster.meters import PREFIX
 from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
+from baremetal_ha.conf import Config
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries import alarms, baselines, overview, tallies
+from baremetal_ha.db.queries import alarms, baselines, downtime, overview, tallies
 from baremetal_ha.db.queries.members import MEMBERS, is_online
 from baremetal_ha.db.queries.recovery import ROOM_CHECKS, SEGMENTS
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.drift import Compliance
+from baremetal_ha.model.health import Severity
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, ProtectionState
 from baremetal_ha.model.states import Concern, State
 from baremetal_ha.model.steps import Kind
+from baremetal_ha.recovery.reporting import health
 
 
 class ClusterGauges(Collector):
@@ -49,6 +53,7 @@ class ClusterGauges(Collector):
             return self._gauges
 
     def _read(self, tx: Tx) -> Iterator[Metric]:
+        yield from _of_health(tx, self._conf)
         yield from _of_nodes(tx)
         yield from _of_members(tx, self._conf.cluster.lease_duration)
         yield from _of_baselines(tx)
@@ -61,6 +66,26 @@ class ClusterGauges(Collector):
             yield _single("webhook_backlog", "Events of alarms that are not delivered.", len(times))
             oldest = _age(tx, min(times, default=None))
             yield _single("webhook_delay_seconds", "Age of the oldest of those events.", oldest)
+
+
+def _of_health(tx: Tx, conf: Config) -> Iterator[Metric]:
+    found = health.assess(tx, conf)
+    counts = Counter((p.kind, p.severity, p.segment_name or "") for p in found.problems)
+    counts += Counter({(health.NODE, Severity.WARNING, ""): found.more_nodes})
+    yield _gauge("problems", "What `status` lists.", "kind severity segment", counts)
+    yield _single("well", "Whether nothing needs attention.", found.well)
+    failed = (each for each in found.problems if each.kind == AlarmKind.HOST_FAILED)
+    hosts = {(each.segment_name or "", each.subject): 1 for each in failed}
+    yield _gauge("host_failed", "Hosts whose failure has an alarm.", "segment host", hosts)
+    names = {segment.uuid: segment.name for segment in SEGMENTS.select(tx)}
+    down, longest = Counter[str](), Counter[str]()
+    for group in downtime.servers_down(tx):
+        down[name := names.get(group.segment_uuid, "")] += group.count
+        longest[name] = max(longest[name], int(_age(tx, group.since)))
+    meaning = "Servers that should run and are down."
+    yield _gauge("servers_down", meaning, "segment", down, names.values())
+    meaning = "The longest that one of them has been down."
+    yield _gauge("servers_down_seconds", meaning, "segment", longest, names.values())
 
 
 def _of_nodes(tx: Tx) -> Iterator[Metric]:
@@ -93,6 +118,11 @@ def _of_members(tx: Tx, lease: float) -> Iterator[Metric]:
     yield _gauge("members", "Live members.", "role", Counter(role for role, _ in alive), Role)
     for name, meaning, values in (
         ("up", "Whether its lease holds.", {key: key in alive for key in members}),
+        (
+            "died",
+            "Whether it is gone without having been stopped.",
+            {key: key not in alive and member.has_died for key, member in members.items()},
+        ),
         (
             "lease_age_seconds",
             "Time since it last renewed its lease.",

@@ -9,8 +9,9 @@ from cryptography import x509
 
 from baremetal_ha.api import users
 from baremetal_ha.api.server import is_loopback
-from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
+from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.conf import Config
+from baremetal_ha.model.explanation import counted
 
 RENEW_WITHIN: Final = timedelta(days=30)
 

@@ -10,7 +10,7 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from baremetal_ha.api.server import is_loopback
-from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
+from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cli.doctor.services import is_writable
 from baremetal_ha.conf import Config
 from baremetal_ha.db.queries.nodes import NODES
@@ -25,6 +25,7 @@ from baremetal_ha.images.ramdisks import current_build
 from baremetal_ha.images.sources import Sources, shown
 from baremetal_ha.model.capabilities import expected_boot_mode
 from baremetal_ha.model.errors import Error
+from baremetal_ha.model.explanation import counted
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.steps import Kind
 

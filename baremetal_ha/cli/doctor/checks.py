@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from typing import Final
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.doctor import access, boot, broker, cloud, fences, services
+from baremetal_ha.cli.doctor import access, boot, broker, cloud, fences, health, services
 from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.db.admin.disks import state_disks
 from baremetal_ha.db.database import missing_file
@@ -28,6 +28,7 @@ CHECKS: Final[dict[str, Callable[[Examination], Iterator[Finding]]]] = {
     "access": access.access,
     "webhook": services.webhook,
     "fences": fences.fences,
+    "health": health.health,
 }
 
 

@@ -10,13 +10,14 @@ from keystoneauth1 import exceptions, loading
 from keystoneauth1.session import Session
 from oslo_config import cfg
 
-from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
+from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
 from baremetal_ha.cloud.errors import CloudError, translated
 from baremetal_ha.cloud.nova import Nova
 from baremetal_ha.cloud.placement import Placement
 from baremetal_ha.cloud.session import load_session
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import ConfigurationError, Error
+from baremetal_ha.model.explanation import counted
 from baremetal_ha.outbound.sessions import protect
 
 

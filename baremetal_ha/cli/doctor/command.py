@@ -14,7 +14,8 @@ def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="baremetal-ha doctor",
         description="Try the configuration, database, broker, Keystone, Nova, clock, boot files "
-        "and each host's fence. Run it on a service's host, as its user, with its files; "
+        "and each host's fence, and list what `status` lists. "
+        "Run it on a service's host, as its user, with its files; "
         "after `setup`, sudo is enough. "
         f"It powers nothing on or off. Exits {BAD_NEWS} if a check fails.",
     )

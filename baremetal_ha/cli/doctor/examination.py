@@ -45,7 +45,3 @@ class Examination:
     def require_database(self) -> None:
         if not self.database_works:
             raise Skip("It needs the database.")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -15,7 +15,7 @@ from baremetal_ha.conductor.fencing.feeds import too_few_feeds
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, confirmers
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import sentence
@@ -41,6 +41,7 @@ class _Seen:
     host: Host
     node: Node | None
     fencing: FenceState | None
+    state: ProtectionState
     reason: str | None
 
 
@@ -82,12 +83,14 @@ def _have_read(exam: Examination, node_uuids: list[str]) -> set[str]:
 def _see(tx: Tx, host: Host) -> _Seen:
     fencing = links.fence_state_of(tx, host)
     node = NODES.get(tx, host.node_uuid) if host.node_uuid else None
-    return _Seen(host, node, fencing, reason_for(host, fencing, NODES.find(tx, name=host.name)))
+    confirmed = confirmers(tx, [fencing] if fencing else [])
+    reason = reason_for(host, fencing, NODES.find(tx, name=host.name), confirmed)
+    return _Seen(host, node, fencing, protection_state_of(host, fencing, confirmed), reason)
 
 
 def _judge(exam: Examination, seen: _Seen, unread: set[str]) -> Finding:
     host, fencing = seen.host, seen.fencing
-    standing, found = protection_state_of(host, fencing), partial(Finding, subject=host.name)
+    standing, found = seen.state, partial(Finding, subject=host.name)
     if exam.compute_hosts is not None and host.name not in exam.compute_hosts:
         return found(Result.FAILED, "Nova lists no compute service of this name.")
     if host.node_uuid in unread:

@@ -2,23 +2,28 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Final
 
 from baremetal_ha.cli import wiring
-from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip, counted
+from baremetal_ha.cli.doctor.examination import Examination, Finding, Result, Skip
+from baremetal_ha.cli.doctor.health import finding
 from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.conf import unknown_options
 from baremetal_ha.db.admin import encryption, key_choice, schema
 from baremetal_ha.db.database import DatabaseUnavailable, Tx, server_time
 from baremetal_ha.db.keys import NO_KEY
-from baremetal_ha.db.queries import alarms, tallies
+from baremetal_ha.db.queries import alarms
 from baremetal_ha.db.queries.alarms import SITE, key
-from baremetal_ha.db.queries.recovery import ALARMS, HOSTS
+from baremetal_ha.db.queries.recovery import ALARMS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Error
+from baremetal_ha.model.explanation import counted
+from baremetal_ha.model.health import Part
 from baremetal_ha.model.member import Role
+from baremetal_ha.recovery.reporting.health import DISK, assess
 
 # An HTTP Date has whole seconds.
 SKEW_WARNING: Final = timedelta(seconds=3)
@@ -111,22 +116,17 @@ def members(exam: Examination) -> Iterator[Finding]:
 
     def look(tx: Tx) -> Iterator[Finding]:
         rings = {role: RingCache(exam.runtime, role).ring(tx) for role in Role}
-        needs = {
-            Role.CONDUCTOR: "no node can be controlled or fenced",
-            Role.ENGINE: HOSTS.count(tx) and "no failed host is recovered",
-            Role.NETWORKING: "networking" in exam.services and "no switch port is configured",
-        }
         for role, ring in rings.items():
             if names := ", ".join(sorted(member.name for member in ring.members)):
                 yield Finding(Result.OK, f"Running: {names}.", role)
-            elif needs[role]:
-                yield Finding(Result.FAILED, f"None is running, so {needs[role]}.", role)
-        conductors = rings[Role.CONDUCTOR]
-        for driver, group, count in tallies.nodes_by_ring(tx) if conductors.members else ():
-            if not conductors.owner("", driver, group):
-                which = f"driver {driver}" + (f" in conductor group {group}" if group else "")
-                text = f"None supports {which}, which leaves out {counted(count, 'node')}."
-                yield Finding(Result.FAILED, text, Role.CONDUCTOR)
+            elif role is Role.NETWORKING and "networking" in exam.services:
+                yield Finding(
+                    Result.FAILED, "None is running, so no switch port is configured.", role
+                )
+        problems = assess(tx, exam.runtime.conf, [Part.SERVICES]).problems
+        roles = {f"{role}s": role.value for role in Role}
+        for problem in (each for each in problems if each.kind != DISK):
+            yield replace(finding(problem), subject=roles.get(problem.subject, problem.subject))
 
     yield from exam.runtime.db.read(lambda tx: list(look(tx)))
 

@@ -13,6 +13,7 @@ from baremetal_ha.cli.operate import (
     hosts,
     monitors,
     planned_work,
+    report,
     segments,
     status,
     work,
@@ -52,6 +53,7 @@ SINGLES: Final[dict[str, Callable[[argparse.ArgumentParser], None]]] = {
     "status": status.declare,
     "explain": explain.declare,
     "audit": audit.declare,
+    "report": report.declare,
 }
 
 

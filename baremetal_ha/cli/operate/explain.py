@@ -12,13 +12,14 @@ from oslo_utils.uuidutils import is_uuid_like
 from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.operate.context import Context, ident
+from baremetal_ha.cli.operate.status import reason_of
 from baremetal_ha.cli.operate.work import POLL, SINGULAR, add_timeout
 from baremetal_ha.cli.output import LABEL_WIDTH, cell, complain, harmless, labelled, span
 from baremetal_ha.model.errors import Error, NotFound, Unavailable
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import UNFINISHED
 
-PATHS: Final = {"node": "nodes", "recovery": "recoveries", "job": "jobs"}
+PATHS: Final = {"node": "nodes", "host": "hosts", "recovery": "recoveries", "job": "jobs"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Subject:
 
 def declare(parser: argparse.ArgumentParser) -> None:
     parser.description = (
-        "Tell what a node, a recovery or a job waits for, since when, and what to do. "
+        "Tell what ails a node, a host, a recovery or a job, since when, and what to do. "
         f"Exits {BAD_NEWS} if it needs an operator."
     )
     parser.add_argument("kind", nargs="?", choices=PATHS, help="look only for this")
@@ -54,7 +55,9 @@ def _explain(run: Context) -> int:
     if run.out.as_json:
         run.out.json(explanations)
     else:
-        print("\n\n".join("\n".join(_lines(told)) for told in explanations))
+        # A host and its work tell of the same problems.
+        first = next((told for told in explanations if "problems" in told), None)
+        print("\n\n".join("\n".join(_lines(told, told is first)) for told in explanations))
     return BAD_NEWS if any(told["needs_operator"] for told in explanations) else 0
 
 
@@ -64,7 +67,7 @@ def _find(run: Context, name: str, kind: str | None) -> list[Subject]:
     found = [Subject("node", node["uuid"])] if node else []
     paths = [path for path, singular in SINGULAR.items() if kind in (None, singular)]
     try:
-        if paths and not (node and is_uuid_like(name)):
+        if kind != "node" and not (node and is_uuid_like(name)):
             found += _of_instance_ha(run, name, paths, has_node=bool(node))
     except Error as error:
         if not node:
@@ -72,7 +75,7 @@ def _find(run: Context, name: str, kind: str | None) -> list[Subject]:
         # A node's owner may have no right to the other API.
         complain(f"Recoveries are left out. {error}")
     if not found:
-        raise NotFound(f"No {kind or 'node, recovery or job'} is known by the name {name}.")
+        raise NotFound(f"No {kind or 'node, host, recovery or job'} is known by the name {name}.")
     return found
 
 
@@ -90,13 +93,18 @@ def _of_instance_ha(run: Context, name: str, paths: list[str], *, has_node: bool
         return work["status"] in UNFINISHED, work["uuid"] == host.get("held_by"), work["created_at"]
 
     latest = [max(works, key=lambda each: relevance(each[0]))[1]] if works else []
-    if has_node or run.args.kind:
+    if not host or run.args.kind not in (None, "host"):
         return latest
-    if host and not (host["node_uuid"] or latest):
-        raise NotFound(
-            f"Host {name} has had no recovery, and has no node. {host['standing_reason']}"
-        )
-    return [Subject("node", host["node_uuid"]), *latest] if host.get("node_uuid") else latest
+    subject = Subject("host", host["uuid"])
+    if run.args.kind:
+        return [subject]
+    told = subject.explain(run)
+    if told["work_uuid"]:
+        latest = [Subject(told["work_type"], told["work_uuid"])]
+    elif told["needs_operator"]:
+        latest = []  # Work that ended before the trouble began would only mislead.
+    node = [Subject("node", host["node_uuid"])] if host["node_uuid"] and not has_node else []
+    return [*node, subject, *latest]
 
 
 def _look_up(api: Client, path: str, name: str) -> JsonObject | None:
@@ -125,7 +133,7 @@ def _wait(told: JsonObject) -> str | None:
     return told["waiting_for"] and f"Waiting for: {told['waiting_for']}"
 
 
-def _lines(told: JsonObject) -> Iterator[str]:
+def _lines(told: JsonObject, with_problems: bool) -> Iterator[str]:
     now, since, deadline = told["now"], told["since"], told["deadline"]
     yield labelled(told["kind"].capitalize(), f"{told['name']} ({told['uuid']})")
     yield labelled("State", told["state"] + ", and needs an operator" * told["needs_operator"])
@@ -139,6 +147,12 @@ def _lines(told: JsonObject) -> Iterator[str]:
     ):
         if text:
             yield labelled(label, text)
+    if with_problems:
+        for number, problem in enumerate(told["problems"]):
+            yield labelled("" if number else "Problems", reason_of(problem))
+        for number, server in enumerate(told["servers_down"]):
+            text = f"{server['instance_name']} ({server['instance_uuid']})"
+            yield labelled("" if number else "Down", f"{text}, for {span(server['since'], now)}")
     label = "Steps"
     for state, steps in groupby(told["steps"], lambda step: step["state"]):
         yield labelled(label, f"{state}: {', '.join(step['name'] for step in steps)}")

@@ -17,11 +17,13 @@ def add_period(parser: argparse.ArgumentParser, since: str) -> None:
     )
 
 
-def moment(text: str) -> str:
+def moment(text: str, end: str | None = None) -> str:
+    """A time ago counts back from `end`, or from now."""
     ago = re.fullmatch(rf"([0-9]{{1,5}}) ?({'|'.join(_UNITS)})( ago)?", text.strip().lower())
     try:
         if ago:
-            return (datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
+            start = datetime.fromisoformat(end) if end else datetime.now(UTC)
+            return (start - timedelta(**{_UNITS[ago[2]]: int(ago[1])})).isoformat()
         parsed = datetime.fromisoformat(text.strip())
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(f"{text!r} is no time. Write {_FORMS}") from None

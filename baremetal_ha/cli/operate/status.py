@@ -3,15 +3,15 @@
 import argparse
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Final
 
 from baremetal_ha.cli.exits import BAD_NEWS, FAILED
 from baremetal_ha.cli.operate.context import Context
 from baremetal_ha.cli.output import LABEL_WIDTH, complain, harmless, labelled, span
 from baremetal_ha.model.errors import Error
+from baremetal_ha.model.health import Severity
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.recovery import ProtectionState
@@ -19,8 +19,8 @@ from baremetal_ha.model.recovery import ProtectionState
 # Lines of each list, so that the whole stays one screen.
 SHOWN: Final = 8
 FEW: Final = 4
-# Nothing tells a crash from a planned stop, so an absence is news only for a while.
-RECENT: Final = timedelta(hours=1)
+# For this long, a member that is back shows that its work was taken over.
+RECENT: Final = timedelta(days=1)
 # A part is asked for only once the first of its API has come.
 NEEDS: Final = {"nodes": "fleet", "cluster": "fleet", "alarms": "protection"}
 NEEDS_SYSTEM: Final = "To see the services and every node, log in with OS_SYSTEM_SCOPE=all."
@@ -36,12 +36,13 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def _status(run: Context) -> int:
     seen = _gather(run)
-    problems = list(_problems(seen))
-    unlisted = (seen["fleet"] or {}).get("attention", 0) - len(seen["nodes"] or ())
+    found = [problem | {"reason": reason_of(problem)} for problem in seen["health"]["problems"]]
+    problems = [each for each in found if each["severity"] != Severity.NOTICE]
+    notices = [each for each in found if each["severity"] == Severity.NOTICE]
     if run.out.as_json:
-        run.out.json(seen | {"attention": problems})
+        run.out.json(seen | {"attention": problems, "notices": notices})
     else:
-        print("\n".join(_screen(seen, problems, max(unlisted, 0))))
+        print("\n".join(_screen(seen, problems, notices)))
     for error in seen["errors"]:
         complain(error)
     return BAD_NEWS if problems else FAILED if seen["errors"] else 0
@@ -69,36 +70,14 @@ def _gather(run: Context) -> JsonObject:
                 errors.append(Error(f"{NEEDS_SYSTEM} {error}") if forbidden else error)
     if all(part is None for part in seen.values()):
         raise errors[0]
+    # Both APIs give the same answer, so either will do.
+    api = site.instance_ha if seen["fleet"] is None else site.baremetal
+    seen["health"] = api.get("health")["health"]
     return seen | {"errors": [str(error) for error in errors]}
 
 
-def _problems(seen: JsonObject) -> Iterator[JsonObject]:
-    """The gravest first."""
-    segments = (seen["protection"] or {}).get("segments", ())
-    disk = (seen["cluster"] or {}).get("low_disk")
-    if disk:
-        yield _problem("disk", disk["message"])
-    if seen["cluster"] and not _stores_nothing(seen["cluster"]):
-        yield from _of_cluster(seen["cluster"], any(each["hosts"] for each in segments))
-    names = {segment["uuid"]: segment["name"] for segment in segments}
-    for alarm in seen["alarms"] or ():
-        # The alarm tells of the same host's disk, and may be older.
-        if disk and alarm["message"].startswith(disk["message"].partition(",")[0] + ","):
-            continue
-        subject = alarm["host_name"] or names.get(alarm["segment_uuid"], "site")
-        yield _problem(subject, f"{alarm['kind']}: {alarm['message']}", alarm["created_at"])
-    for segment in segments:
-        if segment["paused"]:
-            yield _problem(segment["name"], "The segment is paused, so its recoveries wait.")
-    for node in seen["nodes"] or ():
-        name = node["name"] or node["uuid"]
-        if node["held_by"]:
-            yield _problem(name, f"It is held off until host {node['protected_host']} is released.")
-        elif node["fault"]:
-            yield _problem(name, f"{node['fault']}: {node['maintenance_reason']}")
-        else:
-            reason = f"{node['provision_state']}: {node['last_error'] or 'no error is recorded'}"
-            yield _problem(name, reason, node["provision_updated_at"])
+def reason_of(problem: JsonObject) -> str:
+    return f"{problem['kind']}: " * bool(problem["alarm_uuid"]) + str(problem["message"])
 
 
 def _stores_nothing(cluster: JsonObject) -> bool:
@@ -107,41 +86,33 @@ def _stores_nothing(cluster: JsonObject) -> bool:
     return bool(disk and disk["full"] and disk["holds_database"])
 
 
-def _of_cluster(cluster: JsonObject, has_hosts: bool) -> Iterator[JsonObject]:
-    alive = Counter(member["role"] for member in cluster["members"] if member["alive"])
-    if not alive[Role.CONDUCTOR]:
-        yield _problem("conductors", "None is running, so no node can be controlled or fenced.")
-    elif unserved := cluster["unserved_nodes"]:
-        yield _problem("conductors", f"Nodes whose driver and group none supports: {unserved}.")
-    if has_hosts and not alive[Role.ENGINE]:
-        yield _problem("engines", "None is running, so no failed host is recovered.")
-    for member in cluster["members"]:
-        away = datetime.fromisoformat(cluster["time"]) - datetime.fromisoformat(
-            member["renewed_at"]
-        )
-        if not member["alive"] and away < RECENT:
-            reason = f"This {member['role']} has stopped or died."
-            yield _problem(member["name"], reason, member["renewed_at"])
-
-
-def _problem(subject: str, reason: str, since: str | None = None) -> JsonObject:
-    return {"subject": subject, "reason": reason, "since": since}
-
-
-def _screen(seen: JsonObject, problems: list[JsonObject], unlisted: int) -> Iterator[str]:
+def _screen(
+    seen: JsonObject, problems: list[JsonObject], notices: list[JsonObject]
+) -> Iterator[str]:
     fleet, cluster, protection = seen["fleet"], seen["cluster"], seen["protection"]
-    now = fleet["time"] if fleet else datetime.now(UTC).isoformat()
-    if problems:
-        rows = [
-            (each["subject"], span(each["since"], now) if each["since"] else "", each["reason"])
-            for each in problems
+    now = seen["health"]["time"]
+
+    def rows(listed: list[JsonObject]) -> list[Sequence[str]]:
+        return [
+            (p["subject"], span(p["since"], now) if p["since"] else "", p["reason"]) for p in listed
         ]
-        yield from _list("Attention", rows, SHOWN, unlisted)
+
+    if problems:
+        yield from _list("Attention", rows(problems), SHOWN, seen["health"]["more_nodes"])
+    elif seen["errors"] or not seen["health"]["well"]:
+        yield "Nothing that could be seen needs attention."
     else:
-        yield "Nothing that could be seen needs attention." if seen["errors"] else "All is well."
+        yield (
+            "Nothing needs attention, but not every host is protected."
+            if notices
+            else "All is well."
+        )
+    if notices:
+        yield from _list("Note", rows(notices), FEW)
     yield ""
     if fleet:
-        yield labelled("Nodes", _counts(fleet["states"]))
+        whose = f" in project {fleet['project']}" if fleet["project"] else ""
+        yield labelled("Nodes", _counts(fleet["states"]) + whose)
         power = fleet["power"] | {"in maintenance": fleet["concerns"]["maintenance"]}
         if fleet["total"]:
             yield labelled("", ", ".join(f"{n} {word}" for word, n in power.items() if n))
@@ -163,8 +134,12 @@ def _member(member: JsonObject, cluster: JsonObject, now: str) -> Sequence[str]:
         return member["name"], "cannot renew its lease while the disk is full"
     if not member["alive"]:
         return member["name"], f"gone for {span(member['renewed_at'], now)}"
-    load = (f"{member[n]} {n}" for n in ("nodes", "running", "queued") if member[n] is not None)
-    return member["name"], ", ".join(["alive", *load])
+    figures = {name: member[name] for name in ("nodes", "under_way", "queued")}
+    words = [f"{n} {name.replace('_', ' ')}" for name, n in figures.items() if n is not None]
+    died = member["died_at"] and datetime.fromisoformat(member["died_at"])
+    if died and datetime.fromisoformat(now) - died < RECENT:
+        words.append(f"lost its lease {span(member['died_at'], now)} ago")
+    return member["name"], ", ".join(["alive", *words])
 
 
 def _segment(segment: JsonObject) -> Sequence[str]:

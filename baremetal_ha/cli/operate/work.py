@@ -13,6 +13,7 @@ from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.cli.output import harmless
 from baremetal_ha.model.errors import Invalid, NotFound, Unavailable
+from baremetal_ha.model.explanation import duration
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import UNFINISHED, JobKind, Status
 
@@ -41,7 +42,6 @@ def declare_recoveries(group: Group) -> None:
 
 def declare_jobs(group: Group) -> None:
     _declare_views(group, "jobs")
-    group.add("moves", _moves, "List the servers that a job moves.", which=WORK)
     group.add("cancel", partial(order_job, "cancel"), "End a job.", which=WORK)
     group.add("retry", partial(order_job, "retry"), "Run a failed job again.", which=WORK)
 
@@ -52,6 +52,8 @@ def _declare_views(group: Group, kind: str) -> None:
     lister.add_argument("--status", choices=[status.value for status in Status])
     lister.add_argument("--limit", type=int, default=50, metavar="N", help="default: 50")
     group.add("show", partial(_show, kind), f"Show a {SINGULAR[kind]}.", which=WORK)
+    summary = "List the servers that it moves, with the project and the downtime of each."
+    group.add("moves", partial(_moves, kind), summary, which=WORK)
     summary = "Show each piece of evidence, decision and action."
     timeline = group.add("timeline", partial(_timeline, kind), summary, which=WORK)
     timeline.add_argument("--follow", action="store_true", help="go on until it ends")
@@ -81,7 +83,7 @@ def follow(run: Context, kind: str, uuid: str) -> int:
     if run.out.as_json:
         run.out.json(work | {"timeline": timeline})
     else:
-        print(f"The {SINGULAR[kind]} has ended: {work['status']}.")
+        print(f"The {SINGULAR[kind]} has ended: {work['outcome']}.")
     return BAD_NEWS if work["status"] == Status.FAILED else 0
 
 
@@ -108,7 +110,7 @@ def _list(kind: str, run: Context) -> None:
         found = [work | {"note": work["awaiting"] or work["message"]} for work in found]
     what = {"type": "Type"} if kind == "recoveries" else {"kind": "Kind"}
     columns = {"uuid": "UUID", "created_at": "Opened (UTC)", "host_name": "Host", **what}
-    run.out.records(found, columns | {"status": "Status", "note": "Note"})
+    run.out.records(found, columns | {"outcome": "Status", "note": "Note"})
 
 
 def _show(kind: str, run: Context) -> None:
@@ -129,7 +131,13 @@ def _timeline(kind: str, run: Context) -> int:
 
 def _order(name: str, run: Context) -> None:
     recovery = _find(run, "recoveries", type="COMPUTE_HOST")
-    run.out.record(run.api.call("POST", "recoveries", recovery["uuid"], name)["recovery"])
+    recovery = run.api.call("POST", "recoveries", recovery["uuid"], name)["recovery"]
+    if run.out.as_json:
+        run.out.json(recovery)
+    else:
+        # Its record still tells of what it waited for before the order.
+        line = f"baremetal-ha recovery timeline --follow {recovery['uuid']}"
+        print(f"The recovery of {harmless(recovery['host_name'])} has the order. To watch: {line}")
 
 
 def order_job(name: str, run: Context, body: JsonObject | None = None) -> None:
@@ -137,9 +145,14 @@ def order_job(name: str, run: Context, body: JsonObject | None = None) -> None:
     run.out.record(run.api.call("POST", "jobs", job["uuid"], name, body=body)["job"])
 
 
-def _moves(run: Context) -> None:
-    moves = run.api.get("jobs", _find(run, "jobs")["uuid"], "moves")["moves"]
-    columns = {"instance_name": "Server", "type": "Type", "dest_host": "To", "status": "Status"}
+def _moves(kind: str, run: Context) -> None:
+    only = {"type": "COMPUTE_HOST"} if kind == "recoveries" else {}
+    moves = run.api.get(kind, _find(run, kind, **only)["uuid"], "moves")["moves"]
+    for move in () if run.out.as_json else moves:
+        if move["downtime"] is not None:
+            move["downtime"] = duration(move["downtime"]) + " so far" * move["still_down"]
+    columns = {"instance_name": "Server", "project_id": "Project", "type": "Type"}
+    columns |= {"dest_host": "To", "status": "Status", "downtime": "Downtime"}
     run.out.records(moves, columns | {"message": "Note"})
 
 

@@ -80,7 +80,9 @@ def _unasked(step: Step, action: Action) -> str | None:
 def _requests(step: Step) -> Iterator[tuple[Action, JsonObject]]:
     operation = step.after
     if step.before:
-        if operation and step.changed("aborted"):
+        if step.before["owner"] and operation.get("owner") and step.changed("owner"):
+            yield Action.PROVISION, change("taken_over", False, True)
+        elif operation and step.changed("aborted"):
             yield Action.PROVISION, change("request", None, "abort")
         elif operation and step.before["phase"] == "held" and step.changed("phase"):
             yield Action.PROVISION, change("request", None, "unhold")
@@ -201,6 +203,14 @@ RULES: Final[dict[str, Rule]] = {
         deletion=False,
         trivial=_under_way,
         reasons=("message",),
+    ),
+    "server_outages": Rule(only=(), creation=False, deletion=False),
+    "members": Rule(
+        noun=lambda row: str(row["role"]),
+        only=("died_at",),
+        creation=False,
+        deletion=False,
+        usual_reason=lambda step, _: "Its lease ran out, so its work is taken over.",
     ),
     "timeline": Rule(explains="message", deletion=False),
     # An alarm is its own record. Only its dismissal is somebody's doing.

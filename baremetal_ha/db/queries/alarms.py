@@ -45,14 +45,19 @@ def raise_or_reword(tx: Tx, alarm: Alarm, subject: str = SITE) -> None:
         raise_alarm(tx, alarm, subject)
 
 
-def clear(tx: Tx, subject: str, kinds: Collection[AlarmKind] = tuple(AlarmKind)) -> None:
+def clear(
+    tx: Tx,
+    subject: str,
+    kinds: Collection[AlarmKind] = tuple(AlarmKind),
+    outcome: str | None = None,
+) -> None:
     for alarm in ALARMS.select(tx, open_key=[key(kind, subject) for kind in kinds]):
-        dismiss(tx, alarm)
+        dismiss(tx, alarm, outcome)
 
 
-def dismiss(tx: Tx, alarm: Alarm) -> None:
+def dismiss(tx: Tx, alarm: Alarm, outcome: str | None = None) -> None:
     if alarm.cleared_at is None:
-        ALARMS.update(tx, alarm, open_key=None, cleared_at=tx.now)
+        ALARMS.update(tx, alarm, open_key=None, cleared_at=tx.now, outcome=outcome)
 
 
 WEBHOOKS: Final = Rows(webhooks, Webhook, "webhook")

@@ -90,9 +90,12 @@ def most_urgent(
     return [(loaded[key], _BY_RANK[rank]) for key, rank in ranks.items() if key in loaded]
 
 
-def ring_keys(tx: Tx) -> Sequence[Any]:
-    """Each node's UUID, driver and conductor group."""
-    return tx.sql.execute(sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group)).all()
+def ring_keys(tx: Tx, *, of_operations: bool = False) -> Sequence[Any]:
+    """The UUID, driver and conductor group of each node, or of each operation's node."""
+    query = sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group)
+    if of_operations:
+        query = query.join_from(operations, nodes, operations.c.node_uuid == nodes.c.uuid)
+    return tx.sql.execute(query).all()
 
 
 def running_by_session(tx: Tx) -> Counter[str]:

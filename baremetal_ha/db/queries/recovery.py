@@ -1,5 +1,6 @@
 """The tables of recovery, and the queries that an engine runs on them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Final, TypeVar
 
@@ -10,6 +11,7 @@ from baremetal_ha.db.queries.members import free_for
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.db.tables import recovery as tables
 from baremetal_ha.model.alarm import Alarm
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.recovery import (
     UNFINISHED,
     Host,
@@ -69,6 +71,13 @@ def created_since(rows: Rows[Any], since: datetime) -> Condition:
 def unfinished(tx: Tx, **equal: str) -> list[Work]:
     """Notifications and jobs, by `host_uuid` or `segment_uuid`."""
     return WORK.select(tx, status=UNFINISHED, **equal)
+
+
+def confirmers(tx: Tx, fence_states: Iterable[FenceState]) -> dict[str | None, str | None]:
+    """By the recovery that holds the node: the operator who has confirmed that it is off."""
+    holders = [each.held_by for each in fence_states if each.held_by and not each.fenced_at]
+    confirmed = NOTIFICATIONS.select(tx, tables.work.c.confirmed_at.is_not(None), uuid=holders)
+    return {recovery.uuid: recovery.confirmed_by for recovery in confirmed}
 
 
 def moves_in_segment(tx: Tx, segment_uuid: str) -> list[VMove]:

@@ -1,21 +1,24 @@
-"""Counts for monitoring. Each is one query, whose result does not grow with the fleet."""
+"""Counts for monitoring. Each is one query, however large the fleet is."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Final
 
 import sqlalchemy as sa
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.members import free_for
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.db.tables.fence_states import fence_states
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.recovery import alarms, hosts, moves, work
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, ProtectionState
+from baremetal_ha.model.recovery import UNFINISHED, Host, Maintenance, MoveStatus, ProtectionState
+
+_LINKED: Final = hosts.outerjoin(fence_states, fence_states.c.node_uuid == hosts.c.node_uuid)
 
 
 def nodes_by_ring(tx: Tx) -> Sequence[Any]:
@@ -57,14 +60,47 @@ def open_moves(tx: Tx) -> Sequence[Any]:
 
 def protection_states(tx: Tx) -> defaultdict[str, Counter[ProtectionState]]:
     """By segment UUID. It agrees with `protection_state_of`, as a test shows."""
+    keys = hosts.c.segment_uuid, _protection_state().label("standing")
+    counted = defaultdict[str, Counter[ProtectionState]](Counter)
+    query = sa.select(*keys, sa.func.count()).select_from(_LINKED).group_by(*keys)
+    for segment_uuid, standing, count in tx.sql.execute(query):
+        counted[segment_uuid][ProtectionState(standing)] = count
+    return counted
+
+
+def hosts_in_trouble(tx: Tx, only: str | None = None) -> list[Host]:
+    """All that may be: a host that is protected, or that an operator has set aside, is not."""
+    states = ProtectionState.LINK_SUSPENDED, ProtectionState.DOWN, ProtectionState.BMC_UNREACHABLE
+    where = sa.or_(
+        _protection_state().in_([state.value for state in states]),
+        hosts.c.maintenance_cause.in_((Maintenance.FAILURE, Maintenance.PROCESS)),
+        hosts.c.down_since.is_not(None) & ~hosts.c.on_maintenance,
+    )
+    where &= hosts.c.uuid == only if only else sa.true()
+    return HOSTS.load(tx, sa.select(hosts).select_from(_LINKED).where(where).order_by(hosts.c.name))
+
+
+def unlinked_hosts(tx: Tx) -> dict[str, list[str]]:
+    """Their names, by segment UUID."""
+    names = defaultdict[str, list[str]](list)
+    query = sa.select(hosts.c.segment_uuid, hosts.c.name).where(hosts.c.node_uuid.is_(None))
+    for segment_uuid, name in tx.sql.execute(query.order_by(hosts.c.name)):
+        names[segment_uuid].append(name)
+    return names
+
+
+def _protection_state() -> sa.ColumnElement[str]:
     fencing = fence_states.c
     other_machine = (
         (fencing.linked_address != fencing.bmc_address)
         | (fencing.linked_identity != fencing.identity)
         | fencing.duplicate.is_not(None)
     )
+    refuted = (sa.func.coalesce(fencing.power, "") == Power.ON.value) & fencing.bmc_error.is_(None)
+    confirmed = sa.exists().where(work.c.uuid == fencing.held_by, work.c.confirmed_at.is_not(None))
+    proved = fencing.fenced_at.is_not(None) | (confirmed & ~refuted)
     tests = {
-        ProtectionState.FENCED: fencing.held_by.is_not(None) & fencing.fenced_at.is_not(None),
+        ProtectionState.FENCED: fencing.held_by.is_not(None) & proved,
         ProtectionState.BEING_FENCED: fencing.held_by.is_not(None),
         ProtectionState.MAINTENANCE: hosts.c.on_maintenance,
         ProtectionState.NOT_LINKED: fencing.id.is_(None),
@@ -73,16 +109,7 @@ def protection_states(tx: Tx) -> defaultdict[str, Counter[ProtectionState]]:
         ProtectionState.BMC_UNREACHABLE: fencing.bmc_error.is_not(None),
     }
     cases = [(test, standing.value) for standing, test in tests.items()]
-    keys = (
-        hosts.c.segment_uuid,
-        sa.case(*cases, else_=ProtectionState.PROTECTED.value).label("standing"),
-    )
-    linked = hosts.outerjoin(fence_states, fencing.node_uuid == hosts.c.node_uuid)
-    counted = defaultdict[str, Counter[ProtectionState]](Counter)
-    query = sa.select(*keys, sa.func.count()).select_from(linked).group_by(*keys)
-    for segment_uuid, standing, count in tx.sql.execute(query):
-        counted[segment_uuid][ProtectionState(standing)] = count
-    return counted
+    return sa.case(*cases, else_=ProtectionState.PROTECTED.value)
 
 
 def _tally(tx: Tx, keys: Sequence[sa.Column[Any]], *where: Condition) -> Sequence[Any]:

@@ -9,6 +9,7 @@ members = record_table(
     required("name", NAME),
     optional("session", UUID, unique=True),
     required("renewed_at", Time),
+    optional("died_at", Time),
     required("leaving", sa.Boolean),
     required("conductor_group", NAME),
     required("workers", sa.Integer),

@@ -133,6 +133,7 @@ moves = public_table(
     part_of("work_uuid", "work.uuid", index=False),
     required("instance_uuid", UUID),
     required("instance_name", NAME),
+    optional("project_id", NAME),
     required("source_host", NAME),
     optional("dest_host", NAME),
     optional("start_time", Time),
@@ -180,6 +181,7 @@ alarms = public_table(
     optional("work_uuid", UUID),
     optional("open_key", NAME, unique=True),
     optional("cleared_at", Time, index=True),
+    optional("outcome", TEXT),
     optional("request_id", NAME),
     optional("announced", Choice(AlarmEvent), index=True),
 )

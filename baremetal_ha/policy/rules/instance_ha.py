@@ -46,6 +46,8 @@ _FOR_ADMINS: Final = {
     "monitors:delete": "Revoke a monitor's keys.",
     "alarms:index": "List alarms.",
     "alarms:delete": "Dismiss an alarm.",
+    "report:index": "See failures and downtime, summed up by segment, host or project.",
+    "all_outages:index": "List the outages of every project's servers, with their hosts.",
     "audit:index": "See who changed segments and hosts, and the fences and orders.",
 }
 
@@ -64,6 +66,11 @@ RULES = [
         ("context_is_admin", "role:admin", "Who passes the check is_admin:True."),
         ("admin_api", "rule:context_is_admin", "The default for the Instance HA API."),
         (f"{PREFIX}:versions:discoverable", "@", "See versions among the extensions."),
+        (
+            f"{PREFIX}:outages:own",
+            "role:reader or role:member",
+            "List the outages of one's own project's servers, without their hosts.",
+        ),
         *((f"{PREFIX}:{name}", _check(name), text) for name, text in _FOR_ADMINS.items()),
     )
 ]

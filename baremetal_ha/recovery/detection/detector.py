@@ -26,6 +26,8 @@ from baremetal_ha.recovery.detection.snapshot import Snapshot, Snapshots
 from baremetal_ha.recovery.detection.stale_requests import StaleRequests
 from baremetal_ha.recovery.detection.stranded import StrandedServers
 from baremetal_ha.recovery.engine import intake
+from baremetal_ha.recovery.reporting.failure_watch import FailureWatch
+from baremetal_ha.recovery.reporting.server_watch import ServerWatch
 from baremetal_ha.recovery.run import EngineContext
 
 LOG = logging.getLogger(__name__)
@@ -67,6 +69,7 @@ class Detector:
         self._returns = Returns(engine)
         self._stale_requests = StaleRequests(engine)
         self._stranded = StrandedServers(engine)
+        self._failures, self._servers = FailureWatch(engine), ServerWatch(engine)
         self._monitors = MonitorChecks(engine)
         self._bmc_failing_since: dict[str, datetime] = {}
         self._nova_answers = True
@@ -94,6 +97,7 @@ class Detector:
         if (seen := self._latest) is None:
             return False
         self._stranded.count(seen)
+        self._servers.survey(seen, {group.host_uuid for group in self._failures.down})
         self._stale_requests.mend(seen)
         with suppress(CloudError):
             doubted_hosts.enable_those_heard(self._engine, seen.hosts)
@@ -103,6 +107,7 @@ class Detector:
         """Return whether a recovery was opened. It asks nothing of Nova, which may be slow."""
         seen = self._snapshots.take()
         opened, self._monitors.pause = False, None
+        looked_at = []
         for segment, hosts in seen.members():
             hosts = [self._returns.note_presence(seen, host) for host in hosts]
             hosts = self._returns.note_gap(seen, segment, hosts)
@@ -126,6 +131,8 @@ class Detector:
                     self._check_bmc(seen, host, fencing, calm)
                     opened |= self._check_health(seen, segment, host, fencing, calm)
                 self._stranded.check(seen, segment, host, calm)
+                looked_at.append((host, calm))
+        self._failures.check(seen, looked_at)
         self._latest = seen
         return opened
 

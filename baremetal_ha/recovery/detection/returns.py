@@ -24,7 +24,7 @@ from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.flows.restart_servers import RestartServers, StoppedServers
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import ARRIVALS, started_since, stopped_by_nova_since
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, failure_watch
 from baremetal_ha.recovery.run import EngineContext
 
 # In report intervals: how often a segment's latest heartbeat is stored.
@@ -160,8 +160,13 @@ class Returns:
         key = self._conf.host_failure.priority_metadata_key
         priorities = {server.id: planning.priority(server, key) for server in stopped}
         request = StoppedServers(priorities=priorities, nova_time=since)
+
+        def open_job(tx: Tx) -> None:
+            RestartServers().open(tx, stored := HOSTS.get(tx, host.uuid), None, request)
+            failure_watch.note_restarted(tx, stored, stopped, since)
+
         try:
-            db.write(lambda tx: RestartServers().open(tx, HOSTS.get(tx, host.uuid), None, request))
+            db.write(open_job)
         except Conflict:
             return False
         return True

@@ -1,5 +1,6 @@
 """How work ends: no lock or claim of ours stays, and a recovery in error is tried again."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, Final
 
@@ -30,7 +31,8 @@ def end(flow: Flow[Any], run: Run[Any], status: Status, message: str | None) -> 
             run.update(tx, due_at=tx.now)
             return
         alarms.clear(tx, run.work.subject_uuid, [AlarmKind.NOVA_SLOW])
-        run.note(tx, EntryKind.DECISION, f"Ends as {status}. {message or ''}".strip())
+        outcome = replace(run.stored(tx), status=status).outcome
+        run.note(tx, EntryKind.DECISION, f"Ends as {outcome}. {message or ''}".strip())
         ending = {"status": status, "message": message, "awaiting": None}
         if status is Status.ERROR:
             cancelled = run.stored(tx).cancelled_by
@@ -43,8 +45,11 @@ def end(flow: Flow[Any], run: Run[Any], status: Status, message: str | None) -> 
         tx.after_commit(lambda: run.engine.runtime.meters.work_ended(work))
         orders.fail_open_moves(tx, work)
         flow.close(tx, run, work)
-        if status is Status.FAILED:
+        # Whoever has cancelled it knows. Servers that stay down have an alarm of their own.
+        if outcome == Status.FAILED:
             _raise_alarm(tx, flow, work)
+        elif status is Status.FINISHED:
+            alarms.clear_earlier_failure(tx, work)
 
     run.write(store)
 

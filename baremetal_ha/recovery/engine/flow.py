@@ -152,6 +152,7 @@ class JobFlow(Flow[Job]):
         if work.status is not Status.FAILED:
             raise Conflict(f"Job {work.uuid} is {work.status}, so it needs no retry.")
         host = HOSTS.get(tx, work.host_uuid)
-        alarms.clear(tx, host.uuid, [AlarmKind.JOB_FAILED])
         request = work.find(self.request) if self.request else None
-        return self.open(tx, host, by, *filter(None, [request]))
+        job = self.open(tx, host, by, *filter(None, [request]))
+        alarms.clear(tx, host.uuid, [AlarmKind.JOB_FAILED])
+        return job

@@ -103,7 +103,9 @@ def corroborate(tx: Tx, host: Host, kind: NotificationType, payload: JsonObject)
 
 
 def _evidence(kind: NotificationType, payload: JsonObject) -> str:
-    return f"A monitor reports {kind} {json.dumps(payload)}."
+    subject = {NotificationType.VM: "a server", NotificationType.PROCESS: "a process"}
+    facts = ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in payload.items())
+    return f"A monitor reports on {subject.get(kind, 'the host')}: {facts}."
 
 
 def recovery_key(host_uuid: str) -> str:

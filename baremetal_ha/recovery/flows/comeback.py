@@ -26,7 +26,7 @@ from baremetal_ha.recovery.moves.action_log import (
     started_since,
     stopped_by_nova_since,
 )
-from baremetal_ha.recovery.reporting import alarms, timeline
+from baremetal_ha.recovery.reporting import alarms, downtime, timeline
 from baremetal_ha.recovery.run import Run, Wait
 
 # What has become of a server: the status of its move, and a sentence.
@@ -114,6 +114,8 @@ def by_priority(
     def store(server_id: str, status: MoveStatus, text: str) -> None:
         def write(tx: Tx) -> None:
             end(tx, server_id, status, text)
+            if (status, text) == RUNS:
+                downtime.ran_again(tx, server_id, run.work.host_name)
             starts = run.work.get(Starts)
             run.keep(tx, replace(starts, outcomes=starts.outcomes | {server_id: (status, text)}))
 

@@ -7,6 +7,7 @@ from typing import NoReturn
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS
+from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
     EntryKind,
@@ -25,7 +26,27 @@ class PoweredOn(WorkState, key="powered_on"):
     """The job has ended the hold on its host, or has asked for its power."""
 
 
+@dataclass(frozen=True)
+class PowerAwaited(WorkState, key="power_awaited"):
+    """The job has done what it can to power its host on, and has yet to see that it is."""
+
+
 def power_on(run: Run[Job]) -> None:
+    """It is not done until the BMC reads on, or the host shows that it runs."""
+    if not run.work.has(PowerAwaited):
+        _ask_for_power(run)
+    host, fencing = run.read(lambda tx: (run.host(tx), links.fence_state_of(tx, run.host(tx))))
+    if fencing and fencing.power_on_wanted:
+        _await_power(run, fencing, run.pulse().beats_since(run.task_started_at))
+    elif host.down_since and (fencing is None or presence.distrust(host, fencing)):
+        text = "The host does not report to Nova yet, and has no link through which to power it on."
+        # A fence test has powered on whichever machine it had powered off.
+        if fencing is None or fencing.power is not Power.ON:
+            wait_for_boot(run, text)
+    run.write(lambda tx: run.forget(tx, PowerAwaited))
+
+
+def _ask_for_power(run: Run[Job]) -> None:
     host = run.read(run.host)
     if host.dumping_for and run.work.requested_by is None:
         wait_for_boot(run, "The host is still writing its crash dump.")
@@ -39,6 +60,7 @@ def power_on(run: Run[Job]) -> None:
         require_uncancelled(run.stored(tx))
         if run.work.requested_by is None:
             require_unpaused(run.segment(tx))
+        run.keep(tx, PowerAwaited())
         host = HOSTS.update(tx, run.host(tx), dumping_for=None)
         fencing = links.fence_state_of(tx, host)
         if fencing is None or not (fencing.held_by or fencing.power is not Power.ON):
@@ -59,19 +81,20 @@ def power_on(run: Run[Job]) -> None:
 def await_heartbeat(run: Run[Job]) -> None:
     heard = run.pulse().beats_since(run.task_started_at)
     fencing = run.read(lambda tx: links.fence_state_of(tx, run.host(tx)))
-    # Until the BMC has read on, a new power loss would pass for the one that we caused.
-    if (
-        fencing
-        and fencing.power_on_wanted
-        and not (heard and (fencing.bmc_error or fencing.other_machine))
-    ):
-        trouble = fencing.fence_error or fencing.bmc_error or ""
-        wait_for_boot(run, f"The BMC has not reported power on yet. {trouble}".strip())
+    if fencing and fencing.power_on_wanted:
+        _await_power(run, fencing, heard)
     if not heard:
         wait_for_boot(run, "The host does not report to Nova yet.")
     if run.work.has(PoweredOn):
         run.write(partial(_end_boot, run))
     run.tell("The host reports to Nova.", EntryKind.EVIDENCE)
+
+
+def _await_power(run: Run[Job], fencing: FenceState, heard: int) -> None:
+    """Until the BMC has read on, a new power loss would pass for the one that we caused."""
+    if not (heard and (fencing.bmc_error or fencing.other_machine)):
+        trouble = fencing.fence_error or fencing.bmc_error or ""
+        wait_for_boot(run, f"The BMC has not reported power on yet. {trouble}".strip())
 
 
 def _end_boot(run: Run[Job], tx: Tx) -> None:

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Final
 
 from taskflow.patterns import linear_flow
 
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.downtime import OUTAGES
 from baremetal_ha.db.queries.recovery import (
     HOSTS,
     JOBS,
@@ -43,10 +45,16 @@ from baremetal_ha.recovery.flows.power_on import (
     stop_powering_on,
     wait_for_boot,
 )
-from baremetal_ha.recovery.reporting import alarms, timeline
+from baremetal_ha.recovery.reporting import alarms, downtime, timeline
 from baremetal_ha.recovery.run import Run
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.hosts import is_being_serviced
+
+# What a host that reports and is in service has put behind it.
+_SETTLED: Final = (
+    *(AlarmKind.SILENT, AlarmKind.DOWN, AlarmKind.UNFENCED, AlarmKind.CONFIRMATION),
+    *(AlarmKind.RESTART_BLOCKED, AlarmKind.FLAPPING, AlarmKind.JOB_FAILED, AlarmKind.HOST_READY),
+)
 
 
 @dataclass(frozen=True)
@@ -93,14 +101,20 @@ def end_maintenance(run: Run[Job]) -> None:
         HOSTS.update(
             tx, host, on_maintenance=False, maintenance_cause=None, draining=False, noticed=None
         )
-        settled = set(AlarmKind) - {AlarmKind.LINK, AlarmKind.BMC}
-        alarms.clear(tx, host.uuid, settled)
+        alarms.clear(tx, host.uuid, _SETTLED)
+        message = "The host is back in service."
+        if down := OUTAGES.count(tx, host_uuid=host.uuid, ended_at=None):
+            message = f"{message} Servers that are still down: {down}."
+        else:
+            alarms.clear(tx, host.uuid, [AlarmKind.RECOVERY_FAILED])
+        if host.down_since is None:
+            downtime.end_failure(tx, host)
         # A report from now on is of a new failure, however like the last one it looks.
         window = timedelta(seconds=run.conf.duplicate_notification_detection_interval)
         recent = created_since(NOTIFICATIONS, tx.now - window)
         for report in NOTIFICATIONS.select(tx, recent, host_uuid=host.uuid):
             NOTIFICATIONS.update(tx, report, fingerprint=None)
-        run.update(tx, message="The host is back in service.")
+        run.update(tx, message=message)
 
     run.write(end)
 

@@ -12,6 +12,7 @@ from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import NOTIFICATIONS, RESTARTS, created_since
 from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.downtime import Cause
 from baremetal_ha.model.recovery import (
     UNFINISHED,
     EntryKind,
@@ -27,7 +28,7 @@ from baremetal_ha.recovery.engine.flow import ReportFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.engine.task_lists import listed_in
 from baremetal_ha.recovery.moves import locks, planning
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, downtime
 from baremetal_ha.recovery.run import Run, Stop, Wait
 
 _CRASH: Final = ("LIFECYCLE", "STOPPED_FAILED")
@@ -92,6 +93,7 @@ def start_instance(run: Run[Notification], restarting: Restarting) -> None:
 def confirm_instance_active(run: Run[Notification], restarting: Restarting) -> None:
     server = _server(run, restarting.server_id)
     if server.vm_state == "active":
+        run.write(lambda tx: downtime.ran_again(tx, server.id, run.work.host_name))
         run.write(lambda tx: run.update(tx, message=f"Server {server.name} runs again."))
         return
     _limit(run, server, "start", run.conf.wait_period_after_power_on)
@@ -164,6 +166,16 @@ def _require_restart(run: Run[Notification], server: Server) -> None:
 
 def _count_restart(tx: Tx, run: Run[Notification], server: Server) -> bool:
     run.require_leave(run.segment(tx), f"have restarted server {server.name}")
+    # The action log must not count the start that came before this crash.
+    downtime.begin_outages(
+        tx,
+        run.host(tx),
+        [server],
+        Cause.CRASH,
+        run.work.created_at,
+        nova_time=server.updated_at,
+        work_uuid=run.work.uuid,
+    )
     options = run.conf.instance_failure
     recent = created_since(RESTARTS, tx.now - timedelta(seconds=options.restart_window))
     if RESTARTS.count(tx, recent, instance_uuid=server.id) >= options.max_restarts:

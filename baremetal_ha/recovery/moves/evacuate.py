@@ -10,7 +10,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, Storage, VMove
 from baremetal_ha.recovery.moves import groups, locks, planning
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, downtime
 from baremetal_ha.recovery.run import Run
 
 
@@ -315,6 +315,13 @@ class Move:
         changes |= {"status": status, "message": message, "end_time": self._run.now}
         self._save(f"{status}: {text}", **changes)
 
+    def _arrival(self) -> datetime:
+        """We may look late, as after a takeover. Nova's time counts as far as ours bears it out."""
+        now, record = self._run.now, self.record
+        if not (record and record.arrived and record.updated_at and self.row.attempts):
+            return now
+        return min(max(record.updated_at, datetime.fromisoformat(self.row.attempts[-1]["at"])), now)
+
     def _overdue(self, seconds: float) -> bool:
         return self._run.overdue(seconds, self.row.step_started_at)
 
@@ -326,6 +333,10 @@ class Move:
                 first(tx)
             if text:
                 self._run.note(tx, EntryKind.MOVE, f"Server {self.row.label}: {text}")
+            if changes.get("status") is MoveStatus.SUCCEEDED and self.row.wanted_state == "active":
+                downtime.ran_again(
+                    tx, self.row.instance_uuid, self.row.source_host, self._arrival()
+                )
             return VMOVES.update(tx, VMOVES.get(tx, self.row.uuid), **changes)
 
         self.row = self._run.write(save)

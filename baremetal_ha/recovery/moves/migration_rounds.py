@@ -33,6 +33,7 @@ def add_moves(run: Run[Job], servers: Sequence[Server], pinned: Mapping[str, str
                 work_uuid=run.work.uuid,
                 instance_uuid=server.id,
                 instance_name=server.name,
+                project_id=server.project_id,
                 source_host=server.host or "",
                 type=MoveType.COLD if server.vm_state == "stopped" else MoveType.LIVE,
                 priority=planning.priority(server, key),

@@ -129,6 +129,7 @@ def plan_moves(
             work_uuid=recovery.uuid,
             instance_uuid=server.id,
             instance_name=server.name,
+            project_id=server.project_id,
             source_host=recovery.host_name,
             priority=priority(server, options.priority_metadata_key),
             server_group=group.id if group else None,

@@ -5,11 +5,19 @@ from typing import Final
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.alarms import clear, key, raise_alarm
-from baremetal_ha.db.queries.recovery import ALARMS
+from baremetal_ha.db.queries.recovery import ALARMS, WORK
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.recovery import Host, Job, NotificationType, Segment, Work
 
-__all__ = ["about_live_migration", "about_server", "clear", "key", "maybe_migrated", "sound"]
+__all__ = [
+    "about_live_migration",
+    "about_server",
+    "clear",
+    "clear_earlier_failure",
+    "key",
+    "maybe_migrated",
+    "sound",
+]
 
 _MIGRATED: Final = "live migration "
 # These tell of one event, and a later one must not hide behind an earlier.
@@ -31,6 +39,19 @@ def sound(
         work_uuid=work_uuid,
     )
     raise_alarm(tx, alarm, subject.uuid, subject.name)
+
+
+def clear_earlier_failure(tx: Tx, finished: Work) -> None:
+    """Work has succeeded where earlier work of its kind had failed."""
+    # A report that needed nothing done, or that was of another server, has mended nothing.
+    if not finished.plan or finished.flow is NotificationType.VM:
+        return
+    kind = AlarmKind.JOB_FAILED if isinstance(finished, Job) else AlarmKind.RECOVERY_FAILED
+    alarm = ALARMS.find(tx, open_key=key(kind, finished.subject_uuid))
+    failed = alarm and WORK.find(tx, uuid=alarm.work_uuid)
+    if failed and failed.flow is finished.flow:
+        outcome = f"The later {finished.noun} {finished.uuid} has finished."
+        clear(tx, finished.subject_uuid, [kind], outcome)
 
 
 def about_server(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:

@@ -1,13 +1,15 @@
-"""Explains a recovery or a job from its rows."""
+"""Explains a host, a recovery or a job, from its rows and from the account of health."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, Final
 
 from baremetal_ha.cluster.ring import RingCache
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.downtime import OUTAGES
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import (
     ALARMS,
     HOSTS,
@@ -16,21 +18,26 @@ from baremetal_ha.db.queries.recovery import (
     SEGMENTS,
     TIMELINE,
     VMOVES,
+    WORK,
+    confirmers,
+    unfinished,
 )
 from baremetal_ha.db.rows import Rows
-from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.explanation import (
     Advice,
     Explanation,
+    Offer,
     Progress,
-    command,
+    duration,
     sentence,
     shown_steps,
 )
-from baremetal_ha.model.host_failure import Judgement, Taken
-from baremetal_ha.model.member import Member, Role
+from baremetal_ha.model.health import Health, Part
+from baremetal_ha.model.host_failure import Taken
+from baremetal_ha.model.member import Role
 from baremetal_ha.model.recovery import (
+    CANCELLED,
     UNFINISHED,
     EntryKind,
     Host,
@@ -38,115 +45,202 @@ from baremetal_ha.model.recovery import (
     JobKind,
     MoveStatus,
     Notification,
-    Segment,
+    NotificationType,
     Status,
-    VMove,
     Work,
 )
-from baremetal_ha.recovery.detection import outages
+from baremetal_ha.policy.rules.instance_ha import PREFIX
 from baremetal_ha.recovery.flows.host_failure import orders
+from baremetal_ha.recovery.reporting import actions, advice, health
+from baremetal_ha.recovery.reporting.actions import Candidate
+from baremetal_ha.recovery.reporting.advice import Facts, WorkFacts
+from baremetal_ha.recovery.segments import links
+from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 from baremetal_ha.recovery.segments.use_case import UseCase
 
-
-@dataclass(frozen=True, kw_only=True)
-class WorkFacts:
-    work: Work
-    # The record outlives its host and segment.
-    host: Host | None
-    segment: Segment | None
-    moves: Sequence[VMove]
-    # Those of its host that are raised.
-    alarms: frozenset[AlarmKind]
-    engines: Sequence[Member]
-    waiting_since: datetime | None
-    # It took the host, which has not been released since.
-    has_host: bool
-    now: datetime
-
-    @property
-    def noun(self) -> str:
-        if not isinstance(self.work, Job):
-            return "recovery"
-        return (
-            "restart of the servers"
-            if self.work.kind is JobKind.RESTART_SERVERS
-            else self.work.kind
-        )
-
-    def order(self, text: str, verb: str) -> Advice:
-        return Advice(text, command(f"baremetal-ha recovery {verb}", self.work.uuid))
-
-    def for_host(self, text: str, verb: str) -> Advice:
-        return Advice(text, command(f"baremetal-ha host {verb}", self.work.host_name))
+SERVERS_NAMED: Final = 100
+_ENDINGS: Final[dict[str, str]] = {
+    Status.FAILED: "has failed",
+    Status.ERROR: "is in error",
+    CANCELLED: "was cancelled",
+}
+_AT_CURSOR: Final[dict[str, Progress]] = {
+    Status.RUNNING: Progress.CURRENT,
+    Status.ERROR: Progress.FAILED,
+    Status.FAILED: Progress.FAILED,
+}
+_Draft = tuple[Explanation, list[Candidate]]
 
 
-class WorkExplanations(UseCase):
+class Explanations(UseCase):
     def recovery(self, caller: Caller, uuid: str) -> Explanation:
-        return self._explain(caller, NOTIFICATIONS, uuid)
+        return self._work(caller, NOTIFICATIONS, uuid)
 
     def job(self, caller: Caller, uuid: str) -> Explanation:
-        return self._explain(caller, JOBS, uuid)
+        return self._work(caller, JOBS, uuid)
 
-    def _explain(self, caller: Caller, rows: Rows[Any], uuid: str) -> Explanation:
+    def host(self, caller: Caller, ident: str) -> Explanation:
+        self._require(caller, "os-hosts:detail")
+        draft = self._db.read(lambda tx: self._of_host(tx, HOSTS.get(tx, ident)))
+        return self._with_offers(caller, *draft)
+
+    def _work(self, caller: Caller, rows: Rows[Any], uuid: str) -> Explanation:
         self._require(caller, "notifications:detail")
-        return explain(self._db.read(lambda tx: self._gather(tx, rows.get(tx, uuid))))
+        draft = self._db.read(lambda tx: self._of_work(tx, rows.get(tx, uuid)))
+        return self._with_offers(caller, *draft)
 
-    def _gather(self, tx: Tx, work: Work) -> WorkFacts:
-        raised = ALARMS.select(tx, host_uuid=work.host_uuid, cleared_at=None)
+    @cached_property
+    def _obstacles(self) -> actions.NovaObstacles:
+        return actions.NovaObstacles(self._cloud)
+
+    def _with_offers(
+        self, caller: Caller, told: Explanation, candidates: Sequence[Candidate]
+    ) -> Explanation:
+        def offer(each: Candidate) -> Offer:
+            why = each.offer.obstacle
+            for rule in (f"{PREFIX}:{rule}" for rule in each.rules):
+                if not self._policy.allows(caller, rule):
+                    why = why or f"The policy rule {rule} does not allow this with your role."
+            if each.in_nova and not why:
+                why = self._obstacles.of(*each.in_nova)
+            return replace(each.offer, obstacle=why)
+
+        return replace(told, offers=list(map(offer, candidates)))
+
+    def _facts(self, tx: Tx, host: Host | None, candidates: Sequence[Candidate]) -> dict[str, Any]:
+        down = partial(OUTAGES.page, tx, limit=SERVERS_NAMED, ended_at=None)
+        return {
+            "host": host,
+            "health": health.of_host(tx, self._conf, host)
+            if host
+            else Health(time=tx.now, problems=[]),
+            "down": down(host_uuid=host.uuid) if host else [],
+            "possible": {each.offer.name for each in candidates if not each.offer.obstacle},
+        }
+
+    def _of_work(self, tx: Tx, work: Work) -> _Draft:
+        host, candidates = (
+            HOSTS.find(tx, uuid=work.host_uuid),
+            list(actions.for_work(tx, self._conf, work)),
+        )
         wait = TIMELINE.find(tx, work_uuid=work.uuid, kind=EntryKind.WAIT, message=work.awaiting)
-        began = [work.task_started_at, wait.created_at if wait else None]
-        return WorkFacts(
-            work=work,
-            host=HOSTS.find(tx, uuid=work.host_uuid),
+        began = [work.created_at, work.task_started_at, wait.created_at if wait else None]
+        current = _work_that_matters(tx, host) if host else None
+        facts = WorkFacts(
+            **self._facts(tx, host, candidates),
             segment=SEGMENTS.find(tx, uuid=work.segment_uuid),
+            work=work,
             moves=VMOVES.select(tx, work_uuid=work.uuid),
-            alarms=frozenset(alarm.kind for alarm in raised),
-            engines=RingCache(self._runtime, Role.ENGINE).ring(tx).members,
-            waiting_since=max(filter(None, began), default=None),
-            has_host=isinstance(work, Notification) and orders.still_has_host(tx, work),
+            waiting_since=max(filter(None, began)),
+            has_host=(
+                has_host := isinstance(work, Notification) and orders.still_has_host(tx, work)
+            ),
+            matters=has_host
+            or bool(current and current.uuid == work.uuid)
+            or bool(ALARMS.count(tx, work_uuid=work.uuid, cleared_at=None)),
+        )
+        told = _explain(facts)
+        if not told.under_way:
+            return told, candidates
+        engines = RingCache(self._runtime, Role.ENGINE).ring(tx).members
+        if not engines:
+            start = Advice(
+                "No engine is running. Start one whose [nova] is set.", "baremetal-ha doctor"
+            )
+            return replace(
+                told, waiting_for="an engine", needs_operator=True, advice=[start]
+            ), candidates
+        owner = next((each.name for each in engines if each.session == work.owner), None)
+        waiting_for = told.waiting_for or (None if owner else "an engine to take it up")
+        return replace(told, owner=owner, waiting_for=waiting_for), candidates
+
+    def _of_host(self, tx: Tx, host: Host) -> _Draft:
+        candidates = list(actions.for_host(tx, self._conf, host))
+        facts = Facts(
+            **self._facts(tx, host, candidates), segment=SEGMENTS.get(tx, host.segment_uuid)
+        )
+        fencing, work = links.fence_state_of(tx, host), _work_that_matters(tx, host)
+        confirmed = confirmers(tx, [fencing] if fencing else [])
+        summary = [reason_for(host, fencing, NODES.find(tx, name=host.name), confirmed)]
+        if host.down_since:
+            silence = duration((tx.now - host.down_since).total_seconds())
+            summary.append(f"It was found to be down {silence} ago, and has not reported since")
+        text = " ".join(sentence(part) for part in summary if part)
+        of_work = self._of_work(tx, work)[0] if work else None
+        troubles = facts.health.troubles
+        seen_to = of_work and of_work.under_way and not of_work.needs_operator
+        return Explanation(
+            uuid=host.uuid,
+            name=host.name,
+            state=protection_state_of(host, fencing, confirmed),
+            summary=text or "It reports to Nova, and its BMC answers.",
             now=tx.now,
-        )
+            since=host.down_since,
+            under_way=bool(of_work and of_work.under_way),
+            needs_operator=bool(troubles) and (not seen_to or troubles[0].part is Part.SERVICES),
+            advice=[]
+            if of_work and (seen_to or of_work.advice)
+            else [*advice.for_host(facts, host)],
+            problems=facts.health.problems,
+            servers_down=facts.down,
+            work=work,
+        ), candidates
 
 
-def explain(facts: WorkFacts) -> Explanation:
-    work = facts.work
-    at_cursor = {
-        Status.RUNNING: Progress.CURRENT,
-        Status.ERROR: Progress.FAILED,
-        Status.FAILED: Progress.FAILED,
-    }.get(work.status, Progress.PENDING)
-    ending = "has failed" if work.status is Status.FAILED else f"is {work.status}"
-    if work.status is Status.ERROR:
-        ending = "is in error"
-    summary = (f"The {facts.noun} of host {work.host_name} {ending}.", work.message, _moves(facts))
-    told = Explanation(
+def _work_that_matters(tx: Tx, host: Host) -> Work | None:
+    """What is under way, or else the latest work that has to do with a trouble that lasts."""
+    if works := unfinished(tx, host_uuid=host.uuid):
+        # A recovery that waits for its host's release has less to tell than that job.
+        return max(works, key=lambda work: (work.flow is JobKind.RELEASE, work.has(Taken), work.id))
+    named = [alarm.work_uuid for alarm in ALARMS.select(tx, host_uuid=host.uuid, cleared_at=None)]
+    named += [outage.work_uuid for outage in OUTAGES.select(tx, host_uuid=host.uuid, ended_at=None)]
+    works = WORK.select(tx, uuid=set(named) - {None})
+    if host.failed or host.down_since:
+        reports = NOTIFICATIONS.select(tx, host_uuid=host.uuid, type=NotificationType.COMPUTE_HOST)
+        works += [each for each in reports if each.has(Taken)][-1:] if host.failed else []
+        failed = (each for each in reports if each.status is Status.FAILED)
+        works += [
+            r for r in failed if host.down_since and (r.updated_at or tx.now) >= host.down_since
+        ]
+    return max(works, key=lambda work: work.id, default=None)
+
+
+def _explain(facts: WorkFacts) -> Explanation:
+    work, now = facts.work, facts.health.time
+    under_way, ended_at = work.status in UNFINISHED, work.updated_at or work.created_at
+    ending = _ENDINGS.get(work.outcome, f"is {work.status}")
+    place = f"host {work.host_name}" if work.host_name else "the segment"
+    summary = [f"The {_noun(work)} of {place} {ending}.", work.message, _moves(facts)]
+    if facts.health.troubles and not (under_way or facts.matters):
+        ago = duration((now - ended_at).total_seconds())
+        summary[1:] = [
+            f"That was {ago} ago, and tells nothing of the trouble that the host has now"
+        ]
+    given, needs_operator = advice.for_work(facts)
+    in_error = work.status is Status.ERROR
+    return Explanation(
         uuid=work.uuid,
-        name=work.host_name,
-        state=work.status,
+        name=work.host_name or (facts.segment.name if facts.segment else work.segment_uuid),
+        state=work.outcome,
         summary=" ".join(sentence(part) for part in summary if part),
-        now=facts.now,
-        since=work.updated_at or work.created_at,
-        under_way=work.status in UNFINISHED,
+        now=now,
+        since=facts.waiting_since if under_way and not in_error else ended_at,
+        under_way=under_way,
+        needs_operator=needs_operator,
+        waiting_for="its next try" if in_error else work.awaiting,
+        deadline=work.due_at if in_error else None,
         request_id=work.request_id,
-        steps=shown_steps(work.plan, work.cursor, at_cursor),
+        steps=shown_steps(work.plan, work.cursor, _AT_CURSOR.get(work.outcome, Progress.PENDING)),
+        advice=given,
+        problems=facts.health.problems,
+        servers_down=facts.down,
     )
-    if not told.under_way:
-        return _ended(told, facts)
-    owner = next((each.name for each in facts.engines if each.session == work.owner), None)
-    if work.status is Status.ERROR:
-        advice = [*_for_failed_moves(facts), *_retry(facts, "To try again at once:")]
-        told = replace(told, waiting_for="its next try", deadline=work.due_at, advice=advice)
-    else:
-        since = facts.waiting_since or work.created_at
-        advice = _to_unblock(facts)
-        waiting_for = work.awaiting or (None if owner else "an engine to take it up")
-        told = replace(
-            told, waiting_for=waiting_for, since=since, needs_operator=bool(advice), advice=advice
-        )
-    if facts.engines:
-        return replace(told, owner=owner)
-    start = Advice("No engine is running. Start one whose [nova] is set.", "baremetal-ha doctor")
-    return replace(told, waiting_for="an engine", needs_operator=True, advice=[start])
+
+
+def _noun(work: Work) -> str:
+    if not isinstance(work, Job):
+        return work.noun
+    return "restart of the servers" if work.kind is JobKind.RESTART_SERVERS else work.kind
 
 
 def _moves(facts: WorkFacts) -> str | None:
@@ -155,69 +249,3 @@ def _moves(facts: WorkFacts) -> str | None:
         return None  # The message has said so.
     parts = [f"{counts[status]} {status}" for status in MoveStatus if counts[status]]
     return f"Moves of servers: {', '.join(parts)}" if parts else None
-
-
-def _to_unblock(facts: WorkFacts) -> list[Advice]:
-    work, advice = facts.work, []
-    if not work.awaiting:
-        return []
-    if facts.segment and facts.segment.paused and not (isinstance(work, Job) and work.requested_by):
-        resume = command("baremetal-ha segment resume", facts.segment.name)
-        advice.append(Advice("The segment is paused. Let its recoveries go on.", resume))
-    if not (isinstance(work, Notification) and work.is_host_failure):
-        return advice
-    standing_back = work.awaiting == outages.STANDING_BACK or (facts.host and facts.host.in_outage)
-    if facts.segment and standing_back and not work.approved_by:
-        start = command("baremetal-ha segment start", facts.segment.name)
-        advice.append(Advice("Once the site has power, start the hosts that stay off.", start))
-        advice.append(facts.order("If this host will not come back:", "approve-fence"))
-    if AlarmKind.RESTART_BLOCKED in facts.alarms:
-        advice.append(
-            facts.for_host("To restart its servers in place, with their disks:", "release")
-        )
-        advice.append(facts.order("If you have made room for them elsewhere:", "retry"))
-        advice.append(
-            facts.order("If the host is lost, and the data on its disks with it:", "rebuild")
-        )
-    if work.get(Judgement).braked and not work.approved_by:
-        text = "First rule out a fault of Nova or the network. If the host is really dead:"
-        advice.append(facts.order(text, "approve-fence"))
-    if facts.alarms & {AlarmKind.UNFENCED, AlarmKind.CONFIRMATION} and not work.confirmed_by:
-        text = (
-            "Cut the host's power by other means, and then confirm the fence. If it still ran, "
-            "two copies of each server would write to the same disks."
-        )
-        advice.append(facts.order(text, "confirm-fence"))
-        advice.append(facts.order("Or leave its servers where they are.", "cancel"))
-    return advice
-
-
-def _ended(told: Explanation, facts: WorkFacts) -> Explanation:
-    work, host = facts.work, facts.host
-    failed = work.status is Status.FAILED
-    advice = _for_failed_moves(facts) if facts.has_host else []
-    if facts.has_host:
-        advice += _retry(facts, "Mend the cause, then go on with the recovery.") if failed else []
-        advice.append(facts.for_host("Once the host is mended, return it to service.", "release"))
-    elif isinstance(work, Job) and failed and host and AlarmKind.JOB_FAILED in facts.alarms:
-        again = command("baremetal-ha job retry", work.uuid)
-        advice.append(Advice("Mend the cause, then run it again.", again))
-    elif failed and AlarmKind.RECOVERY_FAILED in facts.alarms:
-        unfenced = [] if work.has(Taken) else _retry(facts, "To judge the host again:")
-        advice += unfenced or [facts.order("See what it did, and finish that by hand.", "timeline")]
-    return replace(told, needs_operator=failed and bool(advice), advice=advice)
-
-
-def _retry(facts: WorkFacts, text: str) -> list[Advice]:
-    retriable = isinstance(facts.work, Notification) and facts.work.is_host_failure
-    return [facts.order(text, "retry")] if retriable else []
-
-
-def _for_failed_moves(facts: WorkFacts) -> list[Advice]:
-    failed = [move for move in facts.moves if move.status is MoveStatus.FAILED]
-    if not (failed and facts.segment):
-        return []
-    others = f", like {len(failed) - 1} more," if failed[1:] else ""
-    cause = sentence(failed[0].message or "Nova gave no reason")
-    text = f"Server {failed[0].instance_name}{others} did not move: {cause} See if there is room."
-    return [Advice(text, command("baremetal-ha segment capacity", facts.segment.name))]

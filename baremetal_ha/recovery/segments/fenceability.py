@@ -1,15 +1,23 @@
 """Whether a host could be fenced now, and if not, why."""
 
+from collections.abc import Mapping
+
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Host, ProtectionState
 from baremetal_ha.recovery.segments import links
 
+# As the query `confirmers` gives them.
+Confirmers = Mapping[str | None, str | None]
 
-def protection_state_of(host: Host, fencing: FenceState | None) -> ProtectionState:
+
+def protection_state_of(
+    host: Host, fencing: FenceState | None, confirmers: Confirmers
+) -> ProtectionState:
     if fencing and fencing.held_by:
-        return ProtectionState.FENCED if fencing.fenced_at else ProtectionState.BEING_FENCED
+        proved = fencing.fenced_at or fencing.confirmer(confirmers)
+        return ProtectionState.FENCED if proved else ProtectionState.BEING_FENCED
     if host.on_maintenance:
         return ProtectionState.MAINTENANCE
     if fencing is None:
@@ -21,15 +29,19 @@ def protection_state_of(host: Host, fencing: FenceState | None) -> ProtectionSta
     return ProtectionState.BMC_UNREACHABLE if fencing.bmc_error else ProtectionState.PROTECTED
 
 
-def reason_for(host: Host, fencing: FenceState | None, namesake: Node | None) -> str | None:
+def reason_for(
+    host: Host, fencing: FenceState | None, namesake: Node | None, confirmers: Confirmers
+) -> str | None:
     """A sentence, for a host that is not simply protected. `namesake` is the node of its name."""
-    standing = protection_state_of(host, fencing)
+    standing = protection_state_of(host, fencing, confirmers)
     if standing is ProtectionState.MAINTENANCE:
         if host.maintenance_cause is None:
             return "An operator put it on maintenance, so its failure starts no recovery."
         return f"It is on maintenance for a {host.maintenance_cause}."
     if fencing is None:
         return _why_unlinked(host, namesake)
+    if confirmer := fencing.confirmer(confirmers):
+        return f"{confirmer} has confirmed that it is off. It is held off until it is released."
     return {
         ProtectionState.BEING_FENCED: fencing.fence_error
         or fencing.bmc_error

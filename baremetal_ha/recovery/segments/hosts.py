@@ -14,7 +14,7 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import Host, Maintenance, Segment
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.model.steps import Kind
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, downtime
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.use_case import UseCase
 
@@ -118,6 +118,7 @@ def is_being_serviced(tx: Tx, host: Host) -> bool:
 def remove_host(tx: Tx, host: Host) -> None:
     require_idle(tx, host)
     host = links.unlink(tx, host)
+    downtime.forget_host(tx, host)
     alarms.clear(tx, host.uuid)
     HOSTS.delete(tx, host)
 

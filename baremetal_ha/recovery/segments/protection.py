@@ -9,10 +9,10 @@ from baremetal_ha.db.queries import tallies
 from baremetal_ha.db.queries.alarms import dismiss
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, SEGMENTS, unfinished
+from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, SEGMENTS, confirmers, unfinished
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
-from baremetal_ha.model.alarm import Alarm
+from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import ReadingRequest, Taken
@@ -28,6 +28,7 @@ from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.notifications import operator
+from baremetal_ha.recovery.reporting import downtime
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 from baremetal_ha.recovery.segments.hosts import SegmentHost, require_idle
@@ -133,7 +134,14 @@ class Protection(UseCase):
 
     def dismiss_alarm(self, caller: Caller, uuid: str) -> None:
         self._require(caller, "alarms:delete")
-        self._db.write(lambda tx: dismiss(tx, ALARMS.get(tx, uuid)))
+
+        def work(tx: Tx) -> None:
+            alarm = ALARMS.get(tx, uuid)
+            dismiss(tx, alarm, f"{operator(caller)} has dismissed it.")
+            if alarm.kind is AlarmKind.SERVERS_DOWN and alarm.cleared_at is None:
+                downtime.give_up(tx, alarm)
+
+        self._db.write(work)
 
 
 def require_link_unused(tx: Tx, host: Host) -> None:
@@ -155,6 +163,7 @@ def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
     }
     names = {node.uuid: node.name for node in NODES.select(tx, uuid=linked)}
     namesakes = {node.name: node for node in NODES.select(tx, name=unlinked)}
+    confirmed = confirmers(tx, fence_states.values())
 
     def describe(host: Host) -> ProtectedHost:
         fencing = fence_states.get(host.node_uuid or "")
@@ -163,8 +172,8 @@ def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
             segment=segments[host.segment_uuid],
             node_name=names.get(host.node_uuid or ""),
             fencing=fencing,
-            standing=protection_state_of(host, fencing),
-            standing_reason=reason_for(host, fencing, namesakes.get(host.name)),
+            standing=protection_state_of(host, fencing, confirmed),
+            standing_reason=reason_for(host, fencing, namesakes.get(host.name), confirmed),
         )
 
     return list(map(describe, hosts))

@@ -35,6 +35,7 @@ class Nova:
             ("GET", "/servers/detail", self._list_servers),
             ("GET", "/servers/{}", self._show_server),
             ("POST", "/servers/{}/action", self._act),
+            ("GET", "/servers/{}/diagnostics", self._diagnose),
             ("GET", "/servers/{}/os-instance-actions", self._list_actions),
             ("GET", "/servers/{}/os-instance-actions/{}", self._show_action),
             ("DELETE", "/servers/{}/migrations/{}", self._abort_migration),
@@ -158,6 +159,12 @@ class Nova:
         if minor >= 71:
             body["server_groups"] = [g.id for g in self._compute.groups if server_id in g.members]
         return Reply({"server": body})
+
+    def _diagnose(self, request: Request, server_id: str) -> Reply:
+        server = self._server(server_id)
+        if server.host not in self._compute.runs_on(server):
+            raise Refusal(409, f"The guest of instance {server_id} does not run.")
+        return Reply({"state": "running"})
 
     def _list_actions(self, request: Request, server_id: str) -> Reply:
         minor, server = microversion(request), self._server(server_id)

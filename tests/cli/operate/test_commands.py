@@ -145,11 +145,13 @@ def test_a_fence_is_confirmed_only_on_purpose(local, run, monkeypatch):
     assert run("recovery confirm-fence c1").status == 0
 
     local.wait_for(uuid, "finished")
+    [alarm] = run("alarm list --json").json
+    assert (alarm["kind"], run("alarm dismiss", alarm["uuid"]).status) == ("host failed", 0)
     assert run("alarm list --check").status == 0
     assert "confirmation needed" in run("alarm list --all").out
 
 
-def test_a_cancelled_recovery_fails_and_its_alarm_can_be_dismissed(local, run):
+def test_a_cancelled_recovery_is_called_so_and_raises_no_alarm(local, run):
     local.host(local.segment(), "c1")
     run("segment pause rack")
     local.deployment.start("engine")
@@ -158,8 +160,7 @@ def test_a_cancelled_recovery_fails_and_its_alarm_can_be_dismissed(local, run):
     assert run("recovery cancel", uuid).status == 0
 
     assert run("recovery timeline --follow", uuid).status == 3
-    [alarm] = run("alarm list --json").json
-    assert run("alarm dismiss", alarm["uuid"]).status == 0
+    assert "| cancelled " in run("recovery list").out
     assert run("alarm list --json").json == []
 
 

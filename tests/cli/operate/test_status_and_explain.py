@@ -44,7 +44,8 @@ def test_following_the_advice_leads_from_a_stuck_fence_back_to_service(simulated
     assert status.status == stuck.status == 3
     assert "fence unproved: There is no proof" in status.out
     assert len(status.out.splitlines()) <= 24
-    node, work = run("explain compute-1 --json").json
+    node, host, work = run("explain compute-1 --json").json
+    assert (host["state"], host["work_uuid"]) == ("being fenced", recovery)
     assert (node["kind"], node["waiting_for"]) == ("node", "proof that it is off")
     assert (work["uuid"], work["needs_operator"]) == (recovery, True)
     assert work["owner"] == site.deployment.running("engine")[0].name
@@ -113,7 +114,7 @@ def test_what_cannot_be_seen_is_never_called_well(deploy, point_at, run, monkeyp
     for words, cause in (
         (["status", "--url", closed], "Give --baremetal-url"),
         (["status", "--url", "http://[", "--baremetal-url", "http://["], "not a valid URL"),
-        (["explain", "n2"], "No node, recovery or job is known by the name n2"),
+        (["explain", "n2"], "No node, host, recovery or job is known by the name n2"),
         (["explain", "a b"], "by the name a b"),
         (["explain", "job", "n1"], "No job is known"),
         (["explain", "n1", "--baremetal-url", closed], "No answer"),

@@ -9,6 +9,7 @@ import threading
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 LINE = re.compile(r"guest (\S{36}) (found|count|rival) (\S*)(?: outage (-?\d+))? \.")
 
@@ -20,6 +21,8 @@ class Boot:
     # The count on its disk when it started, and the seconds since that count was written.
     found: int | None = None
     outage: int | None = None
+    # When it said so, by this machine's clock and at most half a second late.
+    found_at: datetime | None = None
     count: int = 0
     rivals: set[str] = field(default_factory=set)
 
@@ -61,6 +64,7 @@ class Consoles:
             boot = self._boots[server_id][boot_id]
             if word == "found":
                 boot.found, boot.outage = int(value), int(outage)
+                boot.found_at = boot.found_at or datetime.now(UTC)
             elif word == "count":
                 boot.count = max(boot.count, int(value))
             else:

@@ -1,6 +1,7 @@
 """A site whose servers are real guests, and are judged by what they say of their disks."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 from tests.peers.hypervisor.cluster import Cluster
 from tests.peers.hypervisor.consoles import Consoles
@@ -101,6 +102,18 @@ class GuestSite(RealSite):
         wanted = latest.count + 3
         self.until(lambda: self.consoles.boots(guest)[-1].count >= wanted)
         assert self.consoles.boots(guest)[-1] is latest, "it was started again"
+
+    def assert_downtime_is_the_guests_own(self, guest):
+        """Ours begins at the host's last heartbeat, and ends before the guest has booted."""
+        [ours] = self.ha.get("/v1/outages", instance_uuid=guest)["outages"]
+        launched = self.nova.get(f"/servers/{guest}").json()["server"]["OS-SRV-USG:launched_at"]
+        launched_at = datetime.fromisoformat(launched).replace(tzinfo=UTC)
+        boot = (self.consoles.boots(guest)[-1].found_at - launched_at).total_seconds()
+        figures = {"ours": ours["downtime"], "the guest's": self.outage(guest), "boot": boot}
+        print(f"Downtime in seconds: {figures}")
+        assert ours["ending"] == "running"
+        heartbeat = self.info.get("report_interval", 10)
+        assert abs(ours["downtime"] - self.outage(guest)) <= heartbeat + boot, figures
 
     def outage(self, guest):
         """The seconds that it was down, by its own clock."""

@@ -28,6 +28,8 @@ def test_after_a_power_loss_guests_on_shared_storage_run_elsewhere(shared):
     assert "compute-1" not in [site.comes_back(guest) for guest in guests]
     site.ends(site.detected("compute-1"))
     assert set(site.power_commands()) == {("compute-1", "off")}
+    for guest in guests:
+        site.assert_downtime_is_the_guests_own(guest)
 
 
 def test_a_frozen_host_that_a_monitor_reports_is_off_before_its_guest_moves(shared):

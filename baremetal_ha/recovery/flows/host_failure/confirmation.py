@@ -38,7 +38,7 @@ from baremetal_ha.recovery.detection.verdicts import (
 from baremetal_ha.recovery.engine.orders import supersede_jobs
 from baremetal_ha.recovery.flows import server_failure
 from baremetal_ha.recovery.flows.host_failure import server_list, withdrawal
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, failure_watch
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled
 from baremetal_ha.recovery.segments import links
 
@@ -193,7 +193,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
         replace(work.get(FenceChecks), bystanders=bystanders, proved_at=None),
         replace(work.get(Judgement), asking=False, braked=False, again=False, withdrawn=False),
     )
-    HOSTS.update(
+    host = HOSTS.update(
         tx,
         host,
         on_maintenance=True,
@@ -204,6 +204,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
         dumping_for=work.uuid if dumping else None,
         **presence.going_down(host, fencing, pulses.get(host.name), tx.now),
     )
+    failure_watch.note_taken(tx, run.engine, host, work.uuid)
     alarms.clear(tx, host.uuid, [AlarmKind.CONFIRMATION])
     run.note(
         tx, EntryKind.DECISION, f"The host has failed, and is on maintenance. {verdict.reason}"

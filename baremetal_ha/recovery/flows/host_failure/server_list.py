@@ -14,7 +14,7 @@ from baremetal_ha.model.recovery import EntryKind, Notification, Storage, VMove
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import stopped_by_nova_since
 from baremetal_ha.recovery.moves.listing import Listing
-from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.reporting import alarms, failure_watch
 from baremetal_ha.recovery.run import Run
 
 # Seconds after its arrival for which a list that was asked for early is good.
@@ -46,7 +46,7 @@ def list_servers(run: Run[Notification]) -> ServerList:
                 text = f"Server {server.name} ({server.id}) stays: {reason}."
                 run.note(tx, EntryKind.DECISION, text)
         count = sum(move.moving for move in moves)
-        _insert(tx, run, moves, f"{count} of {len(servers)} servers are to move.")
+        _insert(tx, run, servers, moves, f"{count} of {len(servers)} servers are to move.")
         run.keep(tx, listed)
 
     run.write(store)
@@ -71,7 +71,7 @@ def add_stragglers(
     migrating = _switching_over(run, late, records)
     run.store(listed := replace(listed, live_migrating=migrating | listed.live_migrating))
     text = f"Nova lists {len(late)} more servers on the host, which are recovered too."
-    run.write(lambda tx: _insert(tx, run, moves, text))
+    run.write(lambda tx: _insert(tx, run, late, moves, text))
     return listed
 
 
@@ -132,7 +132,12 @@ def _switching_over(
     }
 
 
-def _insert(tx: Tx, run: Run[Notification], moves: Sequence[VMove], text: str) -> None:
+def _insert(
+    tx: Tx, run: Run[Notification], servers: Sequence[Server], moves: Sequence[VMove], text: str
+) -> None:
+    to_run = {move.instance_uuid for move in moves if move.wanted_state == "active"}
+    running = [s for s in servers if s.id in to_run or planning.wanted_state(s) == "active"]
+    failure_watch.note_listed(tx, run.engine, run.host(tx), running, run.work.uuid)
     run.note(tx, EntryKind.DECISION, text)
     for move in moves:
         VMOVES.insert(tx, move)
