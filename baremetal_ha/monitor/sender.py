@@ -41,7 +41,7 @@ class Sender:
     def __init__(self, key: bytes, paths: int) -> None:
         self._key = key
         self.run = os.urandom(8)
-        self._number = 0
+        self.number = 0
         self._paths = [_Path() for _ in range(paths)]
         self._lock = threading.Lock()
         self._news = News()
@@ -86,7 +86,7 @@ class Sender:
             if self._waiting:
                 self._waiting = {e: at for e, at in self._waiting.items() if now - at < _EVENT_LIFE}
                 self._revise()
-            self._number += 1
+            self.number += 1
             digest = self._digest()
             return [self._beat(index, digest, now) for index in range(len(self._paths))]
 
@@ -113,7 +113,7 @@ class Sender:
         path = self._paths[index]
         sent = 0 if path.engine == protocol.NOBODY else path.time_at(now)
         news = b"" if path.stored_digest == digest else self._written
-        beat = protocol.Beat(index, self.run, self._number, path.engine, sent, digest, news)
+        beat = protocol.Beat(index, self.run, self.number, path.engine, sent, digest, news)
         return protocol.write_beat(self._key, beat)
 
     def _digest(self) -> bytes:

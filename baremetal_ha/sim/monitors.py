@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -24,7 +24,7 @@ class Mischief:
     # Somebody records beats, and sends them again, also once the host is dead.
     replayed: float = 0.0
     # The paths, by number, that carry nothing.
-    cut: frozenset[int] = frozenset()
+    cut: Collection[int] = ()
 
 
 class SimMonitor:
@@ -40,7 +40,7 @@ class SimMonitor:
         self._key, self._paths, self.alive, self._facts = bytes.fromhex(key), paths, alive, facts
         self._dice = random.Random(key)
         self._held: list[tuple[float, int, bytes]] = []
-        self._recorded = deque[tuple[int, bytes]](maxlen=200)
+        self._recorded = deque[tuple[int, bytes]](maxlen=20)
         self.restart()
 
     def restart(self) -> None:
@@ -56,8 +56,7 @@ class SimMonitor:
         mischief, dice = self.mischief, self._dice
         beats = self.sender.beats(now) if self.runs and self.alive() else []
         for path, datagram in enumerate(beats):
-            if mischief.replayed:
-                self._recorded.append((path, datagram))
+            self._recorded.append((path, datagram))
             if dice.random() >= mischief.lost:
                 delay = dice.uniform(0, mischief.late_by) if dice.random() < mischief.late else 0
                 self._held.append((now + delay, path, datagram))

@@ -39,8 +39,9 @@ def run_seeds(seeds, total, galera, keep):
     injected, work = Counter(), Counter()
     for seed in seeds:
         with cluster(SHORT_LEASES, keep=keep, galera=galera) as running:
-            run = Run(running, seed, edges=1).start()
-            run.inject(plan(seed, faults.GALERA if galera else faults.SINGLE_SERVER), total)
+            run = Run(running, seed, edges=1, monitored=1).start()
+            kinds = faults.GALERA if galera else faults.SINGLE_SERVER
+            run.inject(plan(seed, kinds + faults.BEATS), total)
             require_clean(verdict := run.finish())
         print(f"Seed {seed}: {verdict.faults.total()} faults, no violation", flush=True)
         for node, reason in sorted(verdict.failures):

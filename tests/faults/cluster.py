@@ -1,6 +1,7 @@
 """Two APIs, three conductors and two engines on MariaDB and RabbitMQ, each behind relays."""
 
 import random
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 from baremetal_ha.cli.wiring import load_config
@@ -78,7 +79,9 @@ class Cluster:
         self.network, self.mangler = Network(), Mangler()
         stack.callback(self.network.close)
         environment = faketime() if clocks else {}
-        self.world = World(stack, self.network, self.timeline)
+        self._beat_ports = {name: free_port(socket.SOCK_DGRAM) for name in ENGINES}
+        engines = [("127.0.0.1", port) for port in self._beat_ports.values()]
+        self.world = World(stack, self.network, self.timeline, engines)
         self.database = (databases.Galera if galera else databases.Single)(home, environment)
         for server in self.database.servers:
             stack.callback(server.kill)
@@ -141,6 +144,8 @@ class Cluster:
             "DEFAULT": {"host": name, "masakari_api_listen_port": instance_ha},
             "api": {"port": baremetal},
         }
+        if name in ENGINES:
+            own["monitor"] = {"listen": f"127.0.0.1:{self._beat_ports[name]}"}
         files = (shared, write_config(self.home / f"{name}.conf", own))
         words = [name.partition("-")[0], *(f"--config-file={path}" for path in files)]
         return Service(name, words, self.home, forker, self.network.address_of(name))

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from baremetal_ha.sim.monitors import Mischief
 from tests.faults.cluster import CONDUCTORS, ENGINES, LEASE, PROCESSES
 from tests.faults.network import Cut, Trap
 
@@ -152,6 +153,16 @@ class Injector:
             mangler.copies = 1
             return mangler.mangled > before
 
+    def upset_beats(self, seconds, **how):
+        monitors = list(self.cluster.world.beats.monitors.values())
+        with self.turn("beats"):
+            for monitor in monitors:
+                monitor.mischief = Mischief(**how)
+            time.sleep(seconds)
+            for monitor in monitors:
+                monitor.mischief = Mischief()
+        return bool(monitors)
+
     def restart_database(self, seconds, node=0):
         database = self.cluster.database
         with self.turn("database"):
@@ -260,6 +271,12 @@ COMMON = (
         status=(0, 500),
     ),
     _kind("tokens expired", Injector.expire_tokens, 3, (0, 0)),
+)
+BEATS = (
+    _kind("beats lost", Injector.upset_beats, 4, (3, 8), lost=(0.3, 0.7, 1)),
+    _kind("beats late", Injector.upset_beats, 4, (3, 8), late=(0.5, 1), late_by=(2, 8, 45)),
+    _kind("beats replayed", Injector.upset_beats, 4, (3, 8), {"replayed": 1}),
+    _kind("partition from the hosts", Injector.upset_beats, 3, (3, 8), cut=({0}, {1})),
 )
 SINGLE_SERVER = (
     *COMMON,

@@ -4,11 +4,13 @@ import itertools
 import time
 from datetime import UTC, datetime
 
+from baremetal_ha.monitor.news import State
 from tests.faults.clients import UNKNOWN, Client, outcome
 from tests.faults.world import REPORT_INTERVAL
 from tests.harness.site import ENDED, HOST_DOWN
 
 LATE_REQUEST = 8
+UNAIDED_FOR = 30
 
 
 class Operator(Client):
@@ -204,6 +206,68 @@ class QuickOperator(RackOperator):
     def prepare(self):
         super().prepare()
         self._harmless, self._failures = self.dealt(self.report), self.dealt(self.cut, self.hang)
+
+
+class MonitoredOperator(RackOperator):
+    """Its hosts run our monitor, and nobody reports their failures."""
+
+    def prepare(self):
+        self.build_zone(self.name, "ab", guests=1, refuges=2)
+        names = [name for name in self.world.cloud.hosts if name.startswith(f"{self.name}-")]
+        wanted = {"monitor_keys": {"hosts": names, "replace": True}}
+        for issued in self.insist("POST", "monitor_keys", wanted).json()["monitor_keys"]:
+            self.world.add_monitor(issued["host"], issued["key"])
+        self.until("the proofs", lambda: all(self.host(name)["link_proof"] for name in self.hosts))
+        self._failures = self.dealt(self.hang, self.cut)
+        self._harmless = self.dealt(self.report, self.kill_monitor, self.reboot_cleanly)
+
+    def await_state(self, name, state):
+        self.until(
+            f"the monitor of {name} to be {state}",
+            lambda: self.get(f"monitors/{name}")["monitor"]["state"] == state,
+        )
+
+    def hang(self, name, _other):
+        self.await_state(name, "beating")
+        self.trouble(name, "an unreported freeze")
+        self.world.cloud.hosts[name].hang()
+        self.see_recovered(name, meanwhile=self._recover_after_patience(name))
+        self.release(name)
+
+    def cut(self, name, _other):
+        self.trouble(name, "a power cut under a monitor")
+        self.world.rack[name].cut_power()
+        self.see_recovered(name, meanwhile=self._recover_after_patience(name))
+        self.release(name)
+
+    def _recover_after_patience(self, name):
+        """An engine that starts after the failure has never heard the monitor, and must not act."""
+        since, helped = time.monotonic(), []
+
+        def recover(_name):
+            if time.monotonic() - since > UNAIDED_FOR:
+                if not helped:
+                    self.trouble(name, "a failure that needed an operator")
+                helped.append(self.send("POST", f"hosts/{name}/recover"))
+
+        return recover
+
+    def kill_monitor(self, name):
+        self.trouble(name, "a dead monitor")
+        monitor = self.world.beats.monitors[name]
+        monitor.runs = False
+        time.sleep(self.random.uniform(3, 8))
+        monitor.restart()
+
+    def reboot_cleanly(self, name):
+        self.trouble(name, "a clean reboot")
+        machine, monitor = self.world.rack[name], self.world.beats.monitors[name]
+        monitor.leave(State.REBOOTING)
+        self.await_state(name, "rebooting")
+        machine.cut_power()
+        self.until(f"{name} to be missed", lambda: self.host(name)["down_since"])
+        machine.power_on()
+        self.await_state(name, "beating")
 
 
 class EdgeOperator(Operator):

@@ -12,7 +12,7 @@ from tests.faults import checker
 from tests.faults.clients import Allocator, Client, GaveUp, Provisioner
 from tests.faults.cluster import PROCESSES
 from tests.faults.faults import Injector
-from tests.faults.operators import EdgeOperator, RackOperator
+from tests.faults.operators import EdgeOperator, MonitoredOperator, RackOperator
 from tests.faults.timeline import Timeline
 
 # Faults come in storms. Between two, work gets far enough for the next to meet it elsewhere.
@@ -72,6 +72,7 @@ class Run:
         allocators=2,
         operators=2,
         edges=0,
+        monitored=0,
         pause=0.0,
         operator=RackOperator,
     ):
@@ -84,6 +85,7 @@ class Run:
                 (Allocator, "tenant", allocators),
                 (operator, "host", operators),
                 (EdgeOperator, "edge", edges),
+                (MonitoredOperator, "watched", monitored),
             )
             for number in range(total)
         ]

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from baremetal_ha.sim.agent import Behaviour, SimulatedServer
 from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.cloud.records import Timing
+from baremetal_ha.sim.monitors import SimMonitors
 from baremetal_ha.sim.rack import Rack
 from baremetal_ha.sim.rack.quirks import Quirks
 from tests.harness.provisioning import ImageServer
@@ -25,7 +26,9 @@ class Watched(list):
 
 
 class World:
-    def __init__(self, stack, network, timeline):
+    def __init__(self, stack, network, timeline, engines):
+        """`engines` are the addresses at which those take beats."""
+        self.beats = stack.enter_context(SimMonitors(engines))
         self._network, self._timeline = network, timeline
         self.rack, self.images, self.servers = stack.enter_context(Rack()), ImageServer(), {}
         self.driver_infos, self._excused, self._ambushes = {}, set(), {}
@@ -53,6 +56,14 @@ class World:
         self.cloud.add_host(name, lambda: machine.is_on, storage=storage)
         machine.on_power_off(self.cloud.tick)
         return self._driver_info(machine)
+
+    def add_monitor(self, name, key):
+        host, machine = self.cloud.hosts[name], self.rack.machines.get(name)
+        monitor = self.beats.add(
+            name, key, lambda: host.powered and host.working, system_uuid=machine and machine.uuid
+        )
+        if machine:
+            machine.on_power_on(monitor.restart)
 
     @contextmanager
     def excusing(self, name):

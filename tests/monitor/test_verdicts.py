@@ -9,7 +9,7 @@ from baremetal_ha.sim.monitors import Mischief
 from tests.recovery.world import SteppedEngine
 
 ONE, TWO, THREE = "compute-1", "compute-2", "compute-3"
-NO_LINK = Mischief(cut=frozenset({0, 1}))
+NO_LINK = Mischief(cut={0, 1})
 CRASH = {"event": "LIFECYCLE", "vir_domain_event": "STOPPED_FAILED"}
 
 
@@ -158,7 +158,7 @@ def test_a_host_that_only_another_engine_hears_is_not_fenced(site):
 
     for _ in range(3):
         step()
-    site.monitors[ONE].mischief = Mischief(cut=frozenset({0}))
+    site.monitors[ONE].mischief = Mischief(cut={0})
     site.cloud.hosts[ONE].mute()
     for _ in range(12):
         step()

@@ -140,8 +140,8 @@ class Trial:
                 Mischief(late=0.6, late_by=dice.choice([3, 8, 60])),
                 Mischief(replayed=1),
                 Mischief(lost=0.3, late=0.3, replayed=0.5),
-                Mischief(cut=frozenset({dice.randrange(2)})),
-                Mischief(cut=frozenset({0, 1})),
+                Mischief(cut={dice.randrange(2)}),
+                Mischief(cut={0, 1}),
                 Mischief(),
             ]
         )

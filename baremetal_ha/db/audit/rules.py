@@ -184,6 +184,7 @@ RULES: Final[dict[str, Rule]] = {
         actions=dict.fromkeys(("on_maintenance", "maintenance_cause"), Action.MAINTENANCE),
         reasons=("link_suspended",),
     ),
+    "monitors": Rule(only=("secrets", "state", "facts")),
     "work": Rule(
         noun=lambda row: "job" if row.get("kind") else "recovery",
         name="host_name",

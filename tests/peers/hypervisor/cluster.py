@@ -30,6 +30,11 @@ class Cluster:
         self.api = BareMetalClient(f"http://127.0.0.1:{api_port}")
         self.ha = InstanceHaClient(f"http://127.0.0.1:{ha_port}")
 
+    def configure(self, **groups):
+        """Before the start: say where something else is."""
+        for group, values in groups.items():
+            self._options[group] = self._options.get(group, {}) | values
+
     def start(self, *kinds):
         for words in (["upgrade"], ["key", "add"]):
             done = run("db", *words, f"--config-file={self._config('db')}")

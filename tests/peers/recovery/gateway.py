@@ -1,6 +1,7 @@
 """Passes requests on to a real Nova, with the simulator's switches for spoiling them."""
 
 import threading
+import time
 
 import requests
 
@@ -16,6 +17,8 @@ class Gateway:
         self.faults = self._web.faults
         # Has Nova cut its lists as if [api] max_limit were this low.
         self.page_size = None
+        # When each action on a server, such as evacuate, was last asked for.
+        self.asked_at = {}
         threading.Thread(target=self._web.serve_forever, args=(0.05,), daemon=True).start()
 
     def spoil(self, match, **how):
@@ -35,6 +38,7 @@ class Gateway:
         self._web.server_close()
 
     def _pass_on(self, request):
+        self.asked_at[request.action] = time.time()
         headers = {k: v for k, v in request.headers.items() if k != "content-length"}
         if headers.get("x-auth-token", "none") in self._expired:
             headers["x-auth-token"] = "expired"

@@ -18,7 +18,7 @@ from tests.peers.testbeds import rig
 
 
 @contextmanager
-def running_cloud(*options):
+def running_cloud(*options, lay_out=lambda home: None):
     """The folder of the mini-cloud that BAREMETAL_HA_CLOUD names, or else of a private one."""
     if given := os.environ.get("BAREMETAL_HA_CLOUD"):
         yield Path(given)
@@ -26,6 +26,7 @@ def running_cloud(*options):
     # A socket's path may not be long, and pytest's own directories can be.
     with tempfile.TemporaryDirectory() as home:
         command = [sys.executable, Path(rig.__file__).with_name("mini-cloud"), "--dir", home]
+        lay_out(Path(home))
         try:
             subprocess.run([*command, "up", *options], check=True)
             yield Path(home)
