@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import ExitStack
 
 from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.monitors import SimMonitors
@@ -16,7 +17,8 @@ WATCHED_S = 30
 def hear_monitors(stage, case):
     """The hosts are in no segment, so that watching their BMCs and Nova is not counted."""
     port = free_port(socket.SOCK_DGRAM)
-    with SimCloud() as cloud, SimMonitors([("127.0.0.1", port)]) as fleet:
+    with ExitStack() as cloudy, SimMonitors([("127.0.0.1", port)]) as fleet:
+        cloud = cloudy.enter_context(SimCloud())
         for number in range(case.size):
             cloud.add_host(f"compute-{number + 1}")
         nova = (f"nova.{name}={value}" for name, value in cloud.nova_options.items())
@@ -25,8 +27,9 @@ def hear_monitors(stage, case):
             ha = InstanceHaClient(f"{address}:{int(api_port) + 1}")
             keys = ha.post("/v1/monitor_keys", {"monitor_keys": {}})["monitor_keys"]
             # Nova's clockwork would take the simulated monitors' time.
-            cloud.hosts.clear()
-            monitors, started = [fleet.add(**_named(key)) for key in keys], time.monotonic()
+            cloudy.close()
+            monitors = [fleet.add(each["host"], each["key"]) for each in keys]
+            started = time.monotonic()
             rig.wait_for("the news", lambda: all(each.sender.is_stored for each in monitors))
             figures = {"first_news_s": round(time.monotonic() - started, 1)}
             cpu, beats = site.cpu_seconds(), _beats(monitors)
@@ -34,10 +37,6 @@ def hear_monitors(stage, case):
             figures["core_percent"] = round(100 * (site.cpu_seconds() - cpu) / WATCHED_S, 1)
             figures["beats_per_second"] = round((_beats(monitors) - beats) / WATCHED_S)
             return figures | {"unheard": _unheard(ha)}
-
-
-def _named(issued):
-    return {"name": issued["host"], "key": issued["key"]}
 
 
 def _beats(monitors):
