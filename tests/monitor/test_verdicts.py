@@ -61,6 +61,23 @@ def test_a_frozen_host_is_fenced_by_default_although_its_beats_are_replayed(site
     assert not site.is_on(ONE)
 
 
+def test_a_clock_that_is_set_back_revives_no_frozen_host_and_no_dead_monitor(stepped):
+    site = stepped.start(5)
+    monitors, server = site.install_monitors(), site.add_server(ONE)
+    monitors[TWO].runs = False
+    watch(site, 30)
+    site.hang(ONE)
+    site.cloud.hosts[TWO].mute()
+    site.skip(3)
+
+    site._world.set_clock_back(3600)
+
+    site.ends(site.detected(ONE))
+    site.assert_moved(server)
+    site.await_alarm("host silent", TWO)
+    assert site.recoveries(TWO) == []
+
+
 def test_the_brake_holds_the_fence_of_a_second_frozen_host(stepped):
     site = stepped.start(5)
     site.install_monitors()

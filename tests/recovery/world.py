@@ -14,7 +14,7 @@ from baremetal_ha.conductor.fencing.readings import take_reading
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.clock import DatabaseClock
 from baremetal_ha.db.database import Database
-from baremetal_ha.db.queries import fence_states
+from baremetal_ha.db.queries import clock_steps, fence_states
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, claimable
@@ -49,9 +49,10 @@ def real_pace():
 class VirtualClock(DatabaseClock):
     # Tokens are dated by it, and judged by the real clock.
     time = datetime(2100, 1, 1, tzinfo=UTC)
+    set_back_by = timedelta()
 
     def now(self):
-        return self.time
+        return self.time - self.set_back_by
 
     def monotonic(self):
         return self.time.timestamp()
@@ -133,6 +134,12 @@ class World:
     def evict(self, engine):
         self.monitors.disconnect(engine.receiver)
         self.db.write(lambda tx: MEMBERS.delete_where(tx, session=engine.session))
+
+    def set_clock_back(self, seconds):
+        """Ours alone. Then the stored times are mended, as a member's watch on the clock does."""
+        self.clock.set_back_by += timedelta(seconds=seconds)
+        self.cloud.compute.clock_offset += timedelta(seconds=seconds)
+        self.db.write(clock_steps.catch_up)
 
     def let_pass(self, seconds):
         self.monitors.beat_until(self.clock.time + timedelta(seconds=seconds))

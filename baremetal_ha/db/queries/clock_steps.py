@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from baremetal_ha.db.columns import Time
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
+from baremetal_ha.db.queries.monitors import MONITORS
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES, WORK
 from baremetal_ha.model.recovery import MoveStatus
@@ -30,6 +31,7 @@ def catch_up(tx: Tx) -> int:
         (VMOVES, VMOVES.matching(status=[MoveStatus.PENDING, MoveStatus.ONGOING])),
         (HOSTS, []),
         (FENCE_STATES, []),
+        (MONITORS, []),
         (OPERATIONS, []),
     ]
     count = 0

@@ -197,7 +197,9 @@ class Detector:
             seen.clear(AlarmKind.BMC, host)
             return
         failing_for = seen.now - self._bmc_failing_since.setdefault(host.uuid, seen.now)
-        if calm and failing_for >= timedelta(seconds=self._conf.host_failure.fence_alarm_after):
+        if calm and abs(failing_for) >= timedelta(
+            seconds=self._conf.host_failure.fence_alarm_after
+        ):
             text = f"Host {host.name} cannot be fenced through its BMC. {fencing.bmc_error}"
             seen.sound(AlarmKind.BMC, host, text)
 

@@ -14,7 +14,7 @@ from baremetal_ha.model.record import Clock
 # One heartbeat may be in flight when the power goes.
 BEATS_AGAINST_OFF: Final = 2
 _BEATS_KEPT: Final = 8
-_CLOCK_JITTER: Final = timedelta(seconds=1)
+CLOCK_JITTER: Final = timedelta(seconds=1)
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ class Heartbeats:
     def latest(self) -> Mapping[str, Pulse]:
         seen_at, now = self._seen_at, self._clock.now()
         self._seen_at = now
-        if now < seen_at - _CLOCK_JITTER:
+        if now < seen_at - CLOCK_JITTER:
             # The clock was set back, so a dead host's last heartbeats would seem to be new.
             self._pulses, self._read_at = {}, None
         return self._pulses

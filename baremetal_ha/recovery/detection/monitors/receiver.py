@@ -18,7 +18,7 @@ from baremetal_ha.model.record import Clock
 from baremetal_ha.monitor import protocol
 from baremetal_ha.monitor.news import News, State, read_news
 from baremetal_ha.monitor.sender import INTERVAL
-from baremetal_ha.recovery.detection.heartbeats import Rhythm
+from baremetal_ha.recovery.detection.heartbeats import CLOCK_JITTER, Rhythm
 from baremetal_ha.recovery.detection.monitors.contact import Contact
 
 # Seconds for which a beat may have been on its way.
@@ -153,7 +153,13 @@ class Receiver:
         now = self._monotonic()
         if dropped:
             self._dropped_at = now
-        self._caught_up, self._clocks = now, (self._clock.now(), now)
+        then, clocks = self._clocks, (self._clock.now(), now)
+        step = clocks[0] - then[0] - timedelta(seconds=now - then[1])
+        # Nova's heartbeats are forgotten when the clock is set back, and stored times are mended.
+        for track in self._tracks.values() if step < -CLOCK_JITTER else ():
+            track.clocks = track.clocks and clocks
+            track.vouched = track.vouched and track.vouched + step
+        self._caught_up, self._clocks = now, clocks
 
     def arrivals(self) -> list[Arrival]:
         return [track.arrival for track in self._tracks.values() if track.arrival]
@@ -205,7 +211,7 @@ class Receiver:
     def contact(self, name: str) -> Contact | None:
         """None for a host that has no monitor."""
         track = self._tracks.get(name)
-        return self._contact(track, self._clock.now() + self._silence_span) if track else None
+        return self._contact(track) if track else None
 
     def has_beaten_since(self, name: str, moment: datetime) -> bool:
         """It beats now, and some beat was sent after that moment."""
@@ -213,11 +219,9 @@ class Receiver:
         return bool(contact and contact.beating and contact.alive_after(moment))
 
     def contacts(self) -> dict[str, Contact]:
-        limit = self._clock.now() + self._silence_span
-        return {name: self._contact(track, limit) for name, track in self._tracks.items()}
+        return {name: self._contact(track) for name, track in self._tracks.items()}
 
-    def _contact(self, track: _Track, limit: datetime) -> Contact:
-        """What is dated after `limit` is from before the clock was set back, and tells nothing."""
+    def _contact(self, track: _Track) -> Contact:
         monitor, arrival = track.monitor, track.arrival
         stored = State(monitor.state) if monitor.state else None
         heard_at = sent_at = None
@@ -225,7 +229,6 @@ class Receiver:
             then, ticks = track.clocks
             heard_at = then + timedelta(seconds=track.heard - ticks)
             sent_at = then + timedelta(seconds=track.sent - ticks)
-        signs = [at for at in (sent_at, track.vouched) if at and at < limit]
         unheard_for = self._caught_up - track.heard
         return Contact(
             monitor=monitor,
@@ -233,8 +236,8 @@ class Receiver:
             as_of=self._clocks[0],
             state=arrival.news.state if arrival else stored,
             state_since=arrival.sent_at if arrival else monitor.news_at,
-            alive_at=max(signs, default=None),
-            heard_at=heard_at if heard_at and heard_at < limit else None,
+            alive_at=max(filter(None, (sent_at, track.vouched)), default=None),
+            heard_at=heard_at,
             beating=track.elsewhere or unheard_for < self._silence,
             missed=unheard_for >= _MISSED * self._silence,
             steady=track.steady,
