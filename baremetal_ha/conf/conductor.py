@@ -129,6 +129,14 @@ _CONDUCTOR = [
         "Seconds between tries at a node in maintenance for a power failure. 0 is never.",
     ),
     _seconds("protected_poll_interval", 2, "Seconds between readings of a protected host.", 0.01),
+    cfg.FloatOpt(
+        "protected_poll_rate",
+        default=100,
+        min=1,
+        help="Routine readings of protected hosts that a conductor takes in a second. With more "
+        "hosts than that allows, it stretches protected_poll_interval, at most fivefold. A host "
+        "whose monitor misses a beat, or that is reported, is read at once.",
+    ),
     _seconds("held_poll_interval", 1, "Seconds between readings of a node that is held off.", 0.01),
     _seconds(
         "fence_timeout",

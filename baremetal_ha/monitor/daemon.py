@@ -34,6 +34,7 @@ _FAREWELL_FOR: Final = 5.0
 _FAREWELL_EVERY: Final = 0.2
 # MCL_CURRENT, MCL_FUTURE and MCL_ONFAULT: lock each page once it has been used.
 _LOCK_USED_PAGES: Final = 7
+_CAP_IPC_LOCK: Final = 14
 # sysexits.h's EX_CONFIG, for which the unit does not restart.
 BAD_SETTINGS: Final = 78
 
@@ -199,12 +200,10 @@ def _stay_awake() -> None:
 
 def _may_lock_all() -> bool:
     """Under a limit the lock may be granted, and a later allocation then fail."""
-    if resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY:
-        return True
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY,) * 2)
-        return True
-    return False
+    with suppress(OSError), open("/proc/self/status") as file:
+        if int(file.read().partition("CapEff:")[2].split()[0], 16) >> _CAP_IPC_LOCK & 1:
+            return True
+    return resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
 
 
 def _repeat(look: Callable[[], object], every: float, once_done: float = 0.0) -> None:

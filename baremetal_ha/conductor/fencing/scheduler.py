@@ -22,6 +22,8 @@ from baremetal_ha.model.node import Node
 RESEND_AFTER_POLLS: Final = 5
 # Probes start in this many batches each interval, since each start loops over all nodes.
 BATCHES: Final = 10
+# Five default intervals are still less than the time after which a heartbeat is overdue.
+MOST_STRETCH: Final = 5
 # Seconds between counts of a machine's power supplies, and after a count that failed.
 RECOUNT_AFTER: Final = 600.0
 RECOUNT_FAILED_AFTER: Final = 30.0
@@ -76,19 +78,24 @@ class FenceScheduler:
         for pool in (self._fences, self._readings, self._silent, self._counts):
             pool.stop(patience=0)
 
+    @property
+    def _routine_interval(self) -> float:
+        """An `Off` counts only beside a second witness, so a large fleet is read less often."""
+        interval, rate = self._options.protected_poll_interval, self._options.protected_poll_rate
+        return float(min(max(interval, len(self._watches) / rate), MOST_STRETCH * interval))
+
     def _schedule(self) -> float:
         now = time.monotonic()
         if now >= self._reload_at:
             self._reload_at = now + self._reload_interval
             self._reload()
-        requests = []
+        requests, interval = [], self._routine_interval
         for watch in self._watches.values():
             if watch.due > now:
                 continue
             if watch.request is None or watch.result in (ProbeResult.UNCLEAR, ProbeResult.SILENT):
                 self._submit(watch, now)
                 continue
-            interval = self._options.protected_poll_interval
             watch.due = now + interval - now % (interval / BATCHES)
             if watch.result:
                 watch.result = None
@@ -146,7 +153,7 @@ class FenceScheduler:
             interval = self._options.held_poll_interval
             started = self._fences.submit(fencing.node_uuid, partial(self._fence, watch, task))
         else:
-            interval = self._options.protected_poll_interval
+            interval = self._routine_interval
             pool = (
                 self._silent
                 if fencing.bmc_error or watch.result is ProbeResult.SILENT

@@ -66,6 +66,11 @@ class MonitoredSite(GuestSite):
         self.link = Link(port)
         self.cluster.configure(monitor={"listen": f"127.0.0.1:{port}"})
 
+    def start_empty(self):
+        """The service, with no node and no segment."""
+        self.cluster.start("api", "conductor", "engine")
+        self.api, self.ha = self.cluster.api, self.cluster.ha
+
     def install_monitors(self):
         keys = self.home / "keys"
         self.cluster.command(

@@ -1,5 +1,6 @@
-"""The monitor beside a real libvirt, nova-compute and guests. The tests share one site."""
+"""The monitor beside real libvirt, nova-compute and guests. The tests run in order on one site."""
 
+import csv
 import os
 import signal
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.harness.processes import run
 from tests.peers.monitor.monitored_site import HOSTS, monitored_site
 from tests.peers.testbeds import rig
 
@@ -19,7 +21,7 @@ def protected(tmp_path_factory):
     options = "--port=27400", "--guests=shared"
     with monitored_site(tmp_path_factory.mktemp("service"), *options) as site:
         site.add_guests(ONE, TWO)
-        site.start()
+        site.start_empty()
         site.install_monitors()
         yield site
 
@@ -32,10 +34,24 @@ def site(protected):
         assert (protected.evacuations(guest), protected.consoles.rivals(guest)) == ([], set())
 
 
-def test_the_monitors_prove_the_links_and_know_that_the_storage_is_shared(site):
-    site.until(lambda: all(site.host(host)["link_proof"] == "monitor" for host in HOSTS))
+def test_one_command_protects_the_cloud_although_its_sheet_swaps_two_bmcs(site, tmp_path):
     site.until(lambda: site.monitor(ONE)["shares_storage_with"] == [TWO, THREE])
     site.until(lambda: all(site.monitor(host)["libvirt_runs"] for host in HOSTS))
+    bmcs = [site.info["hosts"][host]["redfish"] for host in (TWO, ONE, THREE)]
+    with (sheet := tmp_path / "bmcs.csv").open("w") as file:
+        rows = ([host, *bmc.values()] for host, bmc in zip(HOSTS, bmcs, strict=True))
+        csv.writer(file).writerows([["name", *bmcs[0]], *rows])
+
+    urls = f"--url={site.ha.url}", f"--baremetal-url={site.api.url}"
+    done = run("protect", sheet, "--yes", *urls)
+    print(done.stdout, done.stderr, run("monitor", "list", urls[0]).stdout)
+
+    assert done.returncode == 0
+    assert f"The BMCs of {ONE} and {TWO} are swapped" in done.stdout + done.stderr
+    for name in HOSTS:
+        host = site.host(name)
+        assert (host["standing"], host["link_proof"]) == ("protected", "monitor")
+        assert host["node_uuid"] == site.monitor(name)["node_uuid"]
 
 
 def test_a_killed_qemu_is_restarted(site):
