@@ -103,7 +103,8 @@ def _bios(baseline: Baseline, settings: Sequence[BiosSetting]) -> Iterator[Diffe
             yield Difference("bios", name, typed, None, f"The BIOS shows no such setting.{hint}")
         else:
             wanted = _as_bios_spells(typed, setting)
-            yield Difference("bios", setting.name, wanted, setting.value, _refusal(wanted, setting))
+            found = setting.value.strip()
+            yield Difference("bios", setting.name, wanted, found, _refusal(wanted, setting))
 
 
 def _as_bios_spells(typed: str, setting: BiosSetting) -> str:
@@ -114,7 +115,7 @@ def _as_bios_spells(typed: str, setting: BiosSetting) -> str:
         return _TRUTH.get(folded(typed), typed)
     if setting.attribute_type == "Integer" and (whole := _WHOLE.fullmatch(typed)):
         return str(int(whole[1]))
-    known = choices or [str(setting.value)]
+    known = choices or [str(setting.value).strip()]
     return next((each for each in known if folded(each) == folded(typed)), typed)
 
 

@@ -82,7 +82,7 @@ def _describe(batch: Batch, listed: JsonObject, *, refresh: bool) -> JsonObject:
     inventory, properties = _inventory(batch, listed), node["properties"]
     vendor, cpu, memory = (_object(inventory, key) for key in ("system_vendor", "cpu", "memory"))
     system: JsonObject = next((each for each in components if each["component"] == "bios"), {})
-    ports = batch.api.every("ports", node=node["uuid"])
+    ports = batch.patiently(partial(batch.api.every, "ports", node=node["uuid"]))
     macs = [port["address"] for port in ports]
     macs += [str(nic.get("mac_address") or "").lower() for nic in _objects(inventory, "interfaces")]
     return {

@@ -114,7 +114,7 @@ def _roll(
     rows = []
     for plan in plans:
         found = plan | batch.ask("POST", plan, "baseline", "check", body=order)
-        host = api.get("hosts", plan["protected_host"])["host"]
+        host = batch.patiently(partial(api.get, "hosts", plan["protected_host"]))["host"]
         # A host with its new firmware that has not come back is the one that stopped the roll.
         unfinished = found["steps"] or host["on_maintenance"]
         rows.append(_judged(plan, found, failure if unfinished else None))

@@ -6,6 +6,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 from baremetal_ha.sim.rack.quirks import Quirks
 from tests.harness import fleet
 from tests.harness.commands import run  # noqa: F401
@@ -17,10 +19,12 @@ SIZE = int(os.environ.get("BAREMETAL_HA_FLEET_SIZE", "200"))
 KILLS = 4
 
 
-def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path):  # noqa: F811
+@pytest.mark.timeout(1800)
+def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path, caplog):  # noqa: F811
+    caplog.set_level("ERROR", "urllib3")
     options = {
         "DEFAULT": {"state_path": tmp_path, "masakari_api_listen_port": 0},
-        "api": {"port": free_port()},
+        "api": {"port": free_port(), "rate_limit": 0},
         "conductor": {"automated_clean": False, "power_poll_interval": 0.5},
         "redfish": {"task_poll_interval": 1, "lost_task_timeout": 10},
     }
@@ -51,5 +55,6 @@ def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path):  # noqa: F811
         assert len(services) == 1 + 2 * KILLS
         print(f"{time.monotonic() - began:.0f} s; {doubtful} flashes were in doubt after a kill.")
     finally:
-        for service in services:
-            service.stop()
+        for service in services[-1:]:
+            service.signal(signal.SIGKILL)
+            service.process.wait()
