@@ -10,7 +10,7 @@ import pytest
 
 DOC = Path(__file__).parents[2] / "doc"
 # These run until they are stopped, or need root, a download or another project's database.
-NOT_TYPED = ("api", "conductor", "engine", "serve", "demo", "ramdisk", "import", "monitor")
+NOT_TYPED = ("api", "conductor", "engine", "serve", "simulate", "demo", "ramdisk", "import")
 FOLLOWED = set()
 
 
@@ -60,3 +60,7 @@ class Reader:
         result = self._run("", *shlex.split(line, comments=True), *more)
         assert result.status == status, (line, result)
         return result.out + result.err
+
+    def passes_over(self, command):
+        """For a command that another test types in just the same words."""
+        assert self.left.popleft() == command

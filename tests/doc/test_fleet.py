@@ -55,3 +55,18 @@ def test_erasure_records(reader, local, site):
     for command in ("erasure list", "erasure list --serial", "erasure list --csv"):
         assert record["uuid"] in reader.types(command)
     assert "The agent reported success." in reader.types("erasure show")
+
+
+@following("how-to/check-a-bmc.md", "how-to/check-a-bmc.md#record-a-bmc-for-a-bug-report")
+def test_a_bmc_is_checked_and_recorded(reader, rack, monkeypatch):
+    machine = rack.add()
+    monkeypatch.setenv("BMC_PASSWORD", machine.password)
+    reader.instead = {
+        "192.0.2.10": machine.driver_info()["redfish_address"],
+        "root": machine.username,
+        " --bmc-ca bmc-ca.pem": "",
+    }
+
+    assert "Nothing was changed" in reader.types("bmc check")
+    reader.types("bmc check")
+    assert (Path("r750.json.xz").exists(), machine.commands) == (True, [])

@@ -277,8 +277,7 @@ def test_swapped_bmcs_are_put_right(reader, segment, stepped):
 def test_only_an_empty_host_is_rebooted(reader, simulated, local):
     local(simulated.start(3).deployment)
     simulated.add_server("compute-1")
-    reader.instead["rack-a"] = "rack"
-    reader.types("segment set rack-a --survive-failures")
+    reader.types("segment set rack-1 --survive-failures")
     reader.types("segment capacity")
     reader.types("host power compute-2")
     assert "--force" in reader.types("host power compute-1", status=1)
