@@ -14,13 +14,13 @@ from oslo_config import cfg
 
 from baremetal_ha.api.routing import Route, routes_of
 from baremetal_ha.api.service import build_apis
-from baremetal_ha.api.versions import dotted
 from baremetal_ha.cli import main, wiring
 from baremetal_ha.conf import list_options
 from baremetal_ha.inventory.transitions import TRANSITIONS, Begin, Move, Steer
 from baremetal_ha.model.states import State
 from baremetal_ha.policy.enforcer import default_rules
 from baremetal_ha.rpc.topics import TOPICS
+from baremetal_ha.schemas.versions import dotted
 
 
 def prose(text: str | None) -> str:

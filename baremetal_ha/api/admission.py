@@ -18,14 +18,14 @@ from baremetal_ha.api.auth import Authenticator
 from baremetal_ha.api.body import LONGEST_BODY, read_body
 from baremetal_ha.api.call import ApiCall, Response
 from baremetal_ha.api.dialects import Dialect
-from baremetal_ha.api.fields import quoted
 from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.routing import Controller, Handler, Route
-from baremetal_ha.api.versions import Version, needs
 from baremetal_ha.cluster.meters import Meters
 from baremetal_ha.model import errors, request_ids
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.policy.enforcer import Policy
+from baremetal_ha.schemas.fields import quoted
+from baremetal_ha.schemas.versions import Version, needs
 
 _TAKES_JSON: Final = re.compile(r"application/(json|\*)|\*/\*", re.IGNORECASE)
 # Without a login, a body counts as one more request for each so many bytes. Large ones are

@@ -21,10 +21,10 @@ from baremetal_ha.api.admission import Api, Exchange, Refusal
 from baremetal_ha.api.auth import Challenge
 from baremetal_ha.api.body import discard_rest
 from baremetal_ha.api.call import Response, json_response
-from baremetal_ha.api.fields import quoted
 from baremetal_ha.api.routing import guarded
 from baremetal_ha.model import errors, request_ids
 from baremetal_ha.model.caller import Caller
+from baremetal_ha.schemas.fields import quoted
 
 LOG = logging.getLogger(__name__)
 

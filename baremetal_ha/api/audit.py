@@ -6,15 +6,15 @@ from urllib.parse import unquote
 import webob
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Choice, Integer, ListOf, Moment, Nullable, Text, Type, Uuid
 from baremetal_ha.inventory.audit import Audit
 from baremetal_ha.model import audit
 from baremetal_ha.model.audit import Action, Actor, Area, AuditEntry, AuditQuery, Source
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Choice, Integer, ListOf, Moment, Nullable, Text, Type, Uuid
 
 _TEXT: Final = Nullable(Text())
 _CHANGE: Final = Object(Field("field", Text()), Field("old", Type()), Field("new", Type()))

@@ -12,8 +12,8 @@ from oslo_utils import netutils
 from baremetal_ha.api.body import discard_rest
 from baremetal_ha.api.call import json_response
 from baremetal_ha.api.dialects import Dialect
-from baremetal_ha.api.fields import quoted
 from baremetal_ha.conf import Config
+from baremetal_ha.schemas.fields import quoted
 
 
 def is_open(conf: Config) -> bool:

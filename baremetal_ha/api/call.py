@@ -14,10 +14,10 @@ from oslo_config import cfg
 from webob import Response
 
 from baremetal_ha.api.body import decode_json
-from baremetal_ha.api.versions import Version
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy, Target
+from baremetal_ha.schemas.versions import Version
 
 __all__ = [
     "ApiCall",

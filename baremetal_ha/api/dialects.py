@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import ClassVar
 
-from baremetal_ha.api.fields import quoted
-from baremetal_ha.api.versions import Version, dotted
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Error, Invalid, NotAcceptable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.fields import quoted
+from baremetal_ha.schemas.versions import Version, dotted
 
 VERSION_HEADER = "OpenStack-API-Version"
 

@@ -3,12 +3,12 @@
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.health import PROBLEMS
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.types import Bool, Choice, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.downtime import ServerOutage
 from baremetal_ha.model.explanation import Explanation, Offer, Progress
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Choice, ListOf, Nullable, Text, Timestamp, Uuid
 
 _STEP: Final = Object(Field("name", Text()), Field("state", Choice(*Progress)))
 _ADVICE: Final = Object(

@@ -3,12 +3,21 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.health import Health, Part, Problem, Severity
 from baremetal_ha.recovery.reporting.health import SiteHealth
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import (
+    Bool,
+    Choice,
+    Integer,
+    ListOf,
+    Nullable,
+    Text,
+    Timestamp,
+    Uuid,
+)
 
 _PROBLEM: Final = Resource(
     Problem,

@@ -6,12 +6,12 @@ from typing import Any, Generic, TypeVar
 from urllib.parse import quote, urlencode
 
 from baremetal_ha.api.call import ApiCall
-from baremetal_ha.api.fields import Field, Filter, Object, quoted
 from baremetal_ha.api.resource import FIELDS, Resource
-from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, Nullable, Text, Type, Uuid
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.schemas.fields import Field, Filter, Object, quoted
+from baremetal_ha.schemas.types import Bool, Choice, Integer, ListOf, Nullable, Text, Type, Uuid
 
 R = TypeVar("R")
 

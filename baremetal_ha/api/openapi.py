@@ -8,11 +8,11 @@ from operator import itemgetter
 
 from baremetal_ha.api.call import ok
 from baremetal_ha.api.dialects import VERSION_HEADER, Dialect
-from baremetal_ha.api.fields import Field, since_note
 from baremetal_ha.api.routing import Controller, Route, routes_of
-from baremetal_ha.api.types import Type
-from baremetal_ha.api.versions import dotted
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.fields import Field, since_note
+from baremetal_ha.schemas.types import Type
+from baremetal_ha.schemas.versions import dotted
 
 
 def publish(dialect: Dialect, root: Controller) -> None:

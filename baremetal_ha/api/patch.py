@@ -11,12 +11,12 @@ from jsonpointer import JsonPointerException
 
 from baremetal_ha.api.body import check_depth
 from baremetal_ha.api.call import Call
-from baremetal_ha.api.fields import Field, Write, quoted
-from baremetal_ha.api.types import Schema
-from baremetal_ha.api.versions import needs
 from baremetal_ha.model.errors import Invalid, TooLarge
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import Edit
+from baremetal_ha.schemas.fields import Field, Write, quoted
+from baremetal_ha.schemas.types import Schema
+from baremetal_ha.schemas.versions import needs
 
 PATCH: Final = Schema(
     {

@@ -10,18 +10,17 @@ from typing import Any, Final, Generic, TypeVar
 from wsme.types import Unset
 
 from baremetal_ha.api.call import Call
-from baremetal_ha.api.fields import Field, Object, Write, properties_of, quoted
 from baremetal_ha.api.patch import parse_patch
-from baremetal_ha.api.types import Links, ListOf, Nullable, Text, Timestamp, Type
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import Edit
 from baremetal_ha.policy.enforcer import Target
+from baremetal_ha.schemas.fields import Field, Object, Write, properties_of, quoted
+from baremetal_ha.schemas.types import Links, ListOf, Text, Type
 
 R = TypeVar("R")
 
 FIELDS: Final = Field("fields", ListOf(Text()), since=(1, 8))
-TIMESTAMPS: Final = (Field("created_at", Timestamp()), Field("updated_at", Nullable(Timestamp())))
 
 
 class Resource(Type, Generic[R]):
@@ -164,8 +163,3 @@ class Resource(Type, Generic[R]):
         properties = properties_of(f for f in self.fields.values() if not f.hidden)
         links = {"links": Links().schema()} if self.path else {}
         return {"title": self.name, "type": "object", "properties": properties | links}
-
-
-def links_to(path: str, child: str) -> Callable[[Any, Call], Any]:
-    """The `read` of a field that links to a sub-resource."""
-    return lambda record, call: call.links(path, record.uuid, child)

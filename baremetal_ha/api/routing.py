@@ -11,9 +11,9 @@ import pecan
 from pecan.secure import secure
 
 from baremetal_ha.api.call import ApiCall, Response
-from baremetal_ha.api.fields import Object
-from baremetal_ha.api.types import Type
-from baremetal_ha.api.versions import ALWAYS, Version
+from baremetal_ha.schemas.fields import Object
+from baremetal_ha.schemas.types import Type
+from baremetal_ha.schemas.versions import ALWAYS, Version
 
 Handler = Callable[..., Response]
 H = TypeVar("H", bound=Handler)

@@ -1,17 +1,16 @@
 from typing import Final
 
 from baremetal_ha.api.baremetal.crud import RecordsController
-from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD, NODE_FILTER
-from baremetal_ha.api.baremetal.traits import Trait
 from baremetal_ha.api.call import ApiCall, Response, no_content, ok
-from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import FIELDS, Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import ListOf, LogicalName, Nullable, Text, Uuid
 from baremetal_ha.inventory.allocations import Allocations
 from baremetal_ha.inventory.node_parts import named_in_request
 from baremetal_ha.model.allocation import Allocation
+from baremetal_ha.schemas.fields import Field, Filter, Object, Write
+from baremetal_ha.schemas.records import EVERY_RECORD, NODE_FILTER, Trait
+from baremetal_ha.schemas.types import ListOf, LogicalName, Nullable, Text, Uuid
 
 SINCE: Final = (1, 52)
 

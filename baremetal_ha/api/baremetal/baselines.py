@@ -4,13 +4,13 @@ from dataclasses import asdict
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, Choice, JsonObject, ListOf, Nullable, Text, Timestamp
 from baremetal_ha.inventory.baselines import Baselines, NodeDrift, why_not_idle
 from baremetal_ha.model.baseline import as_document, parse_baselines
 from baremetal_ha.model.drift import Compliance
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Choice, JsonObject, ListOf, Nullable, Text, Timestamp
 
 _TEXT: Final = Nullable(Text())
 _MODELS: Final = Field("models", JsonObject(), required=True)

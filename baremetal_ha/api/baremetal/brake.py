@@ -3,15 +3,24 @@
 from collections.abc import Sequence
 from typing import Final
 
-from baremetal_ha.api.baremetal.node_ident import NodeIdent
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.inventory.brake import BrakeState, DestructionBrake, ListedNode
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.states import State
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.records import NodeIdent
+from baremetal_ha.schemas.types import (
+    Bool,
+    Choice,
+    Integer,
+    ListOf,
+    Nullable,
+    Text,
+    Timestamp,
+    Uuid,
+)
 
 _NODE_FIELDS: Final = (
     Field("uuid", Uuid()),

@@ -1,14 +1,14 @@
 from typing import Final
 
 from baremetal_ha.api.baremetal.crud import RecordsController
-from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD
-from baremetal_ha.api.fields import Field, Write
 from baremetal_ha.api.listing import Listing
-from baremetal_ha.api.resource import Resource, links_to
+from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller
-from baremetal_ha.api.types import Links, Nullable, Text
 from baremetal_ha.inventory.records import ChassisRecords
 from baremetal_ha.model.node import Chassis
+from baremetal_ha.schemas.fields import Field, Write
+from baremetal_ha.schemas.records import EVERY_RECORD, links_to
+from baremetal_ha.schemas.types import Links, Nullable, Text
 
 CHASSIS: Final = Resource(
     Chassis,

@@ -6,15 +6,15 @@ from typing import Any, Generic, TypeVar
 from oslo_utils.uuidutils import is_uuid_like
 
 from baremetal_ha.api.call import ApiCall, Call, Response, created, no_content, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.patch import PATCH
 from baremetal_ha.api.resource import FIELDS, Resource
 from baremetal_ha.api.routing import Controller, Route
-from baremetal_ha.api.types import LogicalName, Uuid
-from baremetal_ha.api.versions import ALWAYS, Version
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import RecordStore
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import LogicalName, Uuid
+from baremetal_ha.schemas.versions import ALWAYS, Version
 
 R = TypeVar("R")
 

@@ -4,8 +4,8 @@ from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.dialects import BareMetal
-from baremetal_ha.api.versions import dotted
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.versions import dotted
 
 _FIRST_MINOR: Final = {
     "chassis": 1,

@@ -3,11 +3,13 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import (
+from baremetal_ha.inventory.erasures import Erasures, ShownErasure
+from baremetal_ha.model.erasure import Outcome
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import (
     Bool,
     Choice,
     Integer,
@@ -18,8 +20,6 @@ from baremetal_ha.api.types import (
     Timestamp,
     Uuid,
 )
-from baremetal_ha.inventory.erasures import Erasures, ShownErasure
-from baremetal_ha.model.erasure import Outcome
 
 _TEXT: Final = Nullable(Text())
 _DISK: Final = Object(

@@ -4,9 +4,9 @@ import logging
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, no_content
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Choice, ListOf, Mac, Nullable, Text, Uuid
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Choice, ListOf, Mac, Nullable, Text, Uuid
 
 LOG = logging.getLogger(__name__)
 

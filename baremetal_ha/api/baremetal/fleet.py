@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Final
 
-from baremetal_ha.api.baremetal.node_fields import INTERFACE_SINCE
 from baremetal_ha.api.baremetal.node_management import PassthruController
-from baremetal_ha.api.baremetal.node_values import LOGICAL_DISK_PROPERTIES
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object, quoted
 from baremetal_ha.api.listing import Listing
-from baremetal_ha.api.resource import FIELDS, TIMESTAMPS, Resource
+from baremetal_ha.api.resource import FIELDS, Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Choice, Links, ListOf, Text
 from baremetal_ha.inventory.fleet import Conductor, Driver, Fleet
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.schemas.fields import Field, Object, quoted
+from baremetal_ha.schemas.node_values import LOGICAL_DISK_PROPERTIES
+from baremetal_ha.schemas.nodes import INTERFACE_SINCE
+from baremetal_ha.schemas.records import TIMESTAMPS
+from baremetal_ha.schemas.types import Bool, Choice, Links, ListOf, Text
 
 
 def _interface_fields(kind: str) -> Iterator[Field]:

@@ -2,16 +2,17 @@ from dataclasses import replace
 from typing import Any, Final
 
 from baremetal_ha.api.baremetal.crud import RecordsController
-from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.listing import Listing
-from baremetal_ha.api.resource import TIMESTAMPS, Resource
+from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller
-from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Text, Type, Uuid
-from baremetal_ha.api.versions import Version
 from baremetal_ha.inspection.rules.syntax import ACTION, CONDITION, Grammar
 from baremetal_ha.inventory.records import InspectionRules
 from baremetal_ha.model.inspection import InspectionRule
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.fields import Field, Filter, Write
+from baremetal_ha.schemas.records import TIMESTAMPS
+from baremetal_ha.schemas.types import Bool, Choice, Integer, Nullable, Text, Type, Uuid
+from baremetal_ha.schemas.versions import Version
 
 
 class Clauses(Type):

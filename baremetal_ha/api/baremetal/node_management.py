@@ -3,14 +3,14 @@
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Call, Response, accepted, no_content, ok
-from baremetal_ha.api.fields import Field, Object, quoted
 from baremetal_ha.api.routing import Controller, Handler, Route, expose, when
-from baremetal_ha.api.types import Bool, Choice, JsonObject, ListOf, Text
-from baremetal_ha.api.versions import Version
 from baremetal_ha.drivers.interfaces.management import BootDevice
 from baremetal_ha.inventory.node_management import NodeManagement
 from baremetal_ha.model.errors import Invalid, NotBuilt
 from baremetal_ha.model.masking import mask_secrets
+from baremetal_ha.schemas.fields import Field, Object, quoted
+from baremetal_ha.schemas.types import Bool, Choice, JsonObject, ListOf, Text
+from baremetal_ha.schemas.versions import Version
 
 BOOT_DEVICE: Final = Object(
     Field("boot_device", Choice(*BootDevice), required=True, attribute="device"),

@@ -4,11 +4,17 @@ from dataclasses import replace
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
-from baremetal_ha.api.resource import FIELDS, TIMESTAMPS, Resource
+from baremetal_ha.api.resource import FIELDS, Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import (
+from baremetal_ha.inventory.node_queries import NodeQueries
+from baremetal_ha.model.errors import NotFound
+from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent
+from baremetal_ha.model.masking import mask_secrets
+from baremetal_ha.model.operation import HistoryEvent
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.records import TIMESTAMPS
+from baremetal_ha.schemas.types import (
     Bool,
     Integer,
     Links,
@@ -19,11 +25,6 @@ from baremetal_ha.api.types import (
     Type,
     Uuid,
 )
-from baremetal_ha.inventory.node_queries import NodeQueries
-from baremetal_ha.model.errors import NotFound
-from baremetal_ha.model.hardware import BiosSetting, FirmwareComponent
-from baremetal_ha.model.masking import mask_secrets
-from baremetal_ha.model.operation import HistoryEvent
 
 _TEXT: Final = Nullable(Text())
 _BRIEF_EVENT_LENGTH: Final = 255

@@ -4,23 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Final
 
-from baremetal_ha.api.baremetal.node_fields import NODE_FIELDS
-from baremetal_ha.api.baremetal.node_ident import node_ident
-from baremetal_ha.api.baremetal.node_values import RAID_CONFIG
 from baremetal_ha.api.baremetal.provision_body import PROVISION, ProvisionBody
-from baremetal_ha.api.baremetal.record_fields import NODE_FILTER
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, expose
-from baremetal_ha.api.types import Bool, Choice, Integer, Nullable, Uuid
-from baremetal_ha.api.versions import needs
 from baremetal_ha.inventory.access import node_target
 from baremetal_ha.inventory.node_states import NodeStates
 from baremetal_ha.model.errors import Invalid, NotAcceptable
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import PowerAction
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.node_values import RAID_CONFIG
+from baremetal_ha.schemas.nodes import NODE_FIELDS
+from baremetal_ha.schemas.records import NODE_FILTER, node_ident
+from baremetal_ha.schemas.types import Bool, Choice, Integer, Nullable, Uuid
+from baremetal_ha.schemas.versions import needs
 
 _STATE_FIELDS: Final = (
     "boot_mode",
@@ -118,7 +117,7 @@ class ValidationController(Controller):
         if not call.query:
             raise Invalid("Name the node with 'node' or 'node_uuid'.")
         ident = call.query.get("node_uuid") or call.query["node"]
-        return self._validate(call, node_ident(call, ident))
+        return self._validate(call, node_ident(ident, call.version))
 
 
 def verdicts(complaints: Mapping[str, str | None]) -> JsonObject:

@@ -3,17 +3,11 @@
 from dataclasses import replace
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.node_fields import NODE_FIELDS
-from baremetal_ha.api.baremetal.node_ident import node_ident
-from baremetal_ha.api.baremetal.traits import TRAITS, Trait
 from baremetal_ha.api.call import ApiCall, Call, Response, accepted, created, no_content, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.patch import PATCH
 from baremetal_ha.api.resource import FIELDS, Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, Nullable, Text
-from baremetal_ha.api.versions import needs
 from baremetal_ha.inventory.access import node_target
 from baremetal_ha.inventory.node_queries import NodeQueries, conductor_of
 from baremetal_ha.inventory.nodes import Nodes
@@ -22,6 +16,11 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.requests import Edit
 from baremetal_ha.model.states import State
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.nodes import NODE_FIELDS
+from baremetal_ha.schemas.records import TRAITS, Trait, node_ident
+from baremetal_ha.schemas.types import Bool, Nullable, Text
+from baremetal_ha.schemas.versions import needs
 
 # A controller that shows nodes leaves the way to the ring under this key.
 _RING: Final = "ring"
@@ -81,7 +80,7 @@ class ByNodeController(Controller):
     _value = "node_ident"
 
     def _checked(self, call: ApiCall, value: str) -> str:
-        return node_ident(call, value)
+        return node_ident(value, call.version)
 
 
 class NodesController(ByNodeController):

@@ -4,10 +4,15 @@ from typing import Final
 
 from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import (
+from baremetal_ha.db.admin.disks import low_disk
+from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
+from baremetal_ha.model.errors import Invalid
+from baremetal_ha.model.member import Role
+from baremetal_ha.model.states import NEEDS_ATTENTION, Concern, State
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import (
     Bool,
     Choice,
     Integer,
@@ -19,11 +24,6 @@ from baremetal_ha.api.types import (
     Timestamp,
     Uuid,
 )
-from baremetal_ha.db.admin.disks import low_disk
-from baremetal_ha.inventory.overview import MemberLoad, Overview, Search
-from baremetal_ha.model.errors import Invalid
-from baremetal_ha.model.member import Role
-from baremetal_ha.model.states import NEEDS_ATTENTION, Concern, State
 
 MAX_WORDS: Final = 8
 _SECONDS: Final = Schema({"type": "number"})

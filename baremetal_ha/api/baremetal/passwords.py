@@ -3,11 +3,11 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, ListOf, Nullable, Text, Uuid
 from baremetal_ha.inventory.passwords import BmcPasswords, PasswordState
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, ListOf, Nullable, Text, Uuid
 
 _STATE: Final = Resource(
     PasswordState,

@@ -4,8 +4,14 @@ import re
 from typing import Any, Final
 
 from baremetal_ha.api.baremetal.templates import STEP_INTERFACES, WITH_TRAITS
-from baremetal_ha.api.fields import Field, Object
-from baremetal_ha.api.types import (
+from baremetal_ha.inventory.node_requests import ProvisionRequest
+from baremetal_ha.inventory.node_states import RunbookChoice
+from baremetal_ha.model import json
+from baremetal_ha.model.errors import Invalid, NotAcceptable
+from baremetal_ha.model.node import Node
+from baremetal_ha.model.states import State, Verb
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import (
     Bool,
     Choice,
     Integer,
@@ -16,13 +22,7 @@ from baremetal_ha.api.types import (
     Text,
     Uuid,
 )
-from baremetal_ha.api.versions import ALWAYS, Version, needs
-from baremetal_ha.inventory.node_requests import ProvisionRequest
-from baremetal_ha.inventory.node_states import RunbookChoice
-from baremetal_ha.model import json
-from baremetal_ha.model.errors import Invalid, NotAcceptable
-from baremetal_ha.model.node import Node
-from baremetal_ha.model.states import State, Verb
+from baremetal_ha.schemas.versions import ALWAYS, Version, needs
 
 _ALIASES: Final = {"deploy": Verb.ACTIVE, "undeploy": Verb.DELETED}
 _TARGET_MINORS: Final = {

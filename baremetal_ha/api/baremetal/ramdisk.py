@@ -1,16 +1,18 @@
-"""The two routes that agents call, without credentials."""
+"""The routes that agents call, without credentials."""
 
 from typing import Any, Final
 
 from oslo_utils import netutils
 
-from baremetal_ha.api.baremetal.node_ident import node_ident
 from baremetal_ha.api.call import ApiCall, Call, Response, accepted, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import Controller, always, expose
-from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
 from baremetal_ha.inventory.heartbeats import AgentRequests, Heartbeat
-from baremetal_ha.model.errors import Forbidden, Invalid
+from baremetal_ha.inventory.inspection_reports import InspectionReports
+from baremetal_ha.model.errors import Forbidden, Invalid, NotFound
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.records import node_ident
+from baremetal_ha.schemas.types import Choice, JsonObject, Nullable, Schema, Text, Uuid
+from baremetal_ha.schemas.versions import needs
 
 SINCE: Final = (1, 22)
 TOKENS_SINCE: Final = (1, 62)
@@ -65,7 +67,7 @@ class HeartbeatController(Controller):
         return self._accept(call, fields.pop("node_ident"), fields)
 
     def _accept(self, call: ApiCall, ident: str, fields: dict[str, Any]) -> Response:
-        self._requests.heartbeat(node_ident(call, ident), Heartbeat(**fields))
+        self._requests.heartbeat(node_ident(ident, call.version), Heartbeat(**fields))
         return accepted()
 
 
@@ -77,3 +79,50 @@ def with_links(found: dict[str, Any], call: Call) -> dict[str, Any]:
 def require_enabled(call: Call) -> None:
     if not call.conf.api.enable_ramdisk_endpoints:
         raise Forbidden("This API does not serve agents: [api] enable_ramdisk_endpoints is off.")
+
+
+REPORT_SINCE: Final = (1, 84)
+# Agents name no version, and expect only the node's UUID.
+UNVERSIONED: Final = (1, 1)
+
+_INTERFACE: Final = {
+    "type": "object",
+    "properties": {"mac_address": {"type": ["string", "null"]}},
+    "required": ["mac_address"],
+}
+_INVENTORY: Final = {
+    "type": "object",
+    "properties": {
+        "bmc_address": {"type": ["string", "null"]},
+        "bmc_v6address": {"type": ["string", "null"]},
+        "interfaces": {"type": "array", "items": _INTERFACE, "minItems": 1, "maxItems": 1000},
+    },
+    "required": ["interfaces"],
+}
+REPORT: Final = Object(Field("inventory", Schema(_INVENTORY), required=True), extra=True)
+
+
+class ContinueInspectionController(Controller):
+    def __init__(self, reports: InspectionReports) -> None:
+        self._reports = reports
+
+    @expose(
+        "POST",
+        public=True,
+        urgent=always,
+        query=Object(Field("node_uuid", Uuid())),
+        body_limit="max_json_body_size_inspection",
+        body=REPORT,
+        returns=JsonObject(),
+        status=202,
+    )
+    def index(self, call: ApiCall) -> Response:
+        if UNVERSIONED < call.version < REPORT_SINCE:
+            raise NotFound(needs("POST /v1/continue_inspection", REPORT_SINCE, call.version))
+        require_enabled(call)
+        plugin_data = REPORT.parse(call.body, call.version)
+        inventory, versioned = plugin_data.pop("inventory"), call.version >= REPORT_SINCE
+        answer = self._reports.accept(
+            inventory, plugin_data, call.query.get("node_uuid"), with_token=versioned
+        )
+        return accepted(with_links(answer, call) if versioned else {"uuid": answer["node"]["uuid"]})

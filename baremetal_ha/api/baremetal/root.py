@@ -19,14 +19,16 @@ from baremetal_ha.api.baremetal import (
 from baremetal_ha.api.baremetal.baselines import BaselineController, NodeBaselineController
 from baremetal_ha.api.baremetal.brake import BrakeController
 from baremetal_ha.api.baremetal.chassis import chassis
-from baremetal_ha.api.baremetal.continue_inspection import ContinueInspectionController
-from baremetal_ha.api.baremetal.driver_info_comparison import DriverInfoComparisonController
 from baremetal_ha.api.baremetal.erasures import ErasuresController
 from baremetal_ha.api.baremetal.events import EventController
 from baremetal_ha.api.baremetal.inspection_rules import inspection_rules
-from baremetal_ha.api.baremetal.node_explanation import NodeExplanationController
+from baremetal_ha.api.baremetal.node_questions import (
+    DriverInfoComparisonController,
+    NodeExplanationController,
+)
 from baremetal_ha.api.baremetal.passwords import BmcPasswordController
 from baremetal_ha.api.baremetal.ports import PortgroupsController, PortsController
+from baremetal_ha.api.baremetal.ramdisk import ContinueInspectionController
 from baremetal_ha.api.baremetal.vifs import VifsController
 from baremetal_ha.api.health import SiteHealthController
 from baremetal_ha.api.monitoring.health import HealthController

@@ -3,22 +3,21 @@
 from collections import Counter
 from typing import Any, Final
 
-from baremetal_ha.api import types
 from baremetal_ha.api.baremetal.crud import RecordsController
-from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD
-from baremetal_ha.api.baremetal.traits import TRAITS, Trait
 from baremetal_ha.api.call import ApiCall, Response, no_content, ok
-from baremetal_ha.api.fields import Field, Object, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, Choice, Integer, ListOf, LogicalName, Nullable, Text
-from baremetal_ha.api.versions import Version
 from baremetal_ha.inventory.templates import DeployTemplates, Runbooks
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.templates import DeployTemplate, Runbook
+from baremetal_ha.schemas import types
+from baremetal_ha.schemas.fields import Field, Object, Write
+from baremetal_ha.schemas.records import EVERY_RECORD, TRAITS, Trait
+from baremetal_ha.schemas.types import Bool, Choice, Integer, ListOf, LogicalName, Nullable, Text
+from baremetal_ha.schemas.versions import Version
 
 WITH_TRAITS: Final = (1, 112)
 STEP_INTERFACES: Final = ("vendor", "power", "management", "firmware", "deploy", "bios", "raid")

@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Response, no_content, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import LogicalName, Nullable, Uuid
-from baremetal_ha.api.versions import Version
 from baremetal_ha.inventory.vifs import Vifs
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import LogicalName, Nullable, Uuid
+from baremetal_ha.schemas.versions import Version
 
 VIF_ID: Final = Field("id", LogicalName(), required=True)
 _VIF: Final = Object(

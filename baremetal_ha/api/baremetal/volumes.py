@@ -3,20 +3,20 @@
 from functools import partial
 from typing import Final
 
-from baremetal_ha.api import types
 from baremetal_ha.api.baremetal.crud import RecordsController
-from baremetal_ha.api.baremetal.record_fields import EVERY_RECORD, NODE_FILTER
 from baremetal_ha.api.call import ApiCall, Call, Response, ok
-from baremetal_ha.api.fields import Field, Write
 from baremetal_ha.api.listing import Listing
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Integer, Text, Uuid
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.volumes import VolumeConnectors, VolumeTargets
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.volume import VolumeConnector, VolumeTarget
+from baremetal_ha.schemas import types
+from baremetal_ha.schemas.fields import Field, Write
+from baremetal_ha.schemas.records import EVERY_RECORD, NODE_FILTER
+from baremetal_ha.schemas.types import Bool, Integer, Text, Uuid
 
 SINCE: Final = (1, 32)
 VIEW_PROPERTIES: Final = "baremetal:volume:view_target_properties"

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response
-from baremetal_ha.api.fields import quoted
 from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.model.errors import NotFound
+from baremetal_ha.schemas.fields import quoted
 
 # Trusted Types make the browser itself refuse text as markup.
 CONTENT_SECURITY_POLICY: Final = (

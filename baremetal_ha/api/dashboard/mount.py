@@ -14,10 +14,10 @@ from baremetal_ha.api.dashboard.demo_relay import DemoController
 from baremetal_ha.api.dashboard.files import FilesController
 from baremetal_ha.api.dashboard.sign_in import SignInController
 from baremetal_ha.api.dialects import InstanceHa
-from baremetal_ha.api.fields import Object
 from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.api.server import is_loopback
 from baremetal_ha.conf import Config
+from baremetal_ha.schemas.fields import Object
 
 INSTANCE_HA: Final = "/dashboard/instance-ha"
 

@@ -14,12 +14,12 @@ from keystoneauth1.session import Session
 
 from baremetal_ha.api.auth import KEYSTONE_TIMEOUT
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Text
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from baremetal_ha.outbound.sessions import protect
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Text
 
 LOG = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections import Counter
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.shapes import wrapped
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Integer, JsonObject, ListOf, Nullable, Text, Uuid
 from baremetal_ha.recovery.segments import room
 from baremetal_ha.recovery.segments.capacity import Capacity
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Integer, JsonObject, ListOf, Nullable, Text, Uuid
 
 _STRANDED: Final = Object(Field("id", Uuid()), Field("name", Text()), Field("reason", Text()))
 _HOST: Final = Object(

@@ -3,10 +3,10 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import Bool, Integer, ListOf, Nullable, Text
 from baremetal_ha.recovery.segments.compute_hosts import ComputeHosts
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Integer, ListOf, Nullable, Text
 
 _HOST: Final = Object(
     Field("name", Text()),

@@ -4,12 +4,12 @@ from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.dialects import InstanceHa
-from baremetal_ha.api.fields import quoted
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.versions import dotted
 from baremetal_ha.model.errors import NotFound
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.rules.instance_ha import PREFIX
+from baremetal_ha.schemas.fields import quoted
+from baremetal_ha.schemas.versions import dotted
 
 VERSION_ID: Final = "v1.0"
 _EXTENSIONS: Final = {

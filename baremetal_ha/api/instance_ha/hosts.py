@@ -3,14 +3,14 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, created, no_content, ok
-from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.segments import SEGMENT
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, Prose
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, Text, Uuid
 from baremetal_ha.recovery.segments.hosts import Hosts, SegmentHost
+from baremetal_ha.schemas.fields import Field, Filter, Write
+from baremetal_ha.schemas.types import Bool, Text, Uuid
 
 _TYPE: Final = Text(pattern="[A-Za-z0-9]*", hint="made of letters and digits")
 HOST: Final = Envelope(

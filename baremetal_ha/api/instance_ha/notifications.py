@@ -5,12 +5,10 @@ from datetime import datetime
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Call, Response, accepted, ok
-from baremetal_ha.api.fields import Field, Filter, Object
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, OneOf, UtcTime, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Choice, JsonObject, Nullable, Text, Uuid
 from baremetal_ha.model import json
 from baremetal_ha.model.recovery import (
     MoveStatus,
@@ -22,6 +20,8 @@ from baremetal_ha.model.recovery import (
     VMove,
 )
 from baremetal_ha.recovery.notifications import Notifications
+from baremetal_ha.schemas.fields import Field, Filter, Object
+from baremetal_ha.schemas.types import Choice, JsonObject, Nullable, Text, Uuid
 
 _EVENT: Final = Field("event", Choice("STARTED", "STOPPED"), required=True)
 PAYLOADS: Final = {

@@ -5,13 +5,13 @@ from itertools import zip_longest
 from typing import Generic, TypeVar
 
 from baremetal_ha.api.call import ApiCall
-from baremetal_ha.api.fields import Field, Object, quoted
 from baremetal_ha.api.instance_ha.shapes import wrapped
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.types import Bool, Integer, ListOf, Text
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.schemas.fields import Field, Object, quoted
+from baremetal_ha.schemas.types import Bool, Integer, ListOf, Text
 
 R = TypeVar("R")
 

@@ -5,12 +5,10 @@ from typing import Final
 
 from baremetal_ha.api.baremetal.provision_body import SERVICE_STEPS
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.protection import FORCE
 from baremetal_ha.api.instance_ha.recoveries import JOB, started
 from baremetal_ha.api.instance_ha.shapes import Name, OneOf, wrapped
 from baremetal_ha.api.routing import Controller, Route, expose
-from baremetal_ha.api.types import Bool, Integer, ListOf, Nullable, Text, Uuid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import JobKind
 from baremetal_ha.recovery.flows.drain import DrainRequest
@@ -19,6 +17,8 @@ from baremetal_ha.recovery.flows.roll.request import Actions, RollRequest, Windo
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.moves.migrate import MigrationPolicy, OnTimeout
 from baremetal_ha.recovery.planned_work import PlannedWork, Steps
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Integer, ListOf, Nullable, Text, Uuid
 
 _DRAINING: Final = (
     Field("reason", Nullable(Text(200))),

@@ -3,23 +3,11 @@
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
-from baremetal_ha.api.fields import Field, Filter, Object, Write
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOVERY, started
 from baremetal_ha.api.instance_ha.shapes import Envelope, IpAddress, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, always, expose, when
-from baremetal_ha.api.types import (
-    Bool,
-    JsonObject,
-    ListOf,
-    LogicalName,
-    Nullable,
-    Text,
-    Timestamp,
-    Type,
-    Uuid,
-)
 from baremetal_ha.model.recovery import (
     Job,
     JobKind,
@@ -31,6 +19,18 @@ from baremetal_ha.model.recovery import (
 )
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.segments.protection import ProtectedHost, Protection, SegmentCover
+from baremetal_ha.schemas.fields import Field, Filter, Object, Write
+from baremetal_ha.schemas.types import (
+    Bool,
+    JsonObject,
+    ListOf,
+    LogicalName,
+    Nullable,
+    Text,
+    Timestamp,
+    Type,
+    Uuid,
+)
 
 
 def _of_fencing(name: str, kind: Type) -> Field:

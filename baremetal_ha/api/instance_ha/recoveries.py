@@ -6,12 +6,10 @@ from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, accepted, no_content, ok
 from baremetal_ha.api.explanation import WITH_ACTIONS, explained_with_actions
-from baremetal_ha.api.fields import Field, Filter
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
-from baremetal_ha.api.resource import TIMESTAMPS, Resource
+from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, always, expose
-from baremetal_ha.api.types import Bool, Choice, JsonObject, ListOf, Nullable, Text, Timestamp, Uuid
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.recovery import (
     CANCELLED,
@@ -29,6 +27,18 @@ from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
 from baremetal_ha.recovery.reporting.explanations import Explanations
 from baremetal_ha.recovery.segments.protection import Protection
+from baremetal_ha.schemas.fields import Field, Filter
+from baremetal_ha.schemas.records import TIMESTAMPS
+from baremetal_ha.schemas.types import (
+    Bool,
+    Choice,
+    JsonObject,
+    ListOf,
+    Nullable,
+    Text,
+    Timestamp,
+    Uuid,
+)
 
 _WORK: Final = (
     Field("uuid", Uuid()),

@@ -3,12 +3,15 @@
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.notifications import VMOVE
 from baremetal_ha.api.instance_ha.shapes import OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, expose
-from baremetal_ha.api.types import (
+from baremetal_ha.db.rows import Rows
+from baremetal_ha.model.downtime import Cause, Ending, ServerOutage
+from baremetal_ha.recovery.reporting.reports import OF_HOSTS, Grouping, Reports, Tally, TimedMove
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import (
     Bool,
     Integer,
     JsonObject,
@@ -19,9 +22,6 @@ from baremetal_ha.api.types import (
     Text,
     Uuid,
 )
-from baremetal_ha.db.rows import Rows
-from baremetal_ha.model.downtime import Cause, Ending, ServerOutage
-from baremetal_ha.recovery.reporting.reports import OF_HOSTS, Grouping, Reports, Tally, TimedMove
 
 _SECONDS: Final = Schema({"type": "number"})
 _PERIOD: Final = Field("since", Moment()), Field("until", Moment())

@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Final
 
 from baremetal_ha.api.call import ApiCall, Response, created, no_content, ok
-from baremetal_ha.api.fields import Field, Filter, Write
 from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, OneOf, Prose
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.api.types import Bool, Integer, Nullable, Uuid
 from baremetal_ha.model.recovery import RecoveryMethod, Segment
 from baremetal_ha.recovery.segments.segments import Segments
+from baremetal_ha.schemas.fields import Field, Filter, Write
+from baremetal_ha.schemas.types import Bool, Integer, Nullable, Uuid
 
 _ENABLED: Final = Field("enabled", Bool(), write=Write.ALWAYS, filter=Filter.EQUALS)
 _FIELDS: Final = (

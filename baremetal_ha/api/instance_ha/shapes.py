@@ -6,12 +6,12 @@ from enum import StrEnum
 from typing import Any, Final, Generic, TypeVar
 
 from baremetal_ha.api.call import ApiCall, Call
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.resource import Resource
-from baremetal_ha.api.types import Bool, Choice, Integer, Moment, Nullable, Text, Type
-from baremetal_ha.api.versions import Version
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import Bool, Choice, Integer, Moment, Nullable, Text, Type
+from baremetal_ha.schemas.versions import Version
 
 R = TypeVar("R")
 

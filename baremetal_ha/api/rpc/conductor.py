@@ -3,7 +3,6 @@
 from typing import Any, Final
 
 from baremetal_ha.api.baremetal.allocations import ALLOCATION
-from baremetal_ha.api.baremetal.continue_inspection import REPORT
 from baremetal_ha.api.baremetal.crud import record_ident
 from baremetal_ha.api.baremetal.fleet import no_vendor_method
 from baremetal_ha.api.baremetal.node_management import (
@@ -15,18 +14,14 @@ from baremetal_ha.api.baremetal.node_management import (
     shown_indicators,
 )
 from baremetal_ha.api.baremetal.node_states import BOOT_MODE, POWER, RAID_TARGET, verdicts
-from baremetal_ha.api.baremetal.node_values import LOGICAL_DISK_PROPERTIES
 from baremetal_ha.api.baremetal.nodes import NODE, shown_node
 from baremetal_ha.api.baremetal.ports import PORT, PORTGROUP
 from baremetal_ha.api.baremetal.provision_body import ProvisionBody
-from baremetal_ha.api.baremetal.ramdisk import HEARTBEAT, require_enabled, with_links
-from baremetal_ha.api.baremetal.traits import TRAITS
+from baremetal_ha.api.baremetal.ramdisk import HEARTBEAT, REPORT, require_enabled, with_links
 from baremetal_ha.api.baremetal.vifs import VIF_ID, parse_vif
 from baremetal_ha.api.baremetal.volumes import CONNECTOR, TARGET
-from baremetal_ha.api.fields import Field
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.rpc.endpoints import Endpoint, given
-from baremetal_ha.api.types import Choice, Uuid
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.inventory.allocations import Allocations
@@ -49,6 +44,10 @@ from baremetal_ha.model.requests import RecordStore
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.rpc.conductor import Conductor
+from baremetal_ha.schemas.fields import Field
+from baremetal_ha.schemas.node_values import LOGICAL_DISK_PROPERTIES
+from baremetal_ha.schemas.records import TRAITS
+from baremetal_ha.schemas.types import Choice, Uuid
 
 _UUID: Final = Field("node_id", Uuid())
 _VERB: Final = Field("http_method", Choice(*PASSTHRU_VERBS))

@@ -2,11 +2,8 @@
 
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.ports import SwitchId
 from baremetal_ha.api.call import Call
-from baremetal_ha.api.fields import Field, Object
 from baremetal_ha.api.instance_ha.notifications import NOTIFICATION, in_detail, parse_report
-from baremetal_ha.api.types import Integer, ListOf, Text
 from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.switching import Switching
@@ -19,6 +16,9 @@ from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.rpc.engine import Engine
 from baremetal_ha.rpc.networking import Networking
 from baremetal_ha.rpc.topic import PublicTopic
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.ports import SwitchId
+from baremetal_ha.schemas.types import Integer, ListOf, Text
 
 _VLAN: Final = Integer(VLAN_IDS[0], VLAN_IDS[-1])
 _WIRING: Final = Object(

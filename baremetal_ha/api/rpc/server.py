@@ -11,12 +11,9 @@ from typing import Any, Final, get_args, get_origin
 
 import oslo_messaging
 
-from baremetal_ha.api.baremetal.node_ident import NodeIdent
 from baremetal_ha.api.body import decode_json
-from baremetal_ha.api.fields import Field
 from baremetal_ha.api.rpc.conductor import ConductorEndpoint
 from baremetal_ha.api.rpc.endpoints import EngineEndpoint, NetworkingEndpoint
-from baremetal_ha.api.types import Text
 from baremetal_ha.cluster.broker import BrokerBus
 from baremetal_ha.cluster.bus import Listener, answer, unwrap
 from baremetal_ha.cluster.runtime import Runtime
@@ -25,6 +22,9 @@ from baremetal_ha.model.audit import Actor, Source
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.rpc.topic import PublicTopic
+from baremetal_ha.schemas.fields import Field
+from baremetal_ha.schemas.records import NodeIdent
+from baremetal_ha.schemas.types import Text
 
 LOG = logging.getLogger(__name__)
 

@@ -8,10 +8,7 @@ from typing import Final
 from baremetal_ha.api.baremetal.chassis import CHASSIS
 from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.api.baremetal.ports import PORT, PORTGROUP
-from baremetal_ha.api.baremetal.traits import Trait
 from baremetal_ha.api.body import check_depth
-from baremetal_ha.api.fields import Field
-from baremetal_ha.api.types import ListOf
 from baremetal_ha.cli.client import BAREMETAL, Client, Refused
 from baremetal_ha.cli.enroll.bmcs import Holders, bmc_of
 from baremetal_ha.cli.enroll.enrolled import UNIQUE, Enrolled, called
@@ -20,6 +17,9 @@ from baremetal_ha.model.capabilities import MAX_TRAITS
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import INTERFACE_KINDS
+from baremetal_ha.schemas.fields import Field
+from baremetal_ha.schemas.records import Trait
+from baremetal_ha.schemas.types import ListOf
 
 VERSION: Final = (1, int(BAREMETAL.rpartition(".")[2]))
 FORMS: Final = {

@@ -6,13 +6,14 @@ from typing import Any, Final
 
 from oslo_utils import strutils
 
-from baremetal_ha.inspection.editable import NODE_FIELDS, PORT_FIELDS
+from baremetal_ha.inspection.editable import NODE_FIELDS, PORT_FIELDS, json_types
 from baremetal_ha.inspection.findings import Findings, InspectionFailed
 from baremetal_ha.inspection.hooks.interfaces import mac_address
 from baremetal_ha.inspection.rules.api_call import api_call
 from baremetal_ha.inspection.rules.places import Place, keys_of
 from baremetal_ha.model.capabilities import is_trait
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.types import Type
 
 LOG = logging.getLogger(__name__)
 
@@ -42,11 +43,11 @@ def port_keys(path: Any) -> list[str]:
     return _keys_within(PORT_FIELDS, path)
 
 
-def _keys_within(fields: dict[str, JsonObject], path: Any) -> list[str]:
+def _keys_within(fields: dict[str, Type], path: Any) -> list[str]:
     keys = keys_of(path)
     if keys[0] not in fields:
         raise InspectionFailed(f"path does not begin with one of: {', '.join(sorted(fields))}.")
-    if keys[1:] and fields[keys[0]]["type"] != "object":
+    if keys[1:] and json_types(fields[keys[0]]) != ["object"]:
         raise InspectionFailed(f"path leads into {keys[0]}, which has no keys.")
     return keys
 
@@ -58,24 +59,24 @@ def _port(findings: Findings, port_id: Any) -> JsonObject:
     raise InspectionFailed("port_id is not the UUID or MAC address of one of the node's ports.")
 
 
-def _set(record: JsonObject, fields: dict[str, JsonObject], keys: list[str], value: Any) -> None:
+def _set(record: JsonObject, fields: dict[str, Type], keys: list[str], value: Any) -> None:
     """A field of the record takes a number as text, and "true" as true, as the API would."""
-    takes = () if keys[1:] else fields[keys[0]]["type"]
+    takes = [] if keys[1:] else json_types(fields[keys[0]])
     if "string" in takes and isinstance(value, int | float):
         value = str(value)
     elif "boolean" in takes and strutils.is_valid_boolstr(value):
         value = strutils.bool_from_string(value)
-    elif takes == "object" and not isinstance(value, dict):
+    elif takes == ["object"] and not isinstance(value, dict):
         raise InspectionFailed(f"{keys[0]} can only be a JSON object.")
     Place(record, keys).set(value)
 
 
-def _delete(record: JsonObject, fields: dict[str, JsonObject], keys: list[str]) -> None:
+def _delete(record: JsonObject, fields: dict[str, Type], keys: list[str]) -> None:
     if keys[1:]:
         Place(record, keys).delete()
     else:
         empty: JsonObject = {"object": {}, "boolean": False, "string": ""}
-        record[keys[0]] = empty.get(str(fields[keys[0]]["type"]))
+        record[keys[0]] = empty.get(json_types(fields[keys[0]])[-1])
 
 
 def _extend(record: JsonObject, keys: list[str], value: Any, unique: Any) -> None:

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.api.baremetal.node_values import NETWORK_DATA
 from baremetal_ha.cli.deploy import first_boot
 from baremetal_ha.cli.deploy.networks import Hardware, read_network
 from baremetal_ha.cli.deploy.user_data import check_user_data
 from baremetal_ha.cli.deploy.wishes import TITLES, Wish
 from baremetal_ha.cli.sheets import read_sheet
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.schemas.node_values import NETWORK_DATA
 from tests.harness.config_drives import KEY
 
 MACS = [f"52:54:00:00:00:0{n}" for n in range(4)]

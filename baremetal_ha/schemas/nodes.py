@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Any, Final
 
-from baremetal_ha.api.baremetal.node_ident import NodeIdent, NodeName
-from baremetal_ha.api.baremetal.node_values import NETWORK_DATA, ConductorGroup, Properties
-from baremetal_ha.api.baremetal.traits import Trait
-from baremetal_ha.api.call import Call
-from baremetal_ha.api.fields import Field, Filter, Write
-from baremetal_ha.api.resource import TIMESTAMPS, links_to
-from baremetal_ha.api.types import (
+from baremetal_ha.model.capabilities import MAX_TRAITS
+from baremetal_ha.model.masking import mask_instance_info, mask_secrets
+from baremetal_ha.model.node import INTERFACE_KINDS, Node
+from baremetal_ha.model.states import Fault, State
+from baremetal_ha.schemas.fields import Field, Filter, Write
+from baremetal_ha.schemas.node_values import NETWORK_DATA, ConductorGroup, Properties
+from baremetal_ha.schemas.records import TIMESTAMPS, NodeIdent, NodeName, Trait, links_to
+from baremetal_ha.schemas.types import (
     Bool,
     Choice,
     JsonObject,
@@ -21,9 +22,6 @@ from baremetal_ha.api.types import (
     Type,
     Uuid,
 )
-from baremetal_ha.model.masking import mask_instance_info, mask_secrets
-from baremetal_ha.model.node import INTERFACE_KINDS, Node
-from baremetal_ha.model.states import Fault, State
 
 _TEXT: Final = Nullable(Text())
 _PROSE: Final = Nullable(Text(4096))
@@ -49,7 +47,7 @@ def _edited(name: str, type_: Type, minor: int = 0, rule: str = "update", **opti
     return replace(field, write=options.get("write", Write.ALWAYS))
 
 
-def _state_as_the_version_knows_it(node: Node, call: Call) -> State | None:
+def _state_as_the_version_knows_it(node: Node, call: Any) -> State | None:
     if node.provision_state is State.AVAILABLE and call.version < (1, 2):
         return None
     if node.provision_state is State.INSPECT_WAIT and call.version < (1, 39):
@@ -65,7 +63,7 @@ NODE_FIELDS: Final = (
     _edited("extra", _OBJECT, 0, "update_extra"),
     _edited("properties", Properties(), 0, "update:properties"),
     _edited("resource_class", Nullable(Text(80)), 21, filter=_EQUALS),
-    _shown("traits", ListOf(Trait()), 37),
+    _shown("traits", ListOf(Trait(), max_items=MAX_TRAITS), 37),
     _edited("network_data", NETWORK_DATA, 66, "update:network_data"),
     *TIMESTAMPS,
 

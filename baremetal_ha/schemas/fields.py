@@ -4,19 +4,23 @@ import enum
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, Final
 
-from wsme.types import Unset
+from wsme import exc
+from wsme.rest.json import fromjson
+from wsme.types import Base, Unset, UserType, wsattr
 
-from baremetal_ha.api.types import Type
-from baremetal_ha.api.versions import ALWAYS, Version, dotted, needs
 from baremetal_ha.model.errors import Invalid, NotAcceptable
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.schemas.types import Type
+from baremetal_ha.schemas.versions import ALWAYS, Version, dotted, needs
 
 _brief = reprlib.Repr()
 _brief.maxstring = 80
 quoted = _brief.repr
+# WSME shows no type a null, which only some fields allow.
+_NULL: Final = object()
 
 
 class Write(enum.Flag):
@@ -68,6 +72,11 @@ class Field:
             refusal = NotAcceptable if self.too_old == 406 else Invalid
             raise refusal(needs(f"'{self.name}'", self.since, version))
 
+    def is_ignored(self, value: Any, version: Version, *, from_query: bool) -> bool:
+        """Clients send a field that is too new for them, as long as it is empty."""
+        empty = value is None or (value == self.default == "" and not from_query)
+        return empty and version < self.since
+
     def parse(self, value: Any, version: Version, *, from_query: bool = False) -> Any:
         if value is None and self.default is not Unset:
             return self.default
@@ -80,13 +89,29 @@ class Field:
             raise Invalid(f"Invalid value{shown} for '{self.name}'. {reason}.") from None
 
 
+@dataclass(eq=False)
+class _FieldType(UserType):  # type: ignore[misc]
+    """A field's type, as one microversion has it."""
+
+    field: Field
+    version: Version
+    from_query: bool
+    basetype = object
+
+    def frombasetype(self, value: Any) -> Any:
+        self.field.check_version(self.version)
+        given = None if value is _NULL else value
+        return self.field.parse(given, self.version, from_query=self.from_query)
+
+
 class Object(Type):
-    """A request body, a query, or an object inside a body."""
+    """A body, a query, or an object inside a body. For each version it is a WSME complex type."""
 
     def __init__(self, *fields: Field, extra: bool = False) -> None:
         """`extra` lets undeclared keys through, as they are."""
         self.fields = {field.name: field for field in fields}
         self._extra = extra
+        self._complex_type = cache(self._declare)
 
     def parse(self, value: Any, version: Version) -> JsonObject:
         if not isinstance(value, dict):
@@ -96,25 +121,35 @@ class Object(Type):
     def parse_query(self, query: Mapping[str, str], version: Version) -> JsonObject:
         return self._parse(query, version, from_query=True)
 
+    def _declare(self, version: Version, from_query: bool) -> Any:
+        # A field's name need not be a Python name.
+        attributes = {
+            f"field{place}": wsattr(
+                _FieldType(field, version, from_query), field.required, name, field.default
+            )
+            for place, (name, field) in enumerate(self.fields.items())
+        }
+        return type(Base)("Body", (Base,), attributes | {"_wsme_attr_order": list(attributes)})
+
     def _parse(self, given: Mapping[str, Any], version: Version, from_query: bool) -> JsonObject:
-        parsed = {name: value for name, value in given.items() if name not in self.fields}
-        if parsed and not self._extra:
-            raise Invalid(
-                f"Unknown {'parameter' if from_query else 'field'} {quoted(min(parsed))}. "
-                f"Allowed: {self._names(version)}."
-            )
-        for name, field in self.fields.items():
-            if name not in given and field.required:
-                raise Invalid(f"'{name}' is required.")
-            # Clients send a field that is too new for them, as long as it is empty.
-            empty = given.get(name) is None or (
-                given[name] == field.default == "" and not from_query
-            )
-            if not empty or (name in given and version >= field.since):
-                field.check_version(version)
-                parsed[field.key] = field.parse(given[name], version, from_query=from_query)
-            elif field.default is not Unset:
-                parsed.setdefault(field.key, field.default)
+        parsed, declared = {}, {}
+        for name, value in given.items():
+            field = self.fields.get(name)
+            if self._extra and not field:
+                parsed[name] = value
+            elif not (field and field.is_ignored(value, version, from_query=from_query)):
+                declared[name] = _NULL if value is None else value
+        try:
+            body = fromjson(self._complex_type(version, from_query), declared)
+        except exc.UnknownAttribute as error:
+            unknown = f"{'parameter' if from_query else 'field'} {quoted(min(error.attributes))}"
+            raise Invalid(f"Unknown {unknown}. Allowed: {self._names(version)}.") from None
+        except exc.InvalidInput as error:
+            raise Invalid(f"'{error.fieldname}' is required.") from None
+        for place, field in enumerate(self.fields.values()):
+            value = getattr(body, f"field{place}")
+            if value is not Unset and (field.name in declared or field.key not in parsed):
+                parsed[field.key] = value
         return parsed
 
     def _names(self, version: Version) -> str:

@@ -1,14 +1,26 @@
-"""Our route for "is this the password that is stored?", which never shows the stored one."""
+"""Our routes that ask about a node: what it waits for, and whether a password is the stored one."""
 
 import hmac
 import json
 from typing import Any, Final
 
 from baremetal_ha.api.call import ApiCall, Response, ok
-from baremetal_ha.api.fields import Field, Object
+from baremetal_ha.api.explanation import EXPLANATION, explained
 from baremetal_ha.api.routing import Controller, expose
-from baremetal_ha.api.types import JsonObject, ListOf, Text
 from baremetal_ha.inventory.access import NodeAccess
+from baremetal_ha.inventory.explanations import NodeExplanations
+from baremetal_ha.schemas.fields import Field, Object
+from baremetal_ha.schemas.types import JsonObject, ListOf, Text
+
+
+class NodeExplanationController(Controller):
+    def __init__(self, explanations: NodeExplanations) -> None:
+        self._explanations = explanations
+
+    @expose("GET", returns=EXPLANATION, unversioned=True)
+    def index(self, call: ApiCall, ident: str) -> Response:
+        return explained(self._explanations.explain(call.caller, ident), call)
+
 
 GIVEN: Final = Object(Field("driver_info", JsonObject(), required=True, hidden=True))
 DIFFERING: Final = Object(Field("differing", ListOf(Text()), required=True))

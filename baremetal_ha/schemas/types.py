@@ -9,8 +9,8 @@ import jsonschema
 from wsme import types as wsme_types
 from wsme.rest.json import fromjson
 
-from baremetal_ha.api.versions import Version
 from baremetal_ha.model import json
+from baremetal_ha.schemas.versions import Version
 
 
 class Type(wsme_types.UserType):  # type: ignore[misc]

@@ -2,9 +2,9 @@
 
 from typing import Any, Final
 
-from baremetal_ha.api.types import JsonObject, Schema, Text
-from baremetal_ha.api.versions import Version
 from baremetal_ha.model import json
+from baremetal_ha.schemas.types import JsonObject, Schema, Text
+from baremetal_ha.schemas.versions import Version
 
 _TEXT: Final = {"type": "string"}
 
@@ -26,7 +26,7 @@ class Properties(JsonObject):
             except (TypeError, ValueError):
                 valid = False
             if not valid:
-                raise ValueError(f"Its {name} must be a whole number, 0 or more")
+                raise ValueError(f"properties/{name} must be a whole number, 0 or more")
         return properties
 
 
