@@ -63,6 +63,9 @@ def test_when_a_host_is_cut_in_mid_migration_only_its_own_guests_restart(shared,
     [record] = site.until(under_way)
     dead = "compute-1" if dies == "source" else record["dest_compute"]
     site.cut(dead)
+    # A server that was being prepared restarts in place, for which its host has to be powered on.
+    site.until(lambda: site.host(dead)["fenced_at"])
+    site.configure(shared_storage=True)
     site.ends(site.detected(dead))
 
     if dies == "source":
