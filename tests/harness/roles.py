@@ -304,6 +304,10 @@ INSTANCE_HA_BODIES = {
     "POST /v1/hosts/$uuid/swap_link": {"swap_link": {"host": "h"}},
     "PUT /v1/hosts/$uuid/settings": {"settings": {"storage": "shared"}},
     "PUT /v1/hosts/$uuid/link": {"link": {"node": "n"}},
+    "POST /v1/hosts/$uuid/drain": {"drain": {}},
+    "POST /v1/segments/$uuid/roll": {"roll": {}},
+    "POST /v1/segments/$uuid/roll/plan": {"roll": {}},
+    "POST /v1/jobs/$uuid/continue": {"continue": {}},
     "POST /v1/monitor_keys": {"monitor_keys": {"hosts": []}},
     "POST /v1/notifications": {"notification": _REPORT},
 }
