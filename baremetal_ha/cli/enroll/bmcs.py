@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from baremetal_ha.conf import Config
+from baremetal_ha.drivers.hardware_types import HARDWARE_TYPE, stand_in
 from baremetal_ha.drivers.ipmi import access as ipmi
 from baremetal_ha.drivers.redfish import access as redfish
 from baremetal_ha.model.json import JsonObject
@@ -24,8 +25,13 @@ class Bmc:
         return self.device == other.device and (None in systems or self.system == other.system)
 
 
+def protocol_of(driver: str) -> str:
+    """What the driver's keys in driver_info start with: redfish for idrac too."""
+    return stand_in(HARDWARE_TYPE, driver) or driver
+
+
 def bmc_of(values: JsonObject, conf: Config) -> Bmc | None:
-    driver, given = values["driver"], values.get("driver_info") or {}
+    driver, given = protocol_of(values["driver"]), values.get("driver_info") or {}
     info = {key: value for key, value in given.items() if value != MASK}
     if not any(key.startswith(f"{driver}_") for key in info):
         return None

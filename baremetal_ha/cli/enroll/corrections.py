@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final
 
 from baremetal_ha.cli.client import Client, Refused
-from baremetal_ha.cli.enroll.bmcs import Bmc, bmc_of
+from baremetal_ha.cli.enroll.bmcs import Bmc, bmc_of, protocol_of
 from baremetal_ha.cli.enroll.checks import FORMS, VERSION
 from baremetal_ha.cli.enroll.enrolled import Enrolled
 from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
@@ -167,10 +167,11 @@ def _differences(values: JsonObject, stored: JsonObject) -> Iterator[Change]:
                     yield Change((name, key), old.get(key), new)
         elif name not in _AT_CREATION and value != old:
             yield Change((name,), old, value)
-    if values.get("driver", stored.get("driver")) != stored.get("driver"):
+    old_way = protocol_of(stored.get("driver", ""))
+    if protocol_of(values.get("driver", old_way)) != old_way:
         # The old driver's password must not linger.
         for key, old in stored["driver_info"].items():
-            if key.startswith(f"{stored['driver']}_") and key not in values.get("driver_info", {}):
+            if key.startswith(f"{old_way}_") and key not in values.get("driver_info", {}):
                 yield Change(("driver_info", key), old, None)
 
 

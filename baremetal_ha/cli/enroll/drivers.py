@@ -5,6 +5,7 @@ from typing import Final
 
 from baremetal_ha.cli.enroll import probes
 from baremetal_ha.cli.enroll.addresses import is_range, one_address
+from baremetal_ha.cli.enroll.bmcs import protocol_of
 from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
 from baremetal_ha.cli.enroll.logins import Logins
 from baremetal_ha.conf import Config
@@ -65,10 +66,11 @@ def _driver(entry: Entry, default: str | None, conf: Config) -> str | None:
 def _complete(entry: Entry, driver: str | None, logins: Logins) -> str | None:
     """Returns what is wrong."""
     info: JsonObject = dict(entry.body.get("driver_info", {}))
-    if entry.needs_bmc and not entry.stored and driver in (None, *_DRIVERS) and not info:
-        return "It names no BMC."
     if driver:
         entry.body["driver"] = entry.body.get("driver") or driver
+        driver = protocol_of(driver)
+    if entry.needs_bmc and not entry.stored and driver in (None, *_DRIVERS) and not info:
+        return "It names no BMC."
     if driver not in _DRIVERS:
         generic = any(f"bmc_{part}" in info for part in _LOGIN)
         if generic and not driver:

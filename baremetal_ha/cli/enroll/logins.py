@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
+from baremetal_ha.cli.enroll.bmcs import protocol_of
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
@@ -19,7 +20,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for a scan, and for nodes whose file does not say")
     add_login_options(group)
     add = group.add_argument
-    add("--driver", choices=("redfish", "ipmi"), help="default: Redfish if the BMC speaks it")
+    add(
+        "--driver",
+        choices=("redfish", "idrac", "ipmi", "intel-ipmi"),
+        help="default: Redfish if the BMC speaks it",
+    )
     add("--boot", choices=_BOOT_INTERFACES, help="how the agent boots (default: the service's way)")
 
 
@@ -48,6 +53,7 @@ class Logins:
     def completed(self, driver: str, info: JsonObject) -> JsonObject:
         """The row's own values win."""
         ours: JsonObject = {}
+        driver = protocol_of(driver)
         if self._args.username:
             ours[f"{driver}_username"] = self._args.username
         if (self._args.username or self._args.password_file) and f"{driver}_password" not in info:

@@ -12,7 +12,7 @@ from typing import Final
 
 from baremetal_ha.cli.enroll import probes
 from baremetal_ha.cli.enroll.addresses import expand
-from baremetal_ha.cli.enroll.bmcs import bmc_of
+from baremetal_ha.cli.enroll.bmcs import bmc_of, protocol_of
 from baremetal_ha.cli.enroll.enrolled import Enrolled
 from baremetal_ha.cli.enroll.entries import Kind, Order
 from baremetal_ha.cli.enroll.logins import Logins
@@ -95,7 +95,7 @@ class Scan:
         stored = next(iter(self._stored(address)), None)
         driver = self._args.driver or (stored and stored["driver"])
         verify = self._logins.verify
-        return probes.probe(address, self._conf, verify, driver or None)
+        return probes.probe(address, self._conf, verify, protocol_of(driver) if driver else None)
 
     def _trusted(self, answers: list[Probed]) -> list[Probed]:
         doubted = [each.name for each in answers if each.untrusted]
@@ -161,7 +161,10 @@ class Scan:
         taken = {node["name"] for node in self._enrolled.records(Kind.NODE)}
         rows = []
         for where, machine in found:
-            body: JsonObject = {"driver": machine.driver, "driver_info": machine.driver_info}
+            body: JsonObject = {
+                "driver": self._args.driver or machine.driver,
+                "driver_info": machine.driver_info,
+            }
             stored = self._enrolled.at(bmc_of(body | {"uuid": new_uuid()}, self._conf))
             # Some vendors give the USB link to the BMC the same address in every machine.
             own = [mac for mac in machine.macs if macs[mac] == 1]
@@ -173,7 +176,9 @@ class Scan:
                     for key, value in machine.driver_info.items()
                     if key.removeprefix(prefix) in ("username", "password", "verify_ca")
                 }
-                same_way = stored[0]["driver"] == machine.driver
+                same_way = protocol_of(stored[0]["driver"]) == machine.driver
+                if same_way and not self._args.driver:
+                    body["driver"] = stored[0]["driver"]
                 body = (body | {"driver_info": login} if same_way else body) | {
                     "uuid": stored[0]["uuid"]
                 }
@@ -187,7 +192,7 @@ class Scan:
                 body |= _facts(machine) | {"name": name, "ports": [{"address": m} for m in own]}
             order.add(Kind.NODE, where, body | self._logins.fields).scanned = True
             shown = f"{own[0]} and {len(own) - 1} more" if own[1:] else "".join(own)
-            cells = [where, name, machine.driver, machine.model, machine.serial, shown]
+            cells = [where, name, body["driver"], machine.model, machine.serial, shown]
             rows.append([harmless(cell or "") for cell in cells])
         print(table(["BMC", "Node", "Driver", "Model", "Serial", "MACs"], rows), file=sys.stderr)
 

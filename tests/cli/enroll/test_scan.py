@@ -153,3 +153,14 @@ def test_what_begins_like_an_address_gives_addresses_or_a_complaint(rest):
         return
     assert len(found) <= MOST_ADDRESSES
     assert ipaddress.ip_address(next(iter(found)).host)
+
+
+def test_a_dell_node_keeps_its_driver_and_is_known_to_a_later_scan(enroller, row):
+    racks, *words = row
+    assert enroller.enroll(*words, "--driver=idrac")[0] == 0
+    assert enroller.enroll(*words)[0] == 0
+    assert enroller.enroll(*words, "--update")[0] == 0
+
+    nodes = enroller.api.get("/v1/nodes/detail")["nodes"]
+    assert [node["driver"] for node in nodes] == ["idrac"] * len(racks)
+    assert all("redfish_password" in node["driver_info"] for node in nodes)
