@@ -10,7 +10,9 @@ from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.drivers.boot.plan import Plan, media_plan_key
+from baremetal_ha.drivers.interfaces.console import ConsoleInterface
 from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
+from baremetal_ha.drivers.interfaces.vendor import VendorInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import console_change
 from baremetal_ha.images.store import ImageRef
@@ -95,7 +97,7 @@ def eject_media(task: NodeTask, media_types: list[str] | None) -> None:
 
 def console(task: NodeTask) -> JsonObject:
     enabled = task.node.console_enabled
-    info = task.driver.console.info(task) if enabled else None
+    info = ConsoleInterface.of(task).info(task) if enabled else None
     return {"console_enabled": enabled, "console_info": info}
 
 
@@ -103,9 +105,9 @@ def set_console(task: NodeTask, enabled: bool) -> None:
     _prepare(task, "console")
     with console_change(task, "set"):
         if enabled:
-            task.driver.console.start(task)
+            ConsoleInterface.of(task).start(task)
         elif task.node.console_enabled:
-            task.driver.console.stop(task)
+            ConsoleInterface.of(task).stop(task)
         task.update_node(console_enabled=enabled)
 
 
@@ -118,12 +120,12 @@ def passthru_methods(task: NodeTask) -> JsonObject:
             "attach": False,
             "require_exclusive_lock": True,
         }
-        for name, method in task.driver.vendor.methods().items()
+        for name, method in VendorInterface.of(task).methods().items()
     }
 
 
 def passthru(task: NodeTask, name: str, http_method: str, arguments: JsonObject) -> JsonObject:
-    node, methods = task.node, task.driver.vendor.methods()
+    node, methods = task.node, VendorInterface.of(task).methods()
     if name not in methods:
         offer = ", ".join(sorted(methods)) or "none"
         raise Invalid(f"Node {node.label} has no vendor method '{name}'. It has: {offer}.")

@@ -8,6 +8,7 @@ from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.queries.nodes import NODES, not_set_up_by
 from baremetal_ha.db.queries.operations import nodes_without_operation
+from baremetal_ha.drivers.interfaces.console import ConsoleInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import console_change
 from baremetal_ha.model.errors import Error
@@ -28,7 +29,7 @@ def _restore_console(task: NodeTask, *, is_news: bool) -> None:
         return
     try:
         with console_change(task, "restore", is_news=is_news):
-            task.driver.console.start(task)
+            ConsoleInterface.of(task).start(task)
     except DatabaseUnavailable:
         raise
     except Error as error:
@@ -36,7 +37,7 @@ def _restore_console(task: NodeTask, *, is_news: bool) -> None:
         return
     # It may have been switched off meanwhile.
     if not task.runtime.db.read(partial(NODES.count, id=task.node.id, console_enabled=True)):
-        task.driver.console.stop(task)
+        ConsoleInterface.of(task).stop(task)
 
 
 class Takeover:

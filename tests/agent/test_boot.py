@@ -8,7 +8,7 @@ import requests
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baremetal_ha.drivers.boot.parameters import for_grub, split_parameters
+from baremetal_ha.drivers.boot.scripts import for_grub, split_parameters
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.sim.agent import Behaviour
 from tests.harness.provisioning import IMAGE_SHA256

@@ -5,6 +5,7 @@ import logging
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.drivers.fence import FenceMethod
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.task import NodeTask, Registry
 from baremetal_ha.model.errors import BmcError, Invalid
 from baremetal_ha.model.json import JsonObject
@@ -38,7 +39,7 @@ def learn_supplies(task: NodeTask) -> bool:
     """Store how many supplies a machine with listed feeds has. Return False to be called again."""
     try:
         listed = feeds_of(task.drivers, task.node)
-        count = task.driver.power.count_supplies(task) if listed else None
+        count = PowerInterface.of(task).count_supplies(task) if listed else None
     except Invalid:
         return True
     except BmcError as error:

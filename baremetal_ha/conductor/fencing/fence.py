@@ -12,6 +12,7 @@ from baremetal_ha.conductor.fencing.readings import take_reading
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.drivers.fence import FenceMethod
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Error, OwnershipLost
 from baremetal_ha.model.fence_state import FenceState
@@ -107,7 +108,7 @@ class Fence:
         if resend:
             with self._noting_obstacles():
                 self._hold.check_lease()
-                clear = self._task.driver.power.force_off(self._cutting)
+                clear = PowerInterface.of(self._task).force_off(self._cutting)
                 if not in_doubt and self._answer not in (BMC, SWITCHED):
                     accepted = SWITCHED if self._fencing.power is Power.ON else BMC
                     self._note_answer(accepted if clear else BMC_READINGS)
@@ -197,7 +198,7 @@ class Fence:
         """Whether the node's record still names the linked machine. It asks no BMC."""
         address = self._fencing.bmc_address
         with suppress(Error):
-            address = self._task.driver.power.address(self._task.node)
+            address = PowerInterface.of(self._task).address(self._task.node)
         return not replace(self._fencing, bmc_address=address).other_machine
 
     def _overdue(self) -> bool:

@@ -13,6 +13,7 @@ from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.shared_power import ancestors
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import power_found
@@ -34,7 +35,7 @@ def take_reading(task: NodeTask, fencing: FenceState, *, switched_off: bool = Fa
     before, started = task.node, task.runtime.clock.now()
     reading, error, address = PowerReading(None), None, fencing.bmc_address
     try:
-        address = task.driver.power.address(before)
+        address = PowerInterface.of(task).address(before)
         reading = task.read_power()
     except DatabaseUnavailable:
         raise

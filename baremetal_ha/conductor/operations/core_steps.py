@@ -6,6 +6,8 @@ from baremetal_ha.conductor.hardware_readings import ReadHardware
 from baremetal_ha.conductor.operations.rotation import RotatePassword
 from baremetal_ha.conductor.power import steps as power_steps
 from baremetal_ha.conductor.takeover import take_over
+from baremetal_ha.drivers.interfaces.console import ConsoleInterface
+from baremetal_ha.drivers.interfaces.management import ManagementInterface
 from baremetal_ha.drivers.steps import Argument, Step, StepRun, power_step
 from baremetal_ha.events.nodes import console_change
 from baremetal_ha.inspection.processing import ProcessReport
@@ -71,8 +73,8 @@ class StopConsole(Step):
         with console_change(run, "stop", is_news=run.node.console_enabled):
             # In this order, so that a takeover that starts the console just now stops it again.
             run.update_node(console_enabled=False)
-            if run.driver.console.supported:
-                run.driver.console.stop(run)
+            if ConsoleInterface.of(run).supported:
+                ConsoleInterface.of(run).stop(run)
         return Done()
 
 
@@ -83,7 +85,11 @@ class SetBootSetting(Step):
     resume = Resume.REATTACH
 
     def start(self, run: StepRun) -> StepResult:
-        management, setting, wanted = run.driver.management, run.args["name"], run.args["value"]
+        management, setting, wanted = (
+            ManagementInterface.of(run),
+            run.args["name"],
+            run.args["value"],
+        )
         try:
             current = getattr(management, setting)(run)
         except Unsupported:
@@ -94,7 +100,11 @@ class SetBootSetting(Step):
         return self.reattach(run)
 
     def reattach(self, run: StepRun) -> StepResult:
-        management, setting, wanted = run.driver.management, run.args["name"], run.args["value"]
+        management, setting, wanted = (
+            ManagementInterface.of(run),
+            run.args["name"],
+            run.args["value"],
+        )
         if setting == "boot_mode":
             management.set_boot_mode(run, wanted)
         else:

@@ -4,6 +4,7 @@ from typing import Final
 
 from baremetal_ha.conductor.power.record import record_power
 from baremetal_ha.drivers.bmc.errors import PowerOnRefused
+from baremetal_ha.drivers.interfaces.storage import StorageInterface
 from baremetal_ha.drivers.steps import Step, StepRun, power_step
 from baremetal_ha.drivers.task import stays_on
 from baremetal_ha.events.nodes import power_found, power_set
@@ -44,7 +45,7 @@ class SetPower(Step):
             run.send_power(action)
         elif reading.power is not action.ends:
             if action.ends is Power.ON and run.node.provision_state is State.ACTIVE:
-                run.driver.storage.before_power_on(run)
+                StorageInterface.of(run).before_power_on(run)
             if action.ends is Power.ON:
                 return self._power_on(run)
             run.send_power(action)

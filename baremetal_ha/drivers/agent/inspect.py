@@ -12,7 +12,7 @@ from baremetal_ha.db.queries.hardware import REPORTS
 from baremetal_ha.drivers.boot import steps as boot
 from baremetal_ha.drivers.boot.addresses import api_url
 from baremetal_ha.drivers.boot.firmware import boot_from
-from baremetal_ha.drivers.boot.parameters import split_parameters
+from baremetal_ha.drivers.boot.scripts import split_parameters
 from baremetal_ha.drivers.boot.steps import create_ports
 from baremetal_ha.drivers.interfaces.base import Interface
 from baremetal_ha.drivers.interfaces.inspect import process_report

@@ -9,8 +9,8 @@ from oslo_utils import strutils
 
 from baremetal_ha.conf import Config
 from baremetal_ha.drivers.boot.addresses import api_url
-from baremetal_ha.drivers.boot.parameters import split_parameters
 from baremetal_ha.drivers.boot.plan import BOOTLOADER, ISO, KERNEL, RAMDISK
+from baremetal_ha.drivers.boot.scripts import split_parameters
 from baremetal_ha.images.catalog import linked_url, named_image
 from baremetal_ha.images.ramdisks import current_build
 from baremetal_ha.images.sources import Sources
