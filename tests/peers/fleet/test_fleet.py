@@ -1,9 +1,10 @@
 """200 simulated machines, and a real service that gets SIGKILL while it works on them."""
 
 import os
-import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,10 +14,17 @@ from tests.harness import fleet
 from tests.harness.commands import run  # noqa: F401
 from tests.harness.deployment import write_config
 from tests.harness.processes import ServiceProcess
-from tests.harness.servers import free_port
 
 SIZE = int(os.environ.get("BAREMETAL_HA_FLEET_SIZE", "200"))
 KILLS = 4
+
+
+def lasting_port():
+    """Below the ports that Linux gives to clients, or one might take it during a restart."""
+    for port in range(26385, 26485):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 @pytest.mark.timeout(1800)
@@ -24,7 +32,7 @@ def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path, caplog):  # no
     caplog.set_level("ERROR", "urllib3")
     options = {
         "DEFAULT": {"state_path": tmp_path, "masakari_api_listen_port": 0},
-        "api": {"port": free_port(), "rate_limit": 0},
+        "api": {"port": lasting_port(), "rate_limit": 0},
         "conductor": {"automated_clean": False, "power_poll_interval": 0.5},
         "redfish": {"task_poll_interval": 1, "lost_task_timeout": 10},
     }
@@ -32,8 +40,7 @@ def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path, caplog):  # no
 
     def restart():
         if services:
-            services[-1].signal(signal.SIGKILL)
-            services[-1].process.wait()
+            services[-1].kill()
         services.append(ServiceProcess("serve", tmp_path / f"{len(services)}.log", config).ready())
 
     Path("baseline.yaml").write_text(fleet.BASELINE)
@@ -56,5 +63,4 @@ def test_none_is_flashed_twice_or_locked_out(run, rack, tmp_path, caplog):  # no
         print(f"{time.monotonic() - began:.0f} s; {doubtful} flashes were in doubt after a kill.")
     finally:
         for service in services[-1:]:
-            service.signal(signal.SIGKILL)
-            service.process.wait()
+            service.kill()
