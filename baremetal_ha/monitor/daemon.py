@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import ctypes
 import logging
 import os
 import queue
-import resource
 import select
 import signal
 import socket
@@ -19,7 +17,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Final
 
-from baremetal_ha.monitor import guests, host, protocol, settings
+from baremetal_ha.monitor import guests, host, priority, protocol, settings
 from baremetal_ha.monitor.news import State
 from baremetal_ha.monitor.sender import INTERVAL, Sender
 
@@ -32,9 +30,6 @@ _RESOLVE_EVERY: Final = 60.0
 _UNANSWERED_AFTER: Final = 30.0
 _FAREWELL_FOR: Final = 5.0
 _FAREWELL_EVERY: Final = 0.2
-# MCL_CURRENT, MCL_FUTURE and MCL_ONFAULT: lock each page once it has been used.
-_LOCK_USED_PAGES: Final = 7
-_CAP_IPC_LOCK: Final = 14
 # sysexits.h's EX_CONFIG, for which the unit does not restart.
 BAD_SETTINGS: Final = 78
 
@@ -62,15 +57,20 @@ def run(config_file: str) -> int:
         return BAD_SETTINGS
     log = _Log()
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s", handlers=[log])
-    _stay_awake()
+    priority.claim_cpu()
+    priority.unmap_libraries()
+    libvirt = guests.binding() if chosen.libvirt_uri else None
+    priority.unmap_libraries()
+    priority.lock_memory()
     _start(log.write)
-    Monitor(chosen).run()
+    Monitor(chosen, libvirt).run()
     log.wait()
     return 0
 
 
 class Monitor:
-    def __init__(self, chosen: settings.Settings) -> None:
+    def __init__(self, chosen: settings.Settings, libvirt: Any) -> None:
+        self._libvirt = libvirt
         self._settings = chosen
         self._sender = Sender(chosen.key, len(chosen.engines))
         self._host = host.Host(chosen, self._sender)
@@ -103,8 +103,8 @@ class Monitor:
         # Each by itself, since one name's resolver may hang.
         for path in self._answered_at:
             _repeat(partial(self._resolve, path), _LOOK_EVERY, _RESOLVE_EVERY)
-        if self._settings.libvirt_uri and (libvirt := guests.binding()):
-            watched = guests.Guests(libvirt, self._settings.libvirt_uri, self._sender)
+        if self._libvirt:
+            watched = guests.Guests(self._libvirt, self._settings.libvirt_uri, self._sender)
             _repeat(watched.dispatch, _LOOK_EVERY)
             _repeat(lambda: self._host.watch_libvirt(watched, time.monotonic()), _LOOK_EVERY)
 
@@ -182,28 +182,6 @@ class _Log(logging.Handler):
 
     def wait(self) -> None:
         _start(self._lines.join).join(1)
-
-
-def _stay_awake() -> None:
-    """A host that is short of memory or CPU must not look dead.
-
-    All threads get the priority, since a beat waits for whichever holds the interpreter's lock.
-    """
-    try:
-        os.sched_setscheduler(0, os.SCHED_RR, os.sched_param(1))
-    except OSError as error:
-        LOG.warning("The monitor runs without real-time priority: %s", error.strerror)
-    libc = ctypes.CDLL(None, use_errno=True)
-    if not _may_lock_all() or libc.mlockall(_LOCK_USED_PAGES):
-        LOG.warning("The monitor's memory is not locked. It needs root, or LimitMEMLOCK=infinity.")
-
-
-def _may_lock_all() -> bool:
-    """Under a limit the lock may be granted, and a later allocation then fail."""
-    with suppress(OSError), open("/proc/self/status") as file:
-        if int(file.read().partition("CapEff:")[2].split()[0], 16) >> _CAP_IPC_LOCK & 1:
-            return True
-    return resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] == resource.RLIM_INFINITY
 
 
 def _repeat(look: Callable[[], object], every: float, once_done: float = 0.0) -> None:

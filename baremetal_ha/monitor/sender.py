@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from dataclasses import dataclass
 from typing import Any, Final
 
 from baremetal_ha.monitor import protocol
@@ -20,7 +19,6 @@ _EVENT_LIFE: Final = 600.0
 _REPEAT_AFTER: Final = 180.0
 
 
-@dataclass
 class _Path:
     """The engine behind one address."""
 
