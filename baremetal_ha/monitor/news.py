@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from enum import Enum
 from typing import Any, Final, NamedTuple
 
@@ -47,6 +48,11 @@ class Facts(NamedTuple):
     compute_runs: bool | None = None
     libvirt_runs: bool | None = None
 
+    @classmethod
+    def of(cls, named: Mapping[str, Any]) -> Facts:
+        """Those that only a newer release knows are left out."""
+        return cls._make(map(named.get, cls._fields))
+
     @property
     def processes(self) -> dict[str, bool | None]:
         return {NOVA_COMPUTE: self.compute_runs, LIBVIRT: self.libvirt_runs}
@@ -74,10 +80,10 @@ def write_news(news: News) -> bytes:
 
 
 def read_news(data: bytes) -> News | None:
-    """None if it is malformed. Facts that only a newer monitor knows are left out."""
+    """None if it is malformed."""
     try:
         said = json.loads(data)
-        facts = Facts._make(said["facts"].get(name) for name in Facts._fields)
+        facts = Facts.of(said["facts"])
         news = News(State(said["state"]), facts, tuple(map(GuestEvent._make, said["events"])))
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
         return None

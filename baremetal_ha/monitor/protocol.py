@@ -21,8 +21,8 @@ NOBODY: Final = bytes(8)
 # The last byte is the protocol's version.
 _BEAT_MARK: Final = b"BHb\x01"
 _ANSWER_MARK: Final = b"BHa\x01"
-_BEAT: Final = struct.Struct("!4s8sB8sQ8sQ8s")
-_ANSWER: Final = struct.Struct("!4sB8sQ8sQ8s")
+_BEAT: Final = struct.Struct("!4s8sB8sI8sQ8s")
+_ANSWER: Final = struct.Struct("!4sB8sI8sQ8s")
 _SIGNATURE: Final = 32
 LONGEST_NEWS: Final = LONGEST - _BEAT.size - _SIGNATURE
 

@@ -10,7 +10,7 @@ import pytest
 from baremetal_ha.db.keys import Key, KeyFile
 from tests.harness.servers import Daemon, free_port
 
-HOST = socket.gethostname()
+HOST = "watched"
 
 
 @pytest.fixture
@@ -26,10 +26,22 @@ def site(simulated, run, tmp_path):
     return site
 
 
+@pytest.fixture
+def nova_compute(tmp_path):
+    """A process that looks like it, and gives the host its name."""
+    (tmp_path / "nova-compute").write_text("import signal\nsignal.pause()\n")
+    (tmp_path / "nova.conf").write_text(f"[DEFAULT]\nhost = {HOST}\n")
+    command = [sys.executable, tmp_path / "nova-compute", f"--config-file={tmp_path}/nova.conf"]
+    process = Daemon(command, tmp_path / "nova.log")
+    yield
+    process.kill()
+
+
 def monitor_of(site):
     return site.run(f"show {HOST} --json").json
 
 
+@pytest.mark.usefixtures("nova_compute")
 def test_the_bundle_proves_its_link_survives_a_new_key_and_announces_a_reboot(site, run, tmp_path):
     def start():
         with (tmp_path / f"keys/{HOST}.conf").open("a") as file:
@@ -46,6 +58,7 @@ def test_the_bundle_proves_its_link_survives_a_new_key_and_announces_a_reboot(si
     try:
         site.until(lambda: site.host(HOST)["link_proof"] == "monitor")
         site.until(lambda: monitor_of(site)["state"] == "beating")
+        site.until(lambda: monitor_of(site)["compute_runs"])
         assert monitor_of(site)["node_uuid"] == site.host(HOST)["node_uuid"]
 
         site.run(f"keys {HOST} --replace --dir keys")

@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from baremetal_ha.monitor.news import State
+from baremetal_ha.recovery.detection import monitor_checks
 from baremetal_ha.sim.monitors import Mischief
 from tests.recovery.world import SteppedEngine
 
@@ -152,6 +153,20 @@ def test_a_monitor_that_dies_long_after_nova_compute_is_one_witness(site):
 
     assert "no second witness" in site.await_alarm("confirmation needed", ONE)
     site.assert_nothing_was_done()
+
+
+@pytest.mark.parametrize(("most", "asked"), [(3, 1), (2, 0)])
+def test_a_missed_beat_has_the_bmc_read_unless_many_are_missed(site, monkeypatch, most, asked):
+    def requests():
+        return {fencing.readings_wanted for _, fencing in site._world.protected()}
+
+    monkeypatch.setattr(monitor_checks, "_MOST_HURRIED", most)
+    [before] = requests()
+    for monitor in site.monitors.values():
+        monitor.mischief = NO_LINK
+    watch(site, 4, step=2)
+
+    assert requests() == {before + asked}
 
 
 def test_an_engine_that_hears_nobody_raises_one_alarm(site):

@@ -106,7 +106,8 @@ class Detector:
     def look(self) -> bool:
         """Return whether a recovery was opened. It asks nothing of Nova, which may be slow."""
         seen = self._snapshots.take()
-        opened, self._monitors.pause = False, None
+        self._monitors.begin(seen)
+        opened = False
         looked_at = []
         for segment, hosts in seen.members():
             hosts = [self._returns.note_presence(seen, host) for host in hosts]

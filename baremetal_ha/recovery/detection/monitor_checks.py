@@ -22,6 +22,8 @@ from baremetal_ha.recovery.run import EngineContext
 _HURRIED: Final = 0.05
 # For so long after it was due.
 _HURRY_FOR: Final = timedelta(seconds=2)
+# When more monitors than this have just missed a beat, the cause is not in their hosts.
+_MOST_HURRIED: Final = 20
 _FAREWELLS: Final = (State.REBOOTING, State.SHUT_DOWN)
 
 
@@ -34,6 +36,7 @@ class MonitorChecks:
         self.pause: float | None = None
         # A heartbeat is overdue at this time, so that only a reading after it can tell.
         self._nova_due: datetime | None = None
+        self._many_missed = False
 
     def take_nova_due(self) -> datetime | None:
         """How new the next reading of Nova has to be, if a recent one will not do."""
@@ -42,6 +45,11 @@ class MonitorChecks:
             return None
         self._nova_due = None
         return due
+
+    def begin(self, seen: Snapshot) -> None:
+        """Call it at the start of each look."""
+        self.pause = None
+        self._many_missed = sum(map(_has_just_missed, seen.contacts.values())) > _MOST_HURRIED
 
     def check(self, seen: Snapshot, host: Host) -> Host:
         contact, pulse = seen.contacts.get(host.name), seen.pulses.get(host.name)
@@ -81,7 +89,7 @@ class MonitorChecks:
         if fencing is None or contact.heard_at is None or host.uuid in seen.recoveries:
             return
         missed_at = contact.heard_at + contact.silence / 2
-        if contact.steady and seen.now - missed_at < contact.silence + _HURRY_FOR:
+        if contact.steady and _has_just_missed(contact) and not self._many_missed:
             is_off = presence.reads_off(host, fencing)
             unread = not (fencing.bmc_error or (fencing.read_at and fencing.read_at > missed_at))
             if unread and not is_off:
@@ -115,7 +123,7 @@ class MonitorChecks:
     def _end_process_failure(self, seen: Snapshot, host: Host, contact: Contact) -> None:
         """The monitor had the host put on maintenance, so it has it released too."""
         monitor = contact.monitor
-        processes = Facts(**monitor.facts).processes
+        processes = Facts.of(monitor.facts).processes
         mended = contact.beating and all(processes[name] for name in monitor.reported)
 
         def end(tx: Tx, host: Host) -> Host:
@@ -129,6 +137,11 @@ class MonitorChecks:
         if mended or host.maintenance_cause is not Maintenance.PROCESS:
             with suppress(Conflict):
                 seen.change(host, end)
+
+
+def _has_just_missed(contact: Contact) -> bool:
+    since = contact.heard_at if contact.missed else None
+    return since is not None and contact.as_of - since < 1.5 * contact.silence + _HURRY_FOR
 
 
 def _withdraw_farewell(tx: Tx, contact: Contact) -> None:

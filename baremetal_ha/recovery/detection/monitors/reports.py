@@ -37,7 +37,7 @@ def store(tx: Tx, conf: Config, arrival: Arrival) -> None:
                 "vir_domain_event": event.detail,
             }
             _report(tx, conf, host, NotificationType.VM, payload)
-        before = Facts(**monitor.facts).processes
+        before = Facts.of(monitor.facts).processes
         for name, runs in news.facts.processes.items():
             if runs is False and before[name] is not False:
                 payload = {"event": "STOPPED", "process_name": name}
