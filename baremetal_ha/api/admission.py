@@ -21,6 +21,7 @@ from baremetal_ha.api.dialects import Dialect
 from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.routing import Controller, Handler, Route
 from baremetal_ha.cluster.meters import Meters
+from baremetal_ha.cluster.right_of_way import RightOfWay
 from baremetal_ha.model import errors, request_ids
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.policy.enforcer import Policy
@@ -45,6 +46,7 @@ class Api:
     policy: Policy
     meters: Meters
     rate_limit: RateLimit
+    right_of_way: RightOfWay
     public_endpoint: str | None = None
     # Each gets the paths with its prefix, unchanged and unchecked.
     mounts: Mapping[str, WSGIApplication] = field(default_factory=dict)
@@ -68,7 +70,7 @@ class Exchange:
         self.request_id, self.started = request_ids.new(), time.monotonic()
         self.path, self._suffix = api.dialect.spelling(environ["PATH_INFO"], self.request.headers)
         self._values: list[tuple[str, Callable[[ApiCall, str], str]]] = []
-        self._ends_in_value = self._counted = self._decodes_large = False
+        self._ends_in_value = self._counted = self._decodes_large = self._entered = False
 
     def found(self, value: str, check: Callable[[ApiCall, str], str], *, is_last: bool) -> None:
         self._values.append((value, check))
@@ -130,10 +132,14 @@ class Exchange:
                 f"[api] rate_limit. Try again in {seconds} s.",
                 {"Retry-After": str(seconds)},
             )
+        self._entered = True
+        self.api.right_of_way.enter()
 
     def close(self) -> None:
         # The request and its decoded body would otherwise wait for the garbage collector.
         self.call = None
+        if self._entered:
+            self.api.right_of_way.leave()
         if self._decodes_large:
             _LARGE_BODIES.release()
 

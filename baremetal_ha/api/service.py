@@ -33,7 +33,17 @@ def build_apis(runtime: Runtime) -> tuple[Api, Api]:
     def api(dialect: Dialect, root: Controller, *more: Any) -> Api:
         openapi.publish(dialect, root)
         identity = authenticator(conf, dialect.service_type)
-        return Api(dialect, root, identity, conf, policy, runtime.meters, RateLimit(conf), *more)
+        return Api(
+            dialect,
+            root,
+            identity,
+            conf,
+            policy,
+            runtime.meters,
+            RateLimit(conf),
+            runtime.right_of_way,
+            *more,
+        )
 
     mounts = {"/boot/": BootFileServer(runtime)}
     baremetal = api(BareMetal(), BareMetalRoot(runtime, policy), conf.api.public_endpoint, mounts)

@@ -4,6 +4,7 @@ from functools import cached_property
 from baremetal_ha.cluster.bus import Bus
 from baremetal_ha.cluster.meters import Meters
 from baremetal_ha.cluster.notifier import Notifier
+from baremetal_ha.cluster.right_of_way import RightOfWay
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Database
 from baremetal_ha.model.record import Clock
@@ -18,6 +19,7 @@ class Runtime:
     clock: Clock
     bus: Bus
     meters: Meters = field(default_factory=Meters)
+    right_of_way: RightOfWay = field(default_factory=RightOfWay)
 
     @cached_property
     def notifier(self) -> Notifier:

@@ -70,6 +70,8 @@ class Notifications(UseCase):
         outcome = self._write_and_wake(work)
         if isinstance(outcome, Conflict):
             raise outcome
+        if outcome.is_host_failure:
+            self._runtime.right_of_way.claim()
         tell_done(self._runtime, outcome, "create")
         return outcome
 

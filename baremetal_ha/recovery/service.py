@@ -135,7 +135,8 @@ class EngineService:
             elif work.flow is NotificationType.COMPUTE_HOST:
                 self._workers.submit(work.uuid, advance)
             elif work.flow is NotificationType.VM:
-                self._restarts.submit(work.uuid, advance)
+                if not self._runtime.right_of_way.claimed:
+                    self._restarts.submit(work.uuid, advance)
             else:
                 # Half of the threads are always there for hosts that fail.
                 self._workers.submit(work.uuid, advance, keep_free=self._workers.size // 2)
@@ -152,6 +153,7 @@ class EngineService:
     def _detect(self) -> float | None:
         self._listening.submit("heartbeats", self._detector.listen)
         if self._detector.look():
+            self._runtime.right_of_way.claim()
             self._dispatcher.wake()
         self._listening.submit("servers", self._survey)
         return self._detector.pause

@@ -13,6 +13,7 @@ from baremetal_ha.api.monitoring.metrics import MetricsController
 from baremetal_ha.api.rate_limit import RateLimit
 from baremetal_ha.api.server import Listener
 from baremetal_ha.cluster.meters import Meters
+from baremetal_ha.cluster.right_of_way import RightOfWay
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.policy.enforcer import Policy
 
@@ -33,7 +34,9 @@ class MonitoringPort(Listener):
         root = _Root(runtime, memberships)
         root.metrics = MetricsController(runtime)
         # Meters of its own keep the probes out of the API's figures.
-        api = Api(BareMetal(), root, NoAuth(), conf, Policy(conf), Meters(), RateLimit(conf))
+        api = Api(
+            BareMetal(), root, NoAuth(), conf, Policy(conf), Meters(), RateLimit(conf), RightOfWay()
+        )
         served = for_own_pages_only(application(api), api.dialect, conf)
         super().__init__(served, conf.monitoring.host_ip, conf.monitoring.port, conf)
 

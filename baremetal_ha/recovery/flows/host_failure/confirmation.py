@@ -213,6 +213,7 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     supersede_jobs(tx, host.uuid, f"The host has failed, and recovery {work.uuid} has taken it.")
     restarting = {*work.get(InterruptedRestarts).server_ids, *server_failure.supersede(tx, work)}
     run.keep(tx, InterruptedRestarts(sorted(restarting)))
+    tx.after_commit(run.engine.runtime.right_of_way.claim)
     if held_node:
         fence_states.hold(tx, held_node, work.uuid, feeds_only=verdict.action is Action.FENCE_FEEDS)
         run.engine.wake_conductor(tx, held_node)
