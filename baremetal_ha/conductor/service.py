@@ -16,6 +16,7 @@ from baremetal_ha.conductor.fencing.scheduler import FenceScheduler
 from baremetal_ha.conductor.housekeeping import Housekeeping
 from baremetal_ha.conductor.operations.dispatcher import Dispatcher
 from baremetal_ha.conductor.operations.loop import StepLoop
+from baremetal_ha.conductor.part_health import PartWatch
 from baremetal_ha.conductor.power.polling import PowerSweep
 from baremetal_ha.conductor.power.sync import PowerSync
 from baremetal_ha.conductor.sweep import Sweep
@@ -57,11 +58,12 @@ class ConductorService:
             takeover.visit,
             SWEEP_WORKERS,
         )
-        self._sweeps: list[Sweep | PowerSweep] = [
+        self._sweeps: list[Sweep | PowerSweep | PartWatch] = [
             self._takeover,
             *PowerSync(tasks, self._dispatcher.wake).sweeps(),
             identity.sweep(tasks, SWEEP_WORKERS),
             hardware_readings.sweep(tasks, SWEEP_WORKERS),
+            PartWatch(tasks),
             *self._driver_sweeps(),
         ]
         self._periodics = Periodics()

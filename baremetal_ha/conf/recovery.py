@@ -400,7 +400,38 @@ _DRAIN = [
     ),
 ]
 
+_HARDWARE_HEALTH = [
+    cfg.FloatOpt(
+        "poll_interval",
+        default=45,
+        min=0,
+        help="Seconds between looks at a protected host's power supplies, fans and overall "
+        "health, which take a few requests. 0 turns off all watching of parts.",
+    ),
+    cfg.FloatOpt(
+        "full_read_interval",
+        default=600,
+        min=1,
+        help="Seconds after which all parts are read again, even if nothing seems new.",
+    ),
+    cfg.BoolOpt(
+        "use_events",
+        default=True,
+        help="Keep a connection open to each Redfish BMC that offers server-sent events, and "
+        "read the parts at once when it sends one.",
+    ),
+    cfg.FloatOpt(
+        "act_after",
+        default=60,
+        min=0,
+        help="Seconds for which a fault, or its end, must last before a segment's policy acts on "
+        "it. The alarm does not wait. Keep it above poll_interval, to allow a second reading.",
+    ),
+    cfg.IntOpt("workers", default=16, min=1, help="BMCs whose parts a conductor reads at once."),
+]
+
 OPTIONS = {
+    "hardware_health": _HARDWARE_HEALTH,
     "DEFAULT": _DEFAULT,
     "drain": _DRAIN,
     "host_failure": _HOST_FAILURE,

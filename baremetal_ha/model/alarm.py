@@ -36,6 +36,8 @@ class AlarmKind(StrEnum):
     DUPLICATE = "duplicate node"
     UNPROTECTED = "hosts unprotected"
     NO_ROOM = "no room"
+    HARDWARE = "hardware fault"
+    HARDWARE_BRAKE = "hardware brake"
 
 
 class AlarmEvent(StrEnum):

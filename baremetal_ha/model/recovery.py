@@ -7,6 +7,7 @@ from typing import ClassVar, Final, TypeVar
 
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import HardwareResponse
 from baremetal_ha.model.record import PublicRecord, Record
 from baremetal_ha.model.work_state import WorkState
 
@@ -46,6 +47,9 @@ class Segment(PublicRecord):
     shared_storage: bool = False
     # An alarm is raised while so many hosts could not fail together. 0 turns the check off.
     survive_failures: int = 1
+    # What follows, beside the alarm, when a host's BMC reports a failing part.
+    on_hardware_warning: HardwareResponse = HardwareResponse.ALARM
+    on_hardware_critical: HardwareResponse = HardwareResponse.ALARM
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,6 +22,7 @@ QUICK = {
     "ipmi": {"min_command_interval": 0},
     # Their requests and alarms would come at any moment of a scenario that is not about them.
     "host_failure": {"room_check_interval": 0, "unprotected_check_interval": 0},
+    "hardware_health": {"poll_interval": 0},
     "conductor": {
         "power_poll_interval": 0.05,
         "protected_poll_interval": 0.25,

@@ -74,6 +74,14 @@ HOST: Final = Envelope(
         _of_fencing("fenced_at", Timestamp()),
         _of_fencing("fenced_through", Text()),
         _of_fencing("fence_error", Text()),
+        Field("hardware", Text(), read=lambda host, _: host.health.verdict),
+        Field(
+            "failing_parts",
+            ListOf(Text(), max_items=2**31),
+            read=lambda host, _: list(map(str, host.health.faults)),
+        ),
+        Field("watched_parts", JsonObject(), read=lambda host, _: host.health.watched),
+        Field("hardware_error", Nullable(Text()), read=lambda host, _: host.health.error),
         Field("created_at", Timestamp()),
     ),
 )

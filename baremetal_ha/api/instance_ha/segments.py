@@ -8,6 +8,7 @@ from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, OneOf, Prose
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
+from baremetal_ha.model.part_health import HardwareResponse
 from baremetal_ha.model.recovery import RecoveryMethod, Segment
 from baremetal_ha.recovery.segments.segments import Segments
 from baremetal_ha.schemas.fields import Field, Filter, Write
@@ -48,6 +49,8 @@ SETTINGS: Final = Envelope(
         Field("rebuild", Bool(), write=Write.ON_UPDATE),
         Field("shared_storage", Bool(), write=Write.ON_UPDATE),
         Field("survive_failures", Integer(0, 10), write=Write.ON_UPDATE),
+        Field("on_hardware_warning", OneOf(HardwareResponse), write=Write.ON_UPDATE),
+        Field("on_hardware_critical", OneOf(HardwareResponse), write=Write.ON_UPDATE),
     ),
 )
 

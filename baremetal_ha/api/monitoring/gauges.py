@@ -17,7 +17,7 @@ from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries import alarms, baselines, downtime, overview, tallies
+from baremetal_ha.db.queries import alarms, baselines, downtime, overview, part_health, tallies
 from baremetal_ha.db.queries.members import MEMBERS, is_online
 from baremetal_ha.db.queries.recovery import ROOM_CHECKS, SEGMENTS
 from baremetal_ha.model.alarm import AlarmKind
@@ -25,6 +25,7 @@ from baremetal_ha.model.drift import Compliance
 from baremetal_ha.model.health import Severity
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.operation import Phase
+from baremetal_ha.model.part_health import PartKind, PartSeverity
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, ProtectionState
 from baremetal_ha.model.states import Concern, State
@@ -55,6 +56,7 @@ class ClusterGauges(Collector):
     def _read(self, tx: Tx) -> Iterator[Metric]:
         yield from _of_health(tx, self._conf)
         yield from _of_nodes(tx)
+        yield from _of_parts(tx)
         yield from _of_members(tx, self._conf.cluster.lease_duration)
         yield from _of_baselines(tx)
         yield from _of_segments(tx)
@@ -109,6 +111,18 @@ def _of_baselines(tx: Tx) -> Iterator[Metric]:
     compared = (Compliance.MATCHES, Compliance.DRIFTED, Compliance.UNKNOWN)
     zeros = product((each.model for each in wanted), compared)
     yield _gauge("baseline_nodes", "Nodes against the baseline.", "model compliance", counts, zeros)
+
+
+def _of_parts(tx: Tx) -> Iterator[Metric]:
+    faults = (part for health in part_health.of_concern(tx) for part in health.faults)
+    counts = Counter((part.kind, part.severity) for part in faults)
+    yield _gauge(
+        "failing_parts",
+        "Parts that a BMC calls unwell.",
+        "kind severity",
+        counts,
+        product(PartKind, PartSeverity),
+    )
 
 
 def _of_members(tx: Tx, lease: float) -> Iterator[Metric]:

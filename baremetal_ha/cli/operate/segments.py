@@ -10,6 +10,7 @@ from baremetal_ha.cli.operate.context import Context, Group
 from baremetal_ha.cli.output import harmless
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import HardwareResponse
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import Maintenance
 
@@ -27,6 +28,10 @@ NUMBERS: Final = {
     "flap_limit": "most failures of a host that are released automatically",
     "survive_failures": "raise an alarm unless so many hosts could fail together; 0 for none",
 }
+RESPONSES: Final = {
+    "on_hardware_warning": "what follows, beside the alarm, when a host's part has a warning",
+    "on_hardware_critical": "what follows, beside the alarm, when a host's part is critical",
+}
 INHERITED: Final = ("fence-on-silence", "max-down-percent")
 
 
@@ -37,6 +42,8 @@ def declare(group: Group) -> None:
         setter.add_argument(_flag(name), action=argparse.BooleanOptionalAction, help=meaning)
     for name, meaning in NUMBERS.items():
         setter.add_argument(_flag(name), type=int, metavar="N", help=meaning)
+    for name, meaning in RESPONSES.items():
+        setter.add_argument(_flag(name), choices=list(map(str, HardwareResponse)), help=meaning)
     setter.add_argument(
         "--inherit",
         choices=INHERITED,
@@ -65,7 +72,7 @@ def _show(run: Context) -> None:
 
 
 def _set(run: Context) -> None:
-    given = {name: getattr(run.args, name) for name in (*SWITCHES, *NUMBERS)}
+    given = {name: getattr(run.args, name) for name in (*SWITCHES, *NUMBERS, *RESPONSES)}
     settings = {name: value for name, value in given.items() if value is not None}
     for name in (name.replace("-", "_") for name in run.args.inherit):
         if settings.get(name) is not None:

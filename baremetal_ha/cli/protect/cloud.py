@@ -22,7 +22,7 @@ class Cloud:
         self.segments = {segment["name"]: segment for segment in api.every("segments")}
         self.hosts = {host["name"]: host for host in api.every("hosts")}
         self.monitors = {monitor["host"]: monitor for monitor in api.every("monitors")}
-        nodes = site.baremetal.every("nodes", fields=_NODE_FIELDS)
+        nodes = site.baremetal.every("nodes", fields=_NODE_FIELDS, include_children="true")
         self.nodes = {node["uuid"]: node for node in nodes}
 
     @property

@@ -4,6 +4,7 @@ from baremetal_ha.db.columns import (
     NAME,
     TEXT,
     UUID,
+    Choice,
     Json,
     Time,
     optional,
@@ -13,6 +14,7 @@ from baremetal_ha.db.columns import (
     required,
 )
 from baremetal_ha.db.secret_json import SecretJson
+from baremetal_ha.model.part_health import HardwareResponse, PartSeverity
 
 bios_settings = record_table(
     "bios_settings",
@@ -65,6 +67,19 @@ machine_marks = record_table(
 )
 
 machine_locks = record_table("machine_locks", required("number", sa.Integer, unique=True))
+
+part_health = record_table(
+    "part_health",
+    part_of("node_uuid", "nodes.uuid", unique=True),
+    required("faults_json", Json),
+    optional("severity", Choice(PartSeverity)),
+    optional("severity_since", Time),
+    required("watched", Json),
+    optional("error", TEXT),
+    optional("read_at", Time),
+    optional("wanted_at", Time),
+    required("response", Choice(HardwareResponse)),
+)
 
 inspection_rules = public_table(
     "inspection_rules",

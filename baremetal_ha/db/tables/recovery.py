@@ -16,6 +16,7 @@ from baremetal_ha.db.columns import (
 )
 from baremetal_ha.db.secret_json import SecretJson
 from baremetal_ha.model.alarm import AlarmEvent, AlarmKind
+from baremetal_ha.model.part_health import HardwareResponse
 from baremetal_ha.model.recovery import (
     Absence,
     EntryKind,
@@ -45,6 +46,8 @@ segments = public_table(
     flag("rebuild"),
     flag("shared_storage"),
     required("survive_failures", sa.Integer, server_default="1"),
+    required("on_hardware_warning", Choice(HardwareResponse), server_default="alarm"),
+    required("on_hardware_critical", Choice(HardwareResponse), server_default="alarm"),
 )
 
 room_checks = record_table(

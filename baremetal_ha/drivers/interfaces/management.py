@@ -6,6 +6,7 @@ from typing import ClassVar
 from baremetal_ha.drivers.interfaces.base import Interface, unsupported
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import PartsReading
 
 
 class BootDevice(StrEnum):
@@ -90,3 +91,7 @@ class ManagementInterface(Interface):
 
     def sensors(self, task: NodeTask) -> JsonObject:
         raise unsupported(task.node, "sensors")
+
+    def parts(self, task: NodeTask, earlier: PartsReading | None) -> PartsReading:
+        """Their health. It may return `earlier`, if a cheap look shows that nothing is new."""
+        raise unsupported(task.node, "the health of parts")

@@ -20,6 +20,7 @@ from pyghmi.ipmi import command, console
 from pyghmi.ipmi.oem import generic
 from pyghmi.ipmi.private import session
 
+from baremetal_ha.drivers.ipmi import part_sensors
 from baremetal_ha.drivers.ipmi.pinned_session import PinnedSession
 from baremetal_ha.model.errors import own_bug
 from baremetal_ha.model.json import JsonObject
@@ -98,12 +99,18 @@ class Conversation:
         text = session.get_ipmi_error(reply)
         return {"code": reply["code"], "data": list(reply.get("data", ())), "text": text}
 
-    def sensors(self) -> JsonObject:
+    def _with_sensors(self) -> Any:
         if self._bridge:
             raise exceptions.IpmiException("sensors cannot be read through a bridge")
         # Vendors' handlers would go on to log in to the BMC's web service.
         self._bmc._oem, self._bmc._oemknown = generic.OEMHandler({}, self._bmc), True
-        readings = [each for each in self._bmc.get_sensor_data() if not each.unavailable]
+        return self._bmc
+
+    def parts(self) -> JsonObject:
+        return {"parts": list(part_sensors.read(self._with_sensors()))}
+
+    def sensors(self) -> JsonObject:
+        readings = [each for each in self._with_sensors().get_sensor_data() if not each.unavailable]
         fields = ("name", "type", "value", "units", "states", "health")
         return {"sensors": [{name: getattr(each, name) for name in fields} for each in readings]}
 

@@ -5,12 +5,13 @@ from typing import Final
 from baremetal_ha.drivers.bmc.sensors import sensor_periodics
 from baremetal_ha.drivers.interfaces.base import NodePeriodic
 from baremetal_ha.drivers.interfaces.management import BootDevice, BootOverride, ManagementInterface
-from baremetal_ha.drivers.ipmi import boot
+from baremetal_ha.drivers.ipmi import boot, parts
 from baremetal_ha.drivers.ipmi.access import IpmiInterface
 from baremetal_ha.drivers.ipmi.bmc import connect
 from baremetal_ha.drivers.ipmi.power import CHASSIS_CONTROL
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import PartsReading
 
 DIAGNOSTIC_INTERRUPT: Final = (*CHASSIS_CONTROL, 4)
 # Consumers parse ipmitool's spelling of units and states.
@@ -36,6 +37,9 @@ class IpmiManagement(IpmiInterface, ManagementInterface):
     def inject_nmi(self, task: NodeTask) -> None:
         with connect(task) as bmc:
             bmc.command(DIAGNOSTIC_INTERRUPT, once=True)
+
+    def parts(self, task: NodeTask, earlier: PartsReading | None) -> PartsReading:
+        return parts.read(task, earlier)
 
     def sensors(self, task: NodeTask) -> JsonObject:
         with connect(task) as bmc:

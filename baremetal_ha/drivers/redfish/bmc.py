@@ -15,7 +15,7 @@ from sushy.resources.system.system import System
 from baremetal_ha.drivers.bmc.errors import CredentialsRefused, Unwell
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish.access import Access, node_access
-from baremetal_ha.drivers.redfish.client import Clients
+from baremetal_ha.drivers.redfish.client import Client, Clients
 from baremetal_ha.drivers.redfish.documents import dig, entries, is_password, link, reason, text
 from baremetal_ha.drivers.redfish.transport import Call, Upload
 from baremetal_ha.drivers.redfish.tree import Tree
@@ -147,6 +147,12 @@ class Bmc(Tree):
             )
         self._client.only_system = systems[0]
         return systems[0]
+
+    @property
+    def direct_client(self) -> Client | None:
+        """None if its requests must go through a proxy or the address guard."""
+        service = self._access.service
+        return None if service.guarded or self._clients.proxied(service) else self._client
 
     def system(self) -> JsonObject:
         return self._located(self.system_path)

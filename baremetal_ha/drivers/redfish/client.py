@@ -7,7 +7,7 @@ import json
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Final
@@ -81,6 +81,12 @@ class Client:
             # Some BMCs answer an expired token with 403. The session may be alive, though.
             self._forget(login, log_out=refusal.status_code == 403)
         return self._exchange(call, self._log_in(call), check_lease)
+
+    @property
+    def login_headers(self) -> Mapping[str, str] | None:
+        """Those of the present login, if there is one and the BMC has not refused it."""
+        login = self._login
+        return login.credential.headers if login else None
 
     async def poll(self, path: str | None, patience: float | None) -> JsonObject | None:
         """A system, if one plain GET with the present login gives it. Else use `request`."""

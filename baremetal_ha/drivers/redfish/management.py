@@ -11,7 +11,7 @@ from baremetal_ha.drivers.interfaces.management import (
     Indicator,
     ManagementInterface,
 )
-from baremetal_ha.drivers.redfish import boot, indicators, media, nics, sensors
+from baremetal_ha.drivers.redfish import boot, indicators, media, nics, parts, sensors
 from baremetal_ha.drivers.redfish.bmc import connect
 from baremetal_ha.drivers.redfish.clock import SetClock, VerifyClock
 from baremetal_ha.drivers.redfish.firmware import FlashImage, UpdateFirmware
@@ -21,6 +21,7 @@ from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Unsupported
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import PartsReading
 from baremetal_ha.model.steps import Done, Kind, Resume, StepResult
 
 
@@ -126,3 +127,7 @@ class RedfishManagement(RedfishInterface, ManagementInterface):
     def sensors(self, task: NodeTask) -> JsonObject:
         with connect(task) as bmc, bmc.tolerant():
             return sensors.read(bmc, bmc.system())
+
+    def parts(self, task: NodeTask, earlier: PartsReading | None) -> PartsReading:
+        with connect(task) as bmc:
+            return parts.read(bmc, earlier)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Final
 
@@ -27,7 +27,7 @@ HEADERS: Final = {
 }
 
 
-class _Answer(asyncio.Protocol):
+class Answer(asyncio.Protocol):
     def __init__(self) -> None:
         self.complete: asyncio.Future[tuple[int, bytes]] = asyncio.Future()
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
@@ -48,7 +48,11 @@ class _Answer(asyncio.Protocol):
         self._chunks.append(chunk)
 
     def on_message_complete(self) -> None:
-        self._end(self._parser.get_status_code() if self._parser else 0)
+        self._end(self.status)
+
+    @property
+    def status(self) -> int:
+        return self._parser.get_status_code() if self._parser else 0
 
     def connection_lost(self, exc: Exception | None) -> None:
         # An answer with no length ends here. One that was cut short is no JSON.
@@ -61,13 +65,15 @@ class _Answer(asyncio.Protocol):
             self.complete.set_result((status, b"".join(self._chunks)))
 
 
-async def get(service: Service, path: str, headers: Mapping[str, str]) -> tuple[int, bytes]:
+async def get(
+    service: Service, path: str, headers: Mapping[str, str], reader: Callable[[], Answer] = Answer
+) -> tuple[int, bytes]:
     """The status, 0 if there is none, and the body. The caller limits the time."""
     host = service.name.removesuffix(":443" if service.scheme == "https" else ":80")
     lines = (f"{name}: {value}\r\n" for name, value in {**HEADERS, **headers}.items())
     request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{''.join(lines)}\r\n".encode("latin-1")
     transport, answer = await asyncio.get_running_loop().create_connection(
-        _Answer, service.host, service.port, ssl=_tls_for(service)
+        reader, service.host, service.port, ssl=_tls_for(service)
     )
     try:
         transport.write(request)

@@ -9,6 +9,7 @@ from baremetal_ha.db.queries import tallies
 from baremetal_ha.db.queries.alarms import dismiss
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.part_health import PART_HEALTH
 from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, SEGMENTS, confirmers, unfinished
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.inventory.access import NodeAccess
@@ -17,6 +18,7 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import ReadingRequest, Taken
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.part_health import PartHealth
 from baremetal_ha.model.recovery import (
     Host,
     Notification,
@@ -41,6 +43,7 @@ class ProtectedHost(SegmentHost):
     fencing: FenceState | None
     standing: ProtectionState
     standing_reason: str | None
+    health: PartHealth
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,6 +165,7 @@ def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
         fencing.node_uuid: fencing for fencing in FENCE_STATES.select(tx, node_uuid=linked)
     }
     names = {node.uuid: node.name for node in NODES.select(tx, uuid=linked)}
+    healths = {each.node_uuid: each for each in PART_HEALTH.select(tx, node_uuid=linked)}
     namesakes = {node.name: node for node in NODES.select(tx, name=unlinked)}
     confirmed = confirmers(tx, fence_states.values())
 
@@ -174,6 +178,7 @@ def _protected(tx: Tx, *hosts: Host) -> list[ProtectedHost]:
             fencing=fencing,
             standing=protection_state_of(host, fencing, confirmed),
             standing_reason=reason_for(host, fencing, namesakes.get(host.name), confirmed),
+            health=healths.get(host.node_uuid or "") or PartHealth(node_uuid=""),
         )
 
     return list(map(describe, hosts))

@@ -1,4 +1,4 @@
-"""An engine's slow checks: room for a failure, and hosts in no segment."""
+"""An engine's slow checks: room for a failure, hosts in no segment, and failing hardware."""
 
 import logging
 import time
@@ -16,6 +16,7 @@ from baremetal_ha.db.queries.recovery import HOSTS, ROOM_CHECKS, SEGMENTS, unfin
 from baremetal_ha.model.recovery import Host, Segment
 from baremetal_ha.recovery.run import EngineContext
 from baremetal_ha.recovery.segments import compute_hosts, room, survey
+from baremetal_ha.recovery.segments.failing_hardware import FailingHardware
 
 LOG = logging.getLogger(__name__)
 
@@ -54,6 +55,11 @@ class Upkeep:
         checks = (
             ("room for a failure", self.check_room, options.room_check_interval),
             ("hosts in no segment", self.check_coverage, options.unprotected_check_interval),
+            (
+                "failing hardware",
+                FailingHardware(engine, watches).respond,
+                self._conf.hardware_health.poll_interval,
+            ),
         )
         self._checks = {name: check for name, check, interval in checks if interval}
         tick = min([TICK, *(interval for _, _, interval in checks if interval)])

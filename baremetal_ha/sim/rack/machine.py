@@ -9,6 +9,7 @@ from functools import partial
 from typing import Literal
 
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.sim.rack.health import Parts
 from baremetal_ha.sim.rack.quirks import Quirks
 
 LOG = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ class Machine:
         self.has_mains = True
         self.feeds: list[Outlet] = []
         self.health = "OK"
+        self.parts = Parts()
         self.boot_device: BootDevice | None = None
         self.boot_persistent = False
         self.boot_mode: BootMode = "uefi"

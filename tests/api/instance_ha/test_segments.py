@@ -150,6 +150,8 @@ def test_settings_are_checked_and_kept_out_of_masakaris_shape(office):
         "rebuild": False,
         "shared_storage": False,
         "survive_failures": 1,
+        "on_hardware_warning": "alarm",
+        "on_hardware_critical": "alarm",
     }
     assert office.ha.get("/v1/segments/rack")["segment"].keys() == before.keys()
     for bad in ({"max_down_percent": 101}, {"paused": None}, {"name": "x"}, {}):

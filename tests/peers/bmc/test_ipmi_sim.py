@@ -7,7 +7,7 @@ import pytest
 
 from baremetal_ha.cli.main import main
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.sim.rack.ipmi.bmc import INLET_RECORD
+from baremetal_ha.sim.rack.ipmi.sensors import INLET_RECORD, compact_record
 from tests.harness.servers import free_port, require
 from tests.harness.waiting import eventually
 
@@ -21,6 +21,7 @@ if [ "$1" = shutdown ]; then echo 0 > power; fi
 """
 LAN = """name "peer"
 set_working_mc 0x20
+console 127.0.0.1 {console}
 startlan 1
   addr 127.0.0.1 {port}
   priv_limit admin
@@ -40,6 +41,10 @@ sensor_add 0x20 0 1 0x01 0x01
 sensor_set_value 0x20 0 1 37 0
 sensor_set_event_support 0x20 0 1 enable scanning none {" ".join(["0" * 15] * 4)}
 main_sdr_add 0x20 {" ".join(map(hex, INLET_RECORD))}
+sensor_add 0x20 0 2 0x08 0x6f
+sensor_set_bit 0x20 0 2 0 1 0
+sensor_set_event_support 0x20 0 2 enable scanning none {" ".join(["0" * 15] * 4)}
+main_sdr_add 0x20 {" ".join(map(hex, compact_record(2, "PS1 Status", 0x08, 0x6F)))}
 mc_enable 0x20
 mc_add 0x30 2 no-device-sdrs 0x98 0x10 0x01 0x29 0x1291 0xf03
 mc_enable 0x30
@@ -54,10 +59,15 @@ def serial_port():
 
 
 @pytest.fixture
-def start(run, tmp_path, serial_port, lab):
+def console_port():
+    return free_port()
+
+
+@pytest.fixture
+def start(run, tmp_path, serial_port, console_port, lab):
     def start(key=""):
         port, serial = free_port(), serial_port.getsockname()[1]
-        lan = LAN.format(port=port, home=tmp_path, serial=serial, key=key)
+        lan = LAN.format(port=port, home=tmp_path, serial=serial, key=key, console=console_port)
         files = {"chassis": CHASSIS, "lan": lan, "emu": CONTROLLERS, "power": "0", "boot": "none"}
         for name, text in files.items():
             (tmp_path / name).write_text(text)
@@ -95,6 +105,27 @@ def test_power_boot_and_sensors(lab, start, tmp_path, version):
     task = lab.task(node)
     reading = task.driver.management.sensors(task)["Temperature"]["Inlet"]["Sensor Reading"]
     assert reading == "37 (+/- 0) degrees C"
+
+
+def test_a_power_supply_that_fails_and_a_temperature_past_its_threshold(lab, start, console_port):
+    node = start()()
+    eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
+    task = lab.task(node)
+    readings = [task.driver.management.parts(task, None)]
+
+    def faults():
+        readings.append(task.driver.management.parts(task, readings[-1]))
+        return [str(part) for part in readings[-1].parts if part.severity]
+
+    assert (faults(), len(readings[0].parts), readings[1] is readings[0]) == ([], 2, True)
+    with socket.create_connection(("127.0.0.1", console_port)) as console:
+        console.sendall(b"sensor_set_bit 0x20 0 2 3 1 0\n")
+        eventually(lambda: faults() == ["power supply PS1 Status is critical (power input lost)"])
+        console.sendall(b"sensor_set_bit 0x20 0 2 3 0 0\n")
+        console.sendall(b"sensor_set_threshold 0x20 0 1 settable 001000 0 0 40 0 0 0\n")
+        console.sendall(b"sensor_set_value 0x20 0 1 45 0\n")
+        hot = "temperature Inlet has a warning (upper non-critical threshold)"
+        eventually(lambda: faults() == [hot], describe=faults)
 
 
 def test_credentials_and_the_kg_key(start):

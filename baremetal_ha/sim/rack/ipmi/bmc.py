@@ -1,6 +1,7 @@
 import uuid
 from collections.abc import Callable
 
+from baremetal_ha.sim.rack.ipmi import sensors
 from baremetal_ha.sim.rack.ipmi.lan import SERIAL, SUITES, Lan, Session
 from baremetal_ha.sim.rack.machine import BootDevice, Command, Machine
 
@@ -12,10 +13,6 @@ DEVICES: dict[int, BootDevice | None] = {0: None, 1: "pxe", 2: "disk", 5: "cdrom
 BOOT_FLAGS = 5
 USER = 2
 SUPERMICRO = 10876
-# A full sensor record: number 1, a threshold temperature sensor in degrees Celsius, reading x 1.
-_INLET = bytes.fromhex("200001 0701 7f68 0101 000000000000 000100 00 0100000000 00") + bytes(17)
-_INLET = _INLET[:42] + b"\xc5Inlet"
-INLET_RECORD = bytes([1, 0, 0x51, 1, len(_INLET)]) + _INLET
 
 
 class IpmiBmc:
@@ -41,10 +38,13 @@ class IpmiBmc:
             (APPLICATION, 0x47): self._set_password,
             (APPLICATION, 0x49): self._close_console,
             (APPLICATION, 0x4B): self._console_owner,
-            (STORAGE, 0x20): lambda _: OK + bytes([0x51, 1, 0]) + bytes(10) + b"\x02",
+            (STORAGE, 0x20): lambda _: (
+                OK + bytes([0x51, len(sensors.RECORDS), 0]) + bytes(10) + b"\x02"
+            ),
             (STORAGE, 0x22): lambda _: OK + b"\x01\x00",
-            (STORAGE, 0x23): lambda data: OK + b"\xff\xff" + INLET_RECORD[data[4] :][: data[5]],
-            (SENSOR, 0x2D): lambda _: OK + bytes([21, 0xC0, 0]),
+            (STORAGE, 0x23): lambda data: OK + sensors.record(data),
+            (STORAGE, 0x40): lambda _: OK + sensors.log_info(machine.parts),
+            (SENSOR, 0x2D): lambda data: OK + sensors.reading(machine.parts, data[0]),
         }
 
     def print(self, text: bytes) -> None:

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from baremetal_ha.sim.rack.machine import Machine
-from baremetal_ha.sim.rack.redfish import http, parts
+from baremetal_ha.sim.rack.redfish import events, http, parts
 from baremetal_ha.sim.rack.redfish.accounts import Accounts
 from baremetal_ha.sim.rack.redfish.bios import Bios
 from baremetal_ha.sim.rack.redfish.firmware import Firmware
@@ -49,6 +49,7 @@ class RedfishBmc:
             **self.manager.routes(),
             **self.bios.routes(),
             **self.storage.routes(),
+            **events.routes(machine),
             **VirtualMedia(machine).routes(),
         }
 

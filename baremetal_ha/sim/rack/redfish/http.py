@@ -2,8 +2,10 @@
 
 import base64
 import json
+import select
 import socket
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from email.message import Message
 from http.server import BaseHTTPRequestHandler
@@ -24,6 +26,8 @@ class Reply:
     headers: dict[str, str] = field(default_factory=dict)
     # What is sent if there is no JSON body.
     page: bytes = b""
+    # Server-sent events, in place of a body. An empty one only lets us see if the client has gone.
+    stream: Generator[bytes, None, None] | None = None
 
 
 class Refusal(Exception):
@@ -138,6 +142,9 @@ class _Conversation(BaseHTTPRequestHandler):
             return
         finally:
             self._reused = True
+        if reply.stream:
+            self._send_stream(reply.stream)
+            return
         content = reply.page if reply.body is None else json.dumps(reply.body).encode()
         self.send_response(204 if reply.status == 200 and not content else reply.status)
         framing = {"Content-Type": "application/json", "Content-Length": str(len(content))}
@@ -149,6 +156,20 @@ class _Conversation(BaseHTTPRequestHandler):
         self.wfile.write(content)
 
     do_POST = do_PATCH = do_DELETE = do_GET
+
+    def _send_stream(self, stream: Generator[bytes, None, None]) -> None:
+        self.close_connection = True
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        client = select.poll()
+        client.register(self.connection, select.POLLIN)
+        with closing(stream):
+            for event in stream:
+                if client.poll(0):
+                    return
+                self.wfile.write(event)
+                self.wfile.flush()
 
     def _read(self) -> Request:
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))

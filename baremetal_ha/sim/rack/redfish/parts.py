@@ -1,6 +1,7 @@
 """What a machine is made of: resources that can only be read."""
 
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.sim.rack.health import DIMMS
 from baremetal_ha.sim.rack.machine import Machine
 from baremetal_ha.sim.rack.redfish import http
 from baremetal_ha.sim.rack.redfish.http import CHASSIS, ROOT, SYSTEM, Reply, link
@@ -40,17 +41,24 @@ def describe(machine: Machine, versions: dict[str, str]) -> dict[str, Reply]:
         "Controllers": [{"FirmwarePackageVersion": versions["nic"]}],
     }
     add_all(f"{CHASSIS}/NetworkAdapters", "NetworkAdapter.v1_4_0", [adapter])
-    member = {"MemberId": "0", "Status": WORKING}
+    status = machine.parts.status
+    dimms = [
+        {"DeviceLocator": name, "CapacityMiB": 32768, "Status": status(name)} for name in DIMMS
+    ]
+    add_all(f"{SYSTEM}/Memory", "Memory.v1_10_0", dimms)
+
+    def part(name: str, **properties: object) -> JsonObject:
+        return {"MemberId": "0", "Name": name, "Status": status(name)} | properties
+
     add(
         f"{CHASSIS}/Thermal",
         "Thermal.v1_6_0",
-        Temperatures=[member | {"Name": "Inlet", "ReadingCelsius": 21}],
-        Fans=[member | {"Name": "Fan 1", "Reading": 6000 * machine.is_on, "ReadingUnits": "RPM"}],
+        Temperatures=[part("Inlet", ReadingCelsius=21)],
+        Fans=[part("Fan 1", Reading=6000 * machine.is_on, ReadingUnits="RPM")],
     )
-    supply = member | {"LastPowerOutputWatts": 240 if machine.is_on else 8}
     listed = machine.quirks.power_supplies
     supplies = [
-        supply | {"MemberId": str(bay), "Name": f"PSU {bay + 1}"}
+        part(f"PSU {bay + 1}", MemberId=str(bay), LastPowerOutputWatts=240 if machine.is_on else 8)
         for bay in range(max(len(machine.feeds), 1) if listed is None else listed)
     ]
     add(f"{CHASSIS}/Power", "Power.v1_6_0", PowerSupplies=supplies)

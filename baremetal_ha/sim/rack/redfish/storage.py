@@ -56,8 +56,9 @@ class Storage:
     def _show_drive(self, request: Request) -> Reply:
         if request.path not in DRIVES:
             raise http.missing(request)
-        status = {"State": "Enabled", "Health": "OK"}
-        return http.resource(request.path, "Drive.v1_9_0", Status=status, **DRIVES[request.path])
+        name = f"Drive {request.path.rpartition('/')[2]}"
+        drive = DRIVES[request.path] | {"Status": self._machine.parts.status(name)}
+        return http.resource(request.path, "Drive.v1_9_0", **drive)
 
     def _list(self, _: Request) -> Reply:
         when = "OnReset" if self._machine.quirks.raid_needs_reboot else "Immediate"

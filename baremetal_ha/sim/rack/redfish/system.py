@@ -19,7 +19,7 @@ SETTINGS = f"{SYSTEM}/Settings"
 SECURE_BOOT = f"{SYSTEM}/SecureBoot"
 RESET_KEYS = f"{SECURE_BOOT}/Actions/SecureBoot.ResetKeys"
 KEY_RESETS = ("ResetAllKeysToDefault", "DeleteAllKeys", "DeletePK")
-PARTS = ("Bios", "EthernetInterfaces", "Processors", "SecureBoot", "Storage")
+PARTS = ("Bios", "EthernetInterfaces", "Memory", "Processors", "SecureBoot", "Storage")
 TARGETS: dict[str, BootDevice | None] = {
     "None": None,
     "Pxe": "pxe",
@@ -78,7 +78,11 @@ class System:
             BiosVersion=self._versions["bios"],
             PowerState=machine.shown_power,
             IndicatorLED=self.indicator,
-            Status={"State": "Enabled", "Health": machine.health},
+            Status={
+                "State": "Enabled",
+                "Health": machine.health,
+                "HealthRollup": machine.parts.rollup(machine.health),
+            },
             ProcessorSummary={"Count": 2},
             MemorySummary={"TotalSystemMemoryGiB": 64},
             Boot=self._boot(),
