@@ -40,6 +40,8 @@ STATUSES: Final = {
     errors.Unavailable: 503,
 }
 
+# The key of the WSGI environment that leads back to the application which serves it.
+APPLICATION: Final = "baremetal_ha.application"
 _EXCHANGE: Final = "baremetal_ha.exchange"
 _REQUEST_ID: Final = re.compile(r"req-[0-9a-f-]{36}")
 # Each new application would otherwise replace the state of those that are serving.
@@ -59,6 +61,7 @@ def application(api: Api) -> WSGIApplication:
     )
 
     def dispatch(environ: WSGIEnvironment, start_response: StartResponse) -> Any:
+        environ[APPLICATION] = dispatch
         exchange = Exchange(api, environ)
         routed = environ | {"PATH_INFO": guarded(exchange.path), _EXCHANGE: exchange}
         with closing(exchange), request_ids.scope(exchange.request_id):

@@ -1,6 +1,5 @@
 """A small client of our own APIs, for the commands."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any, Final
@@ -9,23 +8,17 @@ from urllib.parse import quote
 from keystoneauth1 import exceptions
 from keystoneauth1.session import Session
 
-from baremetal_ha.model.errors import ConfigurationError, Error, Unavailable
+from baremetal_ha.api.bulk.client import BAREMETAL, ApiClient, Refused, complaint_in
+from baremetal_ha.model.errors import ConfigurationError, Unavailable
 from baremetal_ha.model.json import JsonObject
 
+__all__ = ["BAREMETAL", "INSTANCE_HA", "TIMEOUT", "Client", "Refused", "no_answer", "require_url"]
+
 INSTANCE_HA: Final = "instance-ha 1.3"
-BAREMETAL: Final = "baremetal 1.115"
 TIMEOUT: Final = 120
 
 
-class Refused(Error):
-    def __init__(self, message: str, status: int, *, foreign: bool = False) -> None:
-        super().__init__(f"{message} (HTTP {status})")
-        self.status = status
-        # Something other than our API has answered.
-        self.foreign = foreign
-
-
-class Client:
+class Client(ApiClient):
     def __init__(self, session: Session, url: str, version: str = INSTANCE_HA) -> None:
         require_url(url)
         # A catalog may name the version, and even a project.
@@ -65,22 +58,11 @@ class Client:
         try:
             answer = dict(response.json()) if response.content else {}
             if response.status_code >= 300:
-                raise Refused(_complaint(answer), response.status_code)
+                raise Refused(complaint_in(answer), response.status_code)
         except (ValueError, TypeError, LookupError):
             strange = f"The answer of {url} is not that of {self._version.split()[0]}."
             raise Refused(strange, response.status_code, foreign=True) from None
         return answer
-
-    def get(self, *path: str, **query: Any) -> JsonObject:
-        return self.call("GET", *path, query=query)
-
-    def every(self, *path: str, **query: Any) -> list[JsonObject]:
-        """All pages of the list that the path's last part names."""
-        found: list[JsonObject] = []
-        while page := self.get(*path, **query)[path[-1]]:
-            found += page
-            query["marker"] = page[-1]["uuid"]
-        return found
 
 
 def require_url(url: str) -> None:
@@ -95,10 +77,3 @@ def no_answer(error: BaseException, url: str) -> str:
         error = cause
     reason = error.strerror if isinstance(error, OSError) and error.strerror else error
     return f"No answer from {failed[0] if failed else url}: {reason}."
-
-
-def _complaint(answer: JsonObject) -> str:
-    if "error_message" in answer:
-        return str(json.loads(answer["error_message"])["faultstring"])
-    [fault] = answer.values()
-    return str(fault["message"])

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,8 +56,14 @@ def tls_verification(setting: str) -> bool | str:
 
 
 class Sources:
-    def __init__(self, conf: cfg.ConfigOpts, guarded: Collection[str] = ()) -> None:
-        """`guarded` are the URLs that a project gave, which the address guard applies to."""
+    def __init__(
+        self, conf: cfg.ConfigOpts, guarded: Container[str] = (), patience: float | None = None
+    ) -> None:
+        """`guarded` are the URLs that a project gave, which the address guard applies to.
+
+        `patience` replaces the configured timeouts, for a look that somebody waits for.
+        """
+        self._patience = patience
         self._conf = conf
         self._guarded = guarded
 
@@ -140,7 +146,7 @@ class Sources:
         return Glance.of(self._conf).download(url.rpartition("/")[2])
 
     def _body(self, response: requests.Response, url: str) -> Iterator[bytes]:
-        limit = self._conf.image_download_timeout
+        limit = self._patience or self._conf.image_download_timeout
         try:
             while chunk := response.raw.read1(CHUNK, decode_content=True):
                 yield chunk
@@ -190,7 +196,7 @@ class Sources:
     def _request(self, method: str, url: str) -> Iterator[requests.Response]:
         try:
             with requests.Session() as session:
-                with deadline(self._conf.webserver_connection_timeout):
+                with deadline(self._patience or self._conf.webserver_connection_timeout):
                     response = self._follow(session, method, url)
                 with response:
                     if (status := response.status_code) != 200:
@@ -203,7 +209,12 @@ class Sources:
 
     def _follow(self, session: requests.Session, method: str, url: str) -> requests.Response:
         guard = AddressGuard(self._conf) if self.is_guarded(url) else None
-        protect(session, guard, most=CHUNK, download_seconds=self._conf.image_download_timeout)
+        protect(
+            session,
+            guard,
+            most=CHUNK,
+            download_seconds=(self._patience or self._conf.image_download_timeout),
+        )
         hop = url
         for _ in range(MAX_REDIRECTS + 1):
             response = session.request(
@@ -213,7 +224,7 @@ class Sources:
                 headers={"Accept-Encoding": "identity"},
                 allow_redirects=False,
                 stream=True,
-                timeout=self._conf.webserver_connection_timeout,
+                timeout=(self._patience or self._conf.webserver_connection_timeout),
                 verify=tls_verification(self._conf.webserver_verify_ca),
             )
             if not response.is_redirect:

@@ -8,14 +8,35 @@ from typing import Any, Final
 import yaml
 
 from baremetal_ha.model.errors import ConfigurationError
+from baremetal_ha.model.upload import Upload
 
 _TAG: Final = "tag:yaml.org,2002:"
 _PLAIN_NUMBER: Final = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]*[1-9]|\.0)?")
 # The parser's messages that repeat the text, and the sign that it began with.
 _QUOTING: Final = {"found undefined alias": "*", "found undefined tag handle": "!"}
+# Characters that a file's aliases may stand for together. A few lines can stand for gigabytes.
+MOST_ALIASED: Final = 4_000_000
 
 
 class _Loader(yaml.SafeLoader):
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._sizes: dict[yaml.Node, int] = {}
+        self._expanded = self._aliased = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        is_alias, before = self.check_event(yaml.AliasEvent), self._expanded
+        node: Any = super().compose_node(parent, index)
+        if not is_alias:
+            self._expanded += 1 + len(node.value)
+            self._sizes[node] = self._expanded - before
+            return node
+        self._expanded += self._sizes.get(node, 0)
+        self._aliased += self._sizes.get(node, 0)
+        if self._aliased > MOST_ALIASED:
+            raise _refusal(node, f"its aliases stand for over {MOST_ALIASED:,} characters")
+        return node
+
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         """Leave as text what only looks like a number or a date: 52:54:00:12:34:56, 0710, 2.10."""
         tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
@@ -60,15 +81,14 @@ def _refusal(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 _Loader.add_constructor(None, _refuse_tag)
 
 
-def read_documents(path: str, *, as_text: bool = False) -> list[Any]:
+def read_documents(path: str | Path | Upload, *, as_text: bool = False) -> list[Any]:
     """The file's documents, without empty ones. No message quotes a line: it may hold a secret.
 
     With `as_text`, values such as Off and 2.0 stay as they were typed.
     """
     try:
-        documents = list(
-            yaml.load_all(Path(path).read_bytes(), _TextLoader if as_text else _Loader)
-        )
+        content = (Path(path) if isinstance(path, str) else path).read_bytes()
+        documents = list(yaml.load_all(content, _TextLoader if as_text else _Loader))
         return [each for each in json.loads(json.dumps(documents)) if each is not None]
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from None

@@ -1,5 +1,6 @@
 """The site's baselines, how nodes differ from them, and mending the nodes that are idle."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from baremetal_ha.conductor.hardware_readings import ReadHardware
 from baremetal_ha.conductor.operations.planning import one_step
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import baselines, operations
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.drivers.registry import Drivers
 from baremetal_ha.drivers.steps import CORE
 from baremetal_ha.inventory.access import NodeAccess
@@ -15,7 +17,7 @@ from baremetal_ha.inventory.node_requests import NodeRequests, ProvisionRequest
 from baremetal_ha.inventory.node_states import NodeStates
 from baremetal_ha.model.baseline import Baseline
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.drift import Drift
+from baremetal_ha.model.drift import Compliance, Drift
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.hardware import HardwareReading
 from baremetal_ha.model.node import Node
@@ -57,6 +59,23 @@ class Baselines:
 
         self._policy.require(caller, "baremetal:baseline:set")
         return self._db.write(replace)
+
+    def drifted(
+        self, caller: Caller, limit: int, offset: int
+    ) -> tuple[Counter[Compliance], list[tuple[Node, str, Drift]]]:
+        """Counts of all nodes, and a page of the drifted and then the unknown, with models."""
+
+        def compare(tx: Tx) -> tuple[Counter[Compliance], list[tuple[Node, str, Drift]]]:
+            found = baselines.drift_of_site(tx, baselines.BASELINES.select(tx))
+            results = {uuid: drift.compliance for uuid, (_, drift) in found.items()}
+            listed = (Compliance.DRIFTED, Compliance.UNKNOWN)
+            page = [uuid for r in listed for uuid in results if results[uuid] is r][offset:][:limit]
+            nodes = {node.uuid: node for node in NODES.select(tx, uuid=page)}
+            return Counter(results.values()), [(nodes[u], *found[u]) for u in page if u in nodes]
+
+        self._policy.require(caller, "baremetal:baseline:get")
+        self._policy.require(caller, "baremetal:node:list_all")
+        return self._db.read(compare)
 
     def read_hardware(self, caller: Caller, ident: str) -> None:
         """Have the node's conductor read its firmware versions and BIOS settings afresh."""

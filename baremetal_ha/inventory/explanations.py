@@ -1,5 +1,6 @@
 """Explains a node from its rows."""
 
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Final
@@ -38,7 +39,7 @@ _RULES: Final = tuple(
 )
 # For each state that a failure leaves a node in: (advice, `openstack baremetal node` action).
 WAYS_OUT: Final[dict[State, tuple[tuple[str, str], ...]]] = {
-    State.ENROLL: (("Correct the BMC's address and credentials, then verify again.", "manage"),),
+    State.ENROLL: (("Then verify it again.", "manage"),),
     State.INSPECT_FAILED: (("Mend the cause, then inspect again.", "inspect"),),
     State.CLEAN_FAILED: (
         ("Mend the cause, then make the node manageable.", "manage"),
@@ -54,6 +55,9 @@ WAYS_OUT: Final[dict[State, tuple[tuple[str, str], ...]]] = {
     State.UNRESCUE_FAILED: (("Mend the cause, then boot the instance again.", "unrescue"),),
     State.ADOPT_FAILED: (("Mend the cause, then adopt again.", "adopt"),),
 }
+_MEND_LOGIN: Final = "Correct the BMC's address, user name or password, whichever is wrong."
+# last_error is stored as text. A miss only leaves out one piece of advice.
+_LOGIN_REFUSED: Final = re.compile("credentials|password", re.IGNORECASE)
 NEXT_STEPS: Final[dict[State, tuple[str, str]]] = {
     State.ENROLL: ("To use it, first verify its BMC.", "manage"),
     State.MANAGEABLE: ("To offer it for deployment, clean it, which erases its disks.", "provide"),
@@ -76,7 +80,17 @@ class NodeFacts:
     confirmer: str | None = None
 
     def advise(self, text: str, action: str) -> Advice:
-        return Advice(text, command(f"openstack baremetal node {action}", self.node.label))
+        name = {"maintenance unset": "end_maintenance", "show": None}.get(action, action)
+        if action == "manage" and self.node.provision_state is State.ENROLL:
+            name = "verify"
+        return Advice(text, command(f"openstack baremetal node {action}", self.node.label), name)
+
+    def mend_login(self, text: str, key: str = "password") -> Advice:
+        node = self.node
+        by_ipmi = "ipmi_address" in node.driver_info and "redfish_address" not in node.driver_info
+        setting = f"--driver-info {'ipmi' if by_ipmi else 'redfish'}_{key}={key.upper()}"
+        line = command(f"openstack baremetal node set {setting}", node.label)
+        return Advice(text, line, "edit_bmc")
 
 
 class NodeExplanations:
@@ -183,27 +197,37 @@ def _at_rest(told: Explanation, facts: NodeFacts) -> Explanation:
     if state in KIND_OF_BUSY_STATE:
         summary = f"It is {state}, but there is no record of that work, as after an import."
         return replace(told, summary=summary, waiting_for="a conductor to mark it as failed")
+    refused = _LOGIN_REFUSED.search(node.last_error or "")
     if state in WAYS_OUT and (node.last_error or state is not State.ENROLL):
         advice = [facts.advise(*way) for way in WAYS_OUT[state]]
+        if state is State.ENROLL or (refused and not node.fault):
+            advice.insert(0, facts.mend_login(_MEND_LOGIN))
         summary = sentence(node.last_error or f"It is in state {state}")
         return replace(told, summary=summary, needs_operator=True, advice=advice)
     if node.last_error:
         told = _adding(told, f"Its last error: {sentence(node.last_error)}")
     if node.retired:
         return _adding(told, f"It is retired: {sentence(node.retired_reason or 'no reason given')}")
-    if state in NEXT_STEPS and not node.protected_host:
+    if refused and not node.fault:
+        return replace(told, advice=[facts.mend_login(_MEND_LOGIN)])
+    # Nobody should erase a node while something else is wrong with it.
+    if state in NEXT_STEPS and not (node.protected_host or node.last_error or node.maintenance):
         return replace(told, advice=[facts.advise(*NEXT_STEPS[state])])
     return told
 
 
 def _braked(told: Explanation, facts: NodeFacts) -> Explanation:
     name, operation = facts.node.label, facts.operation
-    keep = Advice("To keep its disks, take it back.", command("baremetal-ha brake take-back", name))
+    keep = Advice(
+        "To keep its disks, take it back.",
+        command("baremetal-ha brake take-back", name),
+        "show_brake",
+    )
     if not (operation and progress.is_braked(operation)):
         told = _adding(told, "The brake on destruction has kept its disks from being erased.")
         return told if operation else replace(told, advice=[keep, *told.advice])
     advice = [
-        Advice("See what else was to be erased.", "baremetal-ha brake show"),
+        Advice("See what else was to be erased.", "baremetal-ha brake show", "show_brake"),
         keep,
         Advice("To erase this node alone:", command("baremetal-ha brake release", name)),
         Advice("If all of it was meant, let every erasure go on.", "baremetal-ha brake release"),
@@ -220,9 +244,9 @@ def _in_maintenance(told: Explanation, facts: NodeFacts) -> Explanation:
         "It is in maintenance." if reason in told.summary else f"It is in maintenance: {reason}",
     )
     if node.fault is Fault.POWER:
-        text = "Check the BMC's address, credentials and network. Maintenance ends once it answers."
+        text = "Check the BMC's network, and correct its login. Maintenance ends once it answers."
         told = replace(told, waiting_for=told.waiting_for or "the BMC to answer")
-        first = facts.advise(text, "show")
+        first = facts.mend_login(text)
     else:
         first = facts.advise("When the machine is sound, end maintenance.", "maintenance unset")
     needed = told.needs_operator or node.fault is not None
@@ -231,9 +255,8 @@ def _in_maintenance(told: Explanation, facts: NodeFacts) -> Explanation:
 
 def _duplicated(told: Explanation, facts: NodeFacts) -> Explanation:
     told = _adding(told, f"It is not deployed, cleaned or fenced: {facts.node.duplicate}.")
-    mend = facts.advise(
-        "Correct the BMC's address of the node that is wrong, or delete it.", "show"
-    )
+    text = "Correct the BMC's address of the node that is wrong, or delete it."
+    mend = facts.mend_login(text, "address")
     return replace(told, needs_operator=True, advice=[mend])
 
 
@@ -246,8 +269,14 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
         proved = fencing.fenced_at or facts.confirmer
         holder = "fence test" if facts.under_fence_test else "recovery"
         advice = [
-            Advice(f"To see that {holder}:", command("baremetal-ha explain", fencing.held_by)),
-            Advice("Once the host is mended:", command("baremetal-ha host release", host)),
+            Advice(
+                f"To see that {holder}:",
+                command("baremetal-ha explain", fencing.held_by),
+                "show_host",
+            ),
+            Advice(
+                "Once the host is mended:", command("baremetal-ha host release", host), "show_host"
+            ),
         ]
         return replace(
             told,
@@ -262,7 +291,9 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
     if trouble := fencing.bmc_error or fencing.other_machine:
         mend = Advice("Mend the BMC, then check the fence.", "baremetal-ha doctor")
         told = _adding(told, f"The host cannot be fenced through it: {sentence(trouble)}")
-        return replace(told, needs_operator=True, advice=[mend, *told.advice])
+        offered = any(each.action == "edit_bmc" for each in told.advice)
+        login = [facts.mend_login(_MEND_LOGIN)] if fencing.bmc_error and not offered else []
+        return replace(told, needs_operator=True, advice=[mend, *login, *told.advice])
     return told
 
 

@@ -15,6 +15,7 @@ from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES, of_project
 from baremetal_ha.db.queries.overview import Census
 from baremetal_ha.db.rows import Condition
+from baremetal_ha.inventory.node_actions import NodeActions
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.node import Node
@@ -32,6 +33,15 @@ class Search:
     concerns: Collection[Concern]
     limit: int
     offset: int
+    uuids: Collection[str] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    node: Node
+    concern: Concern | None
+    # What the caller can do to it now.
+    actions: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,34 +69,39 @@ class Overview:
     def __init__(self, runtime: Runtime, policy: Policy) -> None:
         self._runtime = runtime
         self._policy = policy
+        self._actions = NodeActions(runtime, policy)
         self._shares: tuple[Hashable, float, Counter[str | None]] = (None, 0.0, Counter())
 
-    def summary(self, caller: Caller) -> tuple[datetime, Census, str | None]:
+    def summary(
+        self, caller: Caller, words: Collection[str] = ()
+    ) -> tuple[datetime, Census, str | None]:
         """Also gives the project, if the counts are only of its nodes."""
         visible = self._visible(caller)
+        where = [*visible, *(overview.mentioning(word, with_bmcs=not visible) for word in words)]
         project = (caller.project_name or caller.project_id) if visible else None
         return self._runtime.db.read(
-            lambda tx: (tx.now, overview.census(tx, *visible, with_errors=not visible), project)
+            lambda tx: (tx.now, overview.census(tx, *where, with_errors=not visible), project)
         )
 
-    def search(
-        self, caller: Caller, search: Search
-    ) -> tuple[list[tuple[Node, Concern | None]], int]:
+    def search(self, caller: Caller, search: Search) -> tuple[list[Found], int]:
         """A page of nodes, the most urgent first, and how many match in all."""
         visible = self._visible(caller)
         with_errors = not visible  # a lessee may not learn of last_error, even by a node's place
-        where = [*visible, *map(overview.mentioning, search.words)]
+        where = [*visible, *(overview.mentioning(w, with_bmcs=not visible) for w in search.words)]
+        if search.uuids:
+            where += NODES.matching(uuid=list(search.uuids))
         if search.provision_state:
             where += NODES.matching(provision_state=search.provision_state)
         if search.concerns:
             where.append(overview.concerning(search.concerns, with_errors=with_errors))
 
-        def read(tx: Tx) -> tuple[list[tuple[Node, Concern | None]], int]:
+        def read(tx: Tx) -> tuple[list[Found], int]:
             page = overview.most_urgent(
                 tx, *where, limit=search.limit, offset=search.offset, with_errors=with_errors
             )
             is_all = not search.offset and len(page) < search.limit
-            return page, len(page) if is_all else NODES.count(tx, *where)
+            found = [Found(node, why, self._actions.of(tx, caller, node)) for node, why in page]
+            return found, len(page) if is_all else NODES.count(tx, *where)
 
         return self._runtime.db.read(read)
 

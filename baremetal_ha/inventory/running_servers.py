@@ -103,6 +103,12 @@ class RunningServers:
         )
 
 
+def needs_force(tx: Tx, node: Node) -> bool:
+    """Whether `disturbing` refuses the node unless Nova lists no running server."""
+    concerned = shared_power.hosts_concerned(tx, node)
+    return any(_in_doubt(tx, machine) or _in_service(tx, machine) for machine in concerned)
+
+
 def require_maintenance(tx: Tx, node: Node) -> None:
     if node.protected_host is None:
         raise Conflict(f"Cannot service node {node.label}: it is no longer linked to a host.")

@@ -62,9 +62,12 @@ class Row:
     status: int | None = 200  # for those allowed; None for any answer that is no refusal
     body: object = None
     absent: int = 404  # for a record that does not exist, or that the persona cannot see
+    about_body: bool = False  # the record is named in the body
 
     def refusal(self, persona):
-        named = re.search(r"\$(?:spare_)?(\w+)", self.request)
+        named = re.search(
+            r"\$(?:spare_)?(\w+)", f"{self.request} {self.body if self.about_body else ''}"
+        )
         return 403 if persona in SEEN_BY.get(named and named[1], EVERYBODY) else self.absent
 
 
@@ -157,6 +160,16 @@ BARE_METAL = [
     *gets(SYSTEM_READER, "baseline", "erasures"),
     Row("GET /v1/erasures/$uuid", SYSTEM_READER, 404),
     Row("PUT /v1/baseline", SYSTEM_ADMIN, 200, {"models": {}}),
+    Row("POST /v1/enrollment", _ENROLLER, 200, {"node": {"driver": "fake-hardware"}}),
+    Row(
+        "POST /v1/deployment",
+        OPERATOR,
+        200,
+        {"nodes": [{"node": "$node"}], "dry_run": True},
+        about_body=True,
+    ),
+    Row("GET /v1/baseline/drift", SYSTEM_READER),
+    Row("PUT /v1/baseline/file", SYSTEM_ADMIN, 400, {"file": {"name": "b.yaml", "content": ""}}),
     node("POST", "/baseline/read", who(system="member"), 202),
     node("POST", "/baseline/check", READER, 200, {"models": {}}),
     node("POST", "/baseline/apply", OPERATOR, 202, {"models": {}}),

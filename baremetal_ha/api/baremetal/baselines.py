@@ -6,11 +6,24 @@ from typing import Final
 from baremetal_ha.api.call import ApiCall, Response, accepted, ok
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
+from baremetal_ha.api.uploads import FILE, uploaded
+from baremetal_ha.inventory.baseline_files import read_baseline
 from baremetal_ha.inventory.baselines import Baselines, NodeDrift, why_not_idle
 from baremetal_ha.model.baseline import as_document, parse_baselines
 from baremetal_ha.model.drift import Compliance
+from baremetal_ha.model.errors import ConfigurationError, Invalid
 from baremetal_ha.schemas.fields import Field, Object
-from baremetal_ha.schemas.types import Bool, Choice, JsonObject, ListOf, Nullable, Text, Timestamp
+from baremetal_ha.schemas.types import (
+    Bool,
+    Choice,
+    Integer,
+    JsonObject,
+    ListOf,
+    Nullable,
+    Text,
+    Timestamp,
+    Uuid,
+)
 
 _TEXT: Final = Nullable(Text())
 _MODELS: Final = Field("models", JsonObject(), required=True)
@@ -36,6 +49,18 @@ _DRIFT: Final = Resource(
     Field("protected_host", _TEXT, read=lambda it, _: it.node.protected_host),
     Field("not_idle", _TEXT, read=lambda it, _: why_not_idle(it.node, reboot=it.reboot)),
 )
+_FILE: Final = Object(Field("file", FILE, required=True, hidden=True))
+_PAGE: Final = Object(
+    Field("limit", Integer(1), default=50), Field("offset", Integer(0), default=0)
+)
+_LISTED: Final = Object(
+    Field("uuid", Uuid()),
+    Field("name", _TEXT),
+    Field("model", _TEXT),
+    Field("compliance", Choice(*Compliance)),
+    Field("differences", ListOf(_DIFFERENCE)),
+)
+_OF_THE_SITE: Final = Object(Field("counts", JsonObject()), Field("nodes", ListOf(_LISTED)))
 
 
 class BaselineController(Controller):
@@ -52,6 +77,29 @@ class BaselineController(Controller):
         """Replace that baseline."""
         wanted = parse_baselines(_BASELINE.parse(call.body, call.version)["models"])
         return ok({"models": as_document(self._baselines.store(call.caller, wanted))})
+
+    @expose("PUT", body=_FILE, returns=_BASELINE, unversioned=True)
+    def file(self, call: ApiCall) -> Response:
+        """Replace that baseline by the one in a YAML or JSON file."""
+        call.policy.require(call.caller, "baremetal:baseline:set")
+        try:
+            models = read_baseline(uploaded(_FILE.parse(call.body, call.version)["file"]))
+        except ConfigurationError as error:
+            raise Invalid(str(error)) from None
+        stored = self._baselines.store(call.caller, parse_baselines(models))
+        return ok({"models": as_document(stored)})
+
+    @expose("GET", query=_PAGE, returns=_OF_THE_SITE, unversioned=True)
+    def drift(self, call: ApiCall) -> Response:
+        """List the nodes that differ from the stored baseline, or may, as they were last read."""
+        limit = min(call.query["limit"], call.conf.api.max_limit)
+        counts, page = self._baselines.drifted(call.caller, limit, call.query["offset"])
+        nodes = [
+            {"uuid": node.uuid, "name": node.name, "model": model or None}
+            | {"compliance": drift.compliance, "differences": list(map(asdict, drift.differences))}
+            for node, model, drift in page
+        ]
+        return ok({"counts": {str(result): n for result, n in counts.items()}, "nodes": nodes})
 
 
 class NodeBaselineController(Controller):

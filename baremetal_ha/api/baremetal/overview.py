@@ -26,6 +26,7 @@ from baremetal_ha.schemas.types import (
 )
 
 MAX_WORDS: Final = 8
+MAX_UUIDS: Final = 100
 _SECONDS: Final = Schema({"type": "number"})
 _SUMMARY: Final = Object(
     Field("time", Timestamp()),
@@ -35,8 +36,10 @@ _SUMMARY: Final = Object(
     Field("attention", Integer()),
     *(Field(name, JsonObject()) for name in ("states", "power", "concerns")),
 )
+_WORDS: Final = Field("search", Text(), default="")
 _SEARCH: Final = Object(
-    Field("search", Text(), default=""),
+    _WORDS,
+    Field("uuids", Text(37 * MAX_UUIDS), default=""),
     Field("provision_state", Choice(*State)),
     Field("concern", Choice("attention", *Concern)),
     Field("limit", Integer(1), default=50),
@@ -49,6 +52,7 @@ _NODE_FIELDS: Final = (
             "uuid",
             "name",
             "driver",
+            "inspect_interface",
             "resource_class",
             "instance_uuid",
             "instance_name",
@@ -71,8 +75,9 @@ _NODE_FIELDS: Final = (
         read=lambda node, _: (node.deploy_step or node.clean_step or node.service_step).get("step"),
     ),
 )
+_VERDICTS: Final = Field("concern", Nullable(Choice(*Concern))), Field("actions", ListOf(Text()))
 _FOUND: Final = Object(
-    Field("nodes", ListOf(Object(*_NODE_FIELDS, Field("concern", Nullable(Choice(*Concern)))))),
+    Field("nodes", ListOf(Object(*_NODE_FIELDS, *_VERDICTS))),
     Field("matches", Integer()),
 )
 _MEMBER: Final = Resource(
@@ -108,9 +113,9 @@ class OverviewController(Controller):
     def __init__(self, overview: Overview) -> None:
         self._overview = overview
 
-    @expose("GET", returns=Object(Field("fleet", _SUMMARY)))
+    @expose("GET", query=Object(_WORDS), returns=Object(Field("fleet", _SUMMARY)))
     def index(self, call: ApiCall) -> Response:
-        now, census, project = self._overview.summary(call.caller)
+        now, census, project = self._overview.summary(call.caller, _words(call))
         fleet = {
             "time": now.isoformat(),
             "project": project,
@@ -125,7 +130,11 @@ class OverviewController(Controller):
     @expose("GET", query=_SEARCH, returns=_FOUND, unversioned=True)
     def nodes(self, call: ApiCall) -> Response:
         page, matches = self._overview.search(call.caller, _search(call))
-        nodes = [NODE.render(node, call, _NODE_FIELDS) | {"concern": why} for node, why in page]
+        nodes = [
+            NODE.render(each.node, call, _NODE_FIELDS)
+            | {"concern": each.concern, "actions": each.actions}
+            for each in page
+        ]
         return ok({"nodes": nodes, "matches": matches})
 
 
@@ -148,13 +157,18 @@ class MembersController(Controller):
         )
 
 
-def _search(call: ApiCall) -> Search:
-    query = call.query
-    words, concern = set(query["search"].split()), query.get("concern")
+def _words(call: ApiCall) -> set[str]:
+    words = set(call.query["search"].split())
     if len(words) > MAX_WORDS:
         raise Invalid(f"A search may have at most {MAX_WORDS} words.")
+    return words
+
+
+def _search(call: ApiCall) -> Search:
+    query, concern = call.query, call.query.get("concern")
     return Search(
-        words=words,
+        words=_words(call),
+        uuids=query["uuids"].lower().replace(",", " ").split(),
         provision_state=query.get("provision_state"),
         concerns=NEEDS_ATTENTION if concern == "attention" else [concern] if concern else [],
         limit=min(query["limit"], call.conf.api.max_limit),

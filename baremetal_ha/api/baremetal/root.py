@@ -19,6 +19,8 @@ from baremetal_ha.api.baremetal import (
 from baremetal_ha.api.baremetal.baselines import BaselineController, NodeBaselineController
 from baremetal_ha.api.baremetal.brake import BrakeController
 from baremetal_ha.api.baremetal.chassis import chassis
+from baremetal_ha.api.baremetal.deployment import DeploymentController
+from baremetal_ha.api.baremetal.enrollment import EnrollmentController
 from baremetal_ha.api.baremetal.erasures import ErasuresController
 from baremetal_ha.api.baremetal.events import EventController
 from baremetal_ha.api.baremetal.inspection_rules import inspection_rules
@@ -30,6 +32,7 @@ from baremetal_ha.api.baremetal.passwords import BmcPasswordController
 from baremetal_ha.api.baremetal.ports import PortgroupsController, PortsController
 from baremetal_ha.api.baremetal.ramdisk import ContinueInspectionController
 from baremetal_ha.api.baremetal.vifs import VifsController
+from baremetal_ha.api.bulk.inner_client import InnerClients
 from baremetal_ha.api.health import SiteHealthController
 from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.monitoring.metrics import MetricsController
@@ -100,6 +103,8 @@ class V1Controller(Controller):
         self.audit = AuditController(Audit(*needs))
         self.baseline = BaselineController(Baselines(*needs))
         self.erasures = ErasuresController(Erasures(*needs))
+        self.enrollment = EnrollmentController(InnerClients())
+        self.deployment = DeploymentController(NodeAccess(*needs), InnerClients())
         self.brake = BrakeController(DestructionBrake(*needs))
         self.fleet = overview.OverviewController(glance)
         self.members = overview.MembersController(glance)

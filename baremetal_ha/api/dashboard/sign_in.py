@@ -18,6 +18,7 @@ from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import Invalid, NotFound, Unauthenticated, Unavailable
 from baremetal_ha.outbound.sessions import protect
+from baremetal_ha.policy.enforcer import default_rules
 from baremetal_ha.schemas.fields import Field, Object
 from baremetal_ha.schemas.types import Text
 
@@ -37,6 +38,7 @@ _CLAIM: Final = Object(
 class SignInController(Controller):
     def __init__(self, conf: Config) -> None:
         self._conf = conf
+        self._rules = [rule.name for rule in default_rules()]
         self._slots = threading.Semaphore(MOST_AT_ONCE)
 
     @expose("GET", public=True)
@@ -46,7 +48,10 @@ class SignInController(Controller):
 
     @expose("GET")
     def user(self, call: ApiCall) -> Response:
-        return ok({"name": call.caller.user_name, "project": call.caller.project_name})
+        caller = call.caller
+        # Those that hold whatever the record. The page hides the buttons that need another.
+        rules = [name for name in self._rules if call.policy.allows(caller, name)]
+        return ok({"name": caller.user_name, "project": caller.project_name, "rules": rules})
 
     @expose("POST", public=True)
     def token(self, call: ApiCall) -> Response:

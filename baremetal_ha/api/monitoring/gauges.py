@@ -106,7 +106,7 @@ def _of_nodes(tx: Tx) -> Iterator[Metric]:
 
 def _of_baselines(tx: Tx) -> Iterator[Metric]:
     wanted = baselines.BASELINES.select(tx)
-    drifts = baselines.drift_of_site(tx, wanted) if wanted else []
+    drifts = baselines.drift_of_site(tx, wanted).values() if wanted else []
     counts = Counter((model, drift.compliance) for model, drift in drifts)
     compared = (Compliance.MATCHES, Compliance.DRIFTED, Compliance.UNKNOWN)
     zeros = product((each.model for each in wanted), compared)

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Final
 
 from baremetal_ha import conf as options
+from baremetal_ha.api.bulk.enroll import probes
+from baremetal_ha.api.bulk.enroll.addresses import one_address
+from baremetal_ha.api.bulk.enroll.machines import Reader
 from baremetal_ha.cli.bmc import recording
 from baremetal_ha.cli.bmc.features import Feature, Report, ipmi_report, redfish_report
-from baremetal_ha.cli.enroll import logins, probes
-from baremetal_ha.cli.enroll.addresses import one_address
-from baremetal_ha.cli.enroll.machines import Reader
+from baremetal_ha.cli.enroll import logins
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.output import Output, harmless, table
 from baremetal_ha.drivers.redfish.access import node_access

@@ -9,7 +9,7 @@ from typing import Final
 
 from sushy.resources.system.system import System
 
-from baremetal_ha.cli.enroll.machines import Reader, ask
+from baremetal_ha.api.bulk.enroll.machines import Reader, ask
 from baremetal_ha.drivers.interfaces.management import BootDevice
 from baremetal_ha.drivers.ipmi import boot as ipmi_boot
 from baremetal_ha.drivers.ipmi.power import CHASSIS_STATUS, SYSTEM_GUID

@@ -2,31 +2,35 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli import provisioning, sheets
+from baremetal_ha import conf
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.client import label, ports_of
+from baremetal_ha.api.bulk.courses import Course, Move, Route, Stopped
+from baremetal_ha.api.bulk.deploy.images import Images
+from baremetal_ha.api.bulk.deploy.plans import (
+    REBUILDABLE,
+    Choices,
+    Plan,
+    Planner,
+    warnings,
+)
+from baremetal_ha.api.bulk.deploy.wish import Wish
+from baremetal_ha.cli import provisioning
 from baremetal_ha.cli.client import Client
 from baremetal_ha.cli.deploy import wishes
-from baremetal_ha.cli.deploy.images import FileOffers
-from baremetal_ha.cli.deploy.plans import ADDRESSES, REBUILDABLE, Plan, Planner
+from baremetal_ha.cli.deploy.file_offers import FileOffers
 from baremetal_ha.cli.exits import FAILED
 from baremetal_ha.cli.output import Output, agrees, complain, harmless, list_problems, table
-from baremetal_ha.cli.provisioning import Course, Move, Route, Stopped, label
 from baremetal_ha.cli.site import Site
-from baremetal_ha.images.sources import shown
 from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.states import State, Verb
 
 NOTHING: Final = "Nothing was deployed."
-# These describe the earlier image, and would be taken for the new one's.
-_OF_THE_IMAGE: Final = (
-    *("image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_disk_format"),
-    *("image_type", "image_rootfs_uuid", "kernel", "ramdisk", "boot_iso"),
-)
 
 
 def main(argv: list[str]) -> int:
@@ -38,7 +42,11 @@ def main(argv: list[str]) -> int:
     problems: list[str] = []
     asked = _wishes(args, problems)
     api = Site(args.os_cloud, None, args.url).baremetal
-    planner = Planner(api, args, problems)
+    choices, options = (
+        Choices(args.rebuild, args.retry, args.skip_deployed, args.no_wait),
+        conf.load(),
+    )
+    planner = Planner(api, options, Images(options), choices, problems)
     plans = planner.plans(asked)
     if problems:
         list_problems(problems, NOTHING)
@@ -55,7 +63,9 @@ def main(argv: list[str]) -> int:
         raise Error(f"{NOTHING} To overwrite {disks}, answer yes or give --yes.")
     with closing(FileOffers(api.url)) as offers:
         courses = [
-            Course(api, plan.node, _route(api, plan, _instance_info(plan, offers), args.no_wait))
+            Course(
+                api, plan.node, _route(api, plan, offers.instance_info(plan.image), args.no_wait)
+            )
             for plan in plans
         ]
         try:
@@ -107,7 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _wishes(args: argparse.Namespace, problems: list[str]) -> list[wishes.Wish]:
+def _wishes(args: argparse.Namespace, problems: list[str]) -> list[Wish]:
     if args.sheet is None and len(args.nodes) == 1 and args.nodes[0].endswith(sheets.SUFFIXES):
         args.sheet = Path(args.nodes.pop())
     if args.sheet is None:
@@ -128,74 +138,35 @@ def _show_plans(plans: list[Plan]) -> None:
             label(plan.node),
             f"{plan.node['provision_state']}, {plan.node['power_state'] or 'power unknown'}",
             plan.host_name,
-            "; ".join(_network_in_words(plan)),
-            plan.image.name if plan.image else shown(_present_image(plan.node)),
+            plan.network_in_words,
+            plan.image_name,
         ]
         for plan in plans
     )
     headings = ["Node", "Now", "Host name", "Network", "Image"]
     print(table(headings, ([harmless(cell) for cell in row] for row in rows)), file=sys.stderr)
-    if closed := [label(plan.node) for plan in plans if not (plan.keys or plan.user_data)]:
-        complain(f"With no SSH key or user data, nobody may be able to log in to {closed[0]}.")
-
-
-def _present_image(node: JsonObject) -> str:
-    return str(node["instance_info"].get("image_source") or "its own ramdisk")
-
-
-def _network_in_words(plan: Plan) -> Iterator[str]:
-    network = plan.network
-    if plan.node["network_data"] and not network.asked_for:
-        yield "its network_data"
-        return
-    yield " ".join(map(str, network.addresses)) or "DHCP"
-    for name, values in (
-        ("via", network.gateways),
-        ("DNS", network.dns),
-        ("on", network.macs),
-        ("bond", [network.bond]),
-        ("VLAN", [network.vlan]),
-        ("MTU", [network.mtu]),
-    ):
-        if any(values):
-            yield " ".join(map(str, [name, *values]))
-
-
-def _instance_info(plan: Plan, offers: FileOffers) -> JsonObject:
-    """None removes a key."""
-    info: JsonObject = {ADDRESSES: plan.addresses or None}
-    if plan.image:
-        info |= dict.fromkeys(_OF_THE_IMAGE) | offers.instance_info(plan.image)
-    return info | ({"root_device": plan.root_device} if plan.root_device else {})
+    for warning in warnings(plans):
+        complain(warning)
 
 
 def _stay() -> Route:
     yield from ()
 
 
-def _route(api: Client, plan: Plan, instance_info: JsonObject, no_wait: bool) -> Route:
+def _route(api: Client, plan: Plan, offered: JsonObject, no_wait: bool) -> Route:
     node = plan.node
-    # Only a node that was deployed when it was checked can get the verb that overwrites one.
-    verb = Verb.REBUILD if node["provision_state"] in REBUILDABLE else Verb.ACTIVE
-    if verb is Verb.ACTIVE and not provisioning.ports_of(api, node):
+    unused = node["provision_state"] not in REBUILDABLE
+    if unused and not ports_of(api, node):
         node = yield from provisioning.verification(node)
         node = yield from provisioning.inspection(api, node, may_reboot=True)
     try:
         drive = plan.config_drive(api)
     except Invalid as problem:
         raise Stopped(f"{problem} Its disks are untouched.") from None
-    if node["provision_state"] == State.DEPLOY_FAILED:
-        verb = Verb.ACTIVE
-    elif verb is Verb.ACTIVE and node["provision_state"] != State.AVAILABLE:
+    if unused and node["provision_state"] != State.AVAILABLE:
         node = yield from provisioning.verification(node)
         node = yield Move(Verb.PROVIDE, State.AVAILABLE)
-    patch = [
-        {"op": "add", "path": f"/instance_info/{key}", "value": value or ""}
-        for key, value in instance_info.items()
-    ]
-    # Each was added just before, so that the patch can be sent twice.
-    patch += [{"op": "remove", "path": each["path"]} for each in patch if not each["value"]]
-    yield Move(verb, State.ACTIVE, patch, {"configdrive": drive}, awaited=not no_wait)
+    yield plan.move(drive, offered, awaited=not no_wait)
 
 
 def _show_outcome(courses: list[Course], skipped: list[str], args: argparse.Namespace) -> None:

@@ -2,12 +2,12 @@
 
 import argparse
 import re
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli import sheets
-from baremetal_ha.cli.sheets import Column, Titles
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.deploy.wish import Wish
+from baremetal_ha.api.bulk.sheets import Column, Titles
 from baremetal_ha.model.errors import Invalid
 
 # Each is both a flag and a column. The pattern is of its titles, without spaces or signs.
@@ -42,28 +42,6 @@ def _column_of(title: str) -> Column | None:
 
 
 TITLES: Final = Titles(_column_of, tuple(_TITLES), "node,image,address,gateway")
-
-
-@dataclass
-class Wish:
-    place: str
-    node: str
-    values: dict[str, list[str]] = field(default_factory=dict)
-    # For each value that may name a file, the folder in which a relative name begins.
-    folders: dict[str, Path] = field(default_factory=dict)
-
-    def one(self, name: str) -> str | None:
-        return next(iter(self.values.get(name, ())), None)
-
-    def words(self, name: str) -> list[str]:
-        text = re.sub(r"\s*/\s*", "/", " ".join(self.values.get(name, ())))
-        return list(dict.fromkeys(sheets.words(text)))
-
-    def path(self, name: str, text: str) -> Path:
-        try:
-            return self.folders.get(name, Path()) / Path(text).expanduser()
-        except RuntimeError:
-            raise Invalid(f"The home folder in {text[:80]} is unknown.") from None
 
 
 def from_flags(node: str, args: argparse.Namespace) -> Wish:

@@ -1,38 +1,34 @@
 """The `enroll` command: check everything, then write everything or nothing."""
 
 import argparse
-import re
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli import provisioning, sheets
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.client import ports_of
+from baremetal_ha.api.bulk.courses import Course, Route
+from baremetal_ha.api.bulk.enroll import writing
+from baremetal_ha.api.bulk.enroll.corrections import Correction
+from baremetal_ha.api.bulk.enroll.enrolled import Enrolled
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind
+from baremetal_ha.api.bulk.enroll.examination import Examination
+from baremetal_ha.api.bulk.enroll.files import read_files
+from baremetal_ha.cli import provisioning
 from baremetal_ha.cli.client import Client
-from baremetal_ha.cli.enroll import columns, documents, logins, writing
-from baremetal_ha.cli.enroll.checks import Checks
-from baremetal_ha.cli.enroll.corrections import Comparison, Correction
-from baremetal_ha.cli.enroll.drivers import settle_drivers
-from baremetal_ha.cli.enroll.enrolled import Enrolled, called
-from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
-from baremetal_ha.cli.enroll.formats.metal3 import Manifests
-from baremetal_ha.cli.enroll.matching import Matching
-from baremetal_ha.cli.enroll.scan import Scan
+from baremetal_ha.cli.enroll import logins
+from baremetal_ha.cli.enroll.terminal import Terminal, scan_into
 from baremetal_ha.cli.exits import BAD_NEWS, FAILED
 from baremetal_ha.cli.output import Output, agrees, complain, harmless, list_problems
-from baremetal_ha.cli.provisioning import Course, Route
 from baremetal_ha.cli.site import Site
-from baremetal_ha.model.errors import Error, Invalid
+from baremetal_ha.model.errors import Error
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.states import State
 
 NOTHING: Final = "Nothing was enrolled."
-PARTIAL: Final = (
-    "With a project's login, the drivers and the BMCs of others' nodes cannot be checked. "
-    "With OS_SYSTEM_SCOPE=all they are."
-)
 _NOT_YET_USED: Final = (State.ENROLL, State.MANAGEABLE, State.INSPECT_FAILED)
 
 
@@ -53,23 +49,15 @@ def main(argv: list[str]) -> int:
         parser.error("name a file, or give --bmc")
     if args.name and not args.bmc:
         parser.error("--name goes with --bmc")
-    order = read_files(args)
+    order = read_files(args.files, args.encoding, args.ignore_column)
     api = Site(args.os_cloud, None, args.url).baremetal
     enrolled, given = Enrolled(api), logins.Logins(args)
-    scan = Scan(args, given, enrolled) if args.bmc else None
-    if scan:
-        scan.add_to(order)
-    matching = Matching(api, order, enrolled, of_files=args.update or args.skip_existing)
-    matching.nodes_by_name()
-    settle_drivers(order, given, enrolled.defaults, args.driver)
-    matching.the_rest()
-    nodes = [entry for entry in order.entries if entry.kind is Kind.NODE]
-    corrections = _compare(Comparison(api, order, enrolled), order, args)
-    checks = Checks(api, order, enrolled)
-    checks.run()
-    for note in (*order.notes, *([PARTIAL] if checks.partial else ())):
+    failures = scan_into(order, args, given, enrolled)
+    nodes, corrections = Examination(
+        api, enrolled, given, Terminal(), args.driver, args.update, args.skip_existing
+    ).run(order)
+    for note in order.notes:
         complain(note)
-    failures = scan.failures if scan else []
     if order.problems or (failures and not nodes):
         list_problems([*order.problems, *failures], NOTHING)
         return FAILED
@@ -115,52 +103,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def read_files(args: argparse.Namespace) -> Order:
-    order, manifests = Order(), Manifests()
-    for path in args.files:
-        before = len(order.entries) + len(order.problems) + manifests.count
-        try:
-            _read_file(order, path, manifests, args)
-            if before == len(order.entries) + len(order.problems) + manifests.count:
-                raise Invalid(f"{path}: It lists no node.")
-        except OSError as error:
-            order.complain(str(path), f"Cannot read it: {error.strerror}.")
-        except Error as error:
-            order.problems.append(str(error))
-    manifests.add_to(order)
-    if manifests.count and not (order.entries or order.problems):
-        order.problems.append("None of the manifests is a BareMetalHost.")
-    return order
-
-
-def _read_file(order: Order, path: Path, manifests: Manifests, args: argparse.Namespace) -> None:
-    if re.match(r"\d+\.\d+\.|(https?|ipmi):", str(path)) and not path.exists():
-        raise Invalid(f"{path}: There is no such file. To scan addresses, put --bmc before them.")
-    sheets.check_size(path)
-    suffix = path.suffix.lower()
-    if suffix in (".yaml", ".yml"):
-        documents.add_yaml(order, path, manifests)
-    elif suffix == ".json":
-        documents.add_json(order, path, manifests)
-    elif suffix in sheets.SUFFIXES:
-        columns.add_csv(order, path, args.encoding, args.ignore_column)
-    else:
-        raise Invalid(f"{path}: Save it as .yaml, .json or .csv.")
-
-
-def _compare(comparison: Comparison, order: Order, args: argparse.Namespace) -> list[Correction]:
-    """Without --update, this takes what is enrolled out of the order."""
-    corrections = comparison.corrections()
-    if args.update:
-        comparison.check_editable(corrections)
-        return corrections
-    for moved in (each.entry for each in corrections if each.other_bmc):
-        known_as = called(Kind.NODE, moved.stored or {})
-        order.complain(moved.place, f"Its BMC is not that of {known_as}. If it is right, --update.")
-    order.drop_stored()
-    return corrections
-
-
 def _write(api: Client, outcome: Outcome, args: argparse.Namespace) -> None:
     applied = [each for each in outcome.corrections if args.update and each.changes]
     # A row that has slipped by one would give a running system another machine's power switch.
@@ -172,7 +114,7 @@ def _write(api: Client, outcome: Outcome, args: argparse.Namespace) -> None:
     question = f"Give another BMC to {', '.join(moved[:10])}, which may be in use?"
     if moved and not (args.yes or agrees(question)):
         raise Error(f"{question} Answer yes, or give --yes. Nothing was changed.")
-    writing.create(api, outcome.created)
+    writing.create(api, outcome.created, Terminal())
     for correction in applied:
         try:
             correction.apply(api)
@@ -195,9 +137,7 @@ def _manage(api: Client, entries: list[Entry], args: argparse.Namespace) -> list
     for entry in entries:
         node = api.get("nodes", entry.body["uuid"])
         done = node["provision_state"] == State.MANAGEABLE and node["inspection_finished_at"]
-        if node["provision_state"] in _NOT_YET_USED and not (
-            done and provisioning.ports_of(api, node)
-        ):
+        if node["provision_state"] in _NOT_YET_USED and not (done and ports_of(api, node)):
             courses.append(Course(api, node, route(node)))
     provisioning.follow(courses)
     return courses

@@ -8,12 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli.enroll.bmcs import protocol_of
+from baremetal_ha.api.bulk.enroll.logins import BOOT_INTERFACES, DRIVERS, BmcLogin
 from baremetal_ha.model.errors import Invalid
-from baremetal_ha.model.json import JsonObject
 
 PASSWORD_VARIABLE: Final = "BMC_PASSWORD"
-_BOOT_INTERFACES: Final = {"virtual-media": "redfish-virtual-media", "network": "ipxe"}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -22,10 +20,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add(
         "--driver",
-        choices=("redfish", "idrac", "ipmi", "intel-ipmi"),
+        choices=DRIVERS,
         help="default: Redfish if the BMC speaks it",
     )
-    add("--boot", choices=_BOOT_INTERFACES, help="how the agent boots (default: the service's way)")
+    add("--boot", choices=BOOT_INTERFACES, help="how the agent boots (default: the service's way)")
 
 
 def add_login_options(group: argparse._ActionsContainer) -> None:
@@ -41,30 +39,18 @@ def add_login_options(group: argparse._ActionsContainer) -> None:
     add("--insecure-bmc", action="store_true", help="accept any certificate from the BMCs")
 
 
-class Logins:
+class Logins(BmcLogin):
+    how_to_trust = "Give --bmc-ca FILE, or --insecure-bmc."
+
     def __init__(self, args: argparse.Namespace) -> None:
         self._args = args
-        self.verify: bool | str = not args.insecure_bmc
-        if args.bmc_ca:
-            if not args.bmc_ca.exists():
-                raise Invalid(f"--bmc-ca {args.bmc_ca}: There is no such file.")
-            self.verify = str(args.bmc_ca.absolute())
+        if args.bmc_ca and not args.bmc_ca.exists():
+            raise Invalid(f"--bmc-ca {args.bmc_ca}: There is no such file.")
+        verify = str(args.bmc_ca.absolute()) if args.bmc_ca else not args.insecure_bmc
+        super().__init__(args.username, None, verify=verify, boot=getattr(args, "boot", None))
 
-    def completed(self, driver: str, info: JsonObject) -> JsonObject:
-        """The row's own values win."""
-        ours: JsonObject = {}
-        driver = protocol_of(driver)
-        if self._args.username:
-            ours[f"{driver}_username"] = self._args.username
-        if (self._args.username or self._args.password_file) and f"{driver}_password" not in info:
-            ours[f"{driver}_password"] = self.password
-        if driver == "redfish" and self.verify is not True:
-            ours["redfish_verify_ca"] = self.verify
-        return ours | info
-
-    @property
-    def fields(self) -> JsonObject:
-        return {"boot_interface": _BOOT_INTERFACES[self._args.boot]} if self._args.boot else {}
+    def default_password(self) -> str | None:
+        return self.password if self.username or self._args.password_file else None
 
     @cached_property
     def password(self) -> str:

@@ -8,10 +8,12 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from typing import Final, TypeVar
 
+from baremetal_ha.api.bulk.client import label
+from baremetal_ha.api.bulk.courses import PATIENCE
 from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.output import harmless
 from baremetal_ha.cli.progress import ProgressLines
-from baremetal_ha.cli.provisioning import FIRST_PAUSE, LONGEST_PAUSE, PATIENCE, label
+from baremetal_ha.cli.provisioning import FIRST_PAUSE, LONGEST_PAUSE
 from baremetal_ha.model.errors import Error, Unavailable
 from baremetal_ha.model.json import JsonObject
 

@@ -8,17 +8,16 @@ from typing import Any
 
 import yaml
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.fleet.batch import FAILED, Batch, outcome
 from baremetal_ha.cli.fleet.report import tally
 from baremetal_ha.cli.fleet.selection import add_command, add_selection, connect, selected
 from baremetal_ha.cli.output import Output, cell, complain, table
-from baremetal_ha.cli.provisioning import label
-from baremetal_ha.inspection.yaml_file import read_documents
-from baremetal_ha.model.baseline import as_document, folded, parse_baselines
+from baremetal_ha.inventory.baseline_files import read_baseline
+from baremetal_ha.model.baseline import folded
 from baremetal_ha.model.drift import Compliance
-from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.states import State
 
@@ -36,23 +35,6 @@ def declare(commands: Any) -> None:
 
 def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="firmware and BIOS settings by model, in YAML")
-
-
-def read_file(path: str) -> JsonObject:
-    models: JsonObject = {}
-    for document in read_documents(path, as_text=True):
-        # `baseline show --json` and the API put the models under this key.
-        wrapped = isinstance(document, dict) and [folded(key) for key in document] == ["models"]
-        try:
-            found = as_document(parse_baselines(*document.values() if wrapped else [document]))
-        except Invalid as error:
-            raise Invalid(f"{path}: {error}") from None
-        if twice := {*map(folded, found)} & {*map(folded, models)}:
-            raise Invalid(f"{path}: The baseline names {min(twice)} twice.")
-        models |= found
-    if not models:
-        raise Invalid(f"{path} names no model.")
-    return models
 
 
 def examine(batch: Batch, order: JsonObject, node: JsonObject, *, afresh: bool) -> JsonObject:
@@ -93,7 +75,7 @@ def unmatched(models: JsonObject, rows: Sequence[JsonObject]) -> list[str]:
 
 
 def _check(args: argparse.Namespace) -> int:
-    models, api = read_file(args.file), connect(args).baremetal
+    models, api = read_baseline(args.file), connect(args).baremetal
     batch = Batch(api, args.parallel)
     work = partial(examine, batch, {"models": models}, afresh=not args.dry_run)
     rows = batch.run(selected(api, args, changes=False), work, "nodes checked")
@@ -145,7 +127,7 @@ def _wanted(models: JsonObject) -> JsonObject:
 
 
 def _set(args: argparse.Namespace) -> int:
-    answer = {"models": _wanted(read_file(args.file))}
+    answer = {"models": _wanted(read_baseline(args.file))}
     if not args.dry_run:
         answer = connect(args).baremetal.call("PUT", "baseline", body=answer)
     if args.json:

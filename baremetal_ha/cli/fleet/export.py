@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.client import Refused
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.fleet.batch import FAILED, Batch, outcome
@@ -15,7 +16,6 @@ from baremetal_ha.cli.fleet.drift import read_afresh
 from baremetal_ha.cli.fleet.report import print_results
 from baremetal_ha.cli.fleet.selection import add_command, add_selection, connect, selected
 from baremetal_ha.cli.output import complain, write_csv
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 

@@ -12,6 +12,7 @@ from baremetal_ha.cli.fleet.batch import FAILED, LEFT_OUT, NOT_STARTED, Batch, o
 from baremetal_ha.cli.fleet.report import print_results, require_consent
 from baremetal_ha.cli.fleet.rolling import Roll
 from baremetal_ha.cli.fleet.selection import add_command, add_selection, connect, selected
+from baremetal_ha.inventory.baseline_files import read_baseline
 from baremetal_ha.model.drift import Compliance
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.json import JsonObject
@@ -42,7 +43,7 @@ def declare(commands: Any) -> None:
 
 
 def _apply(args: argparse.Namespace) -> int:
-    order = {"models": drift.read_file(args.file), "reboot": args.reboot}
+    order = {"models": read_baseline(args.file), "reboot": args.reboot}
     site = connect(args)
     reading, batch = (
         Batch(site.baremetal, max(args.parallel, 16)),

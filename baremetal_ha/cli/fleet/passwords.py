@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.fleet.batch import FAILED, LEFT_OUT, Batch, outcome
 from baremetal_ha.cli.fleet.report import print_results, require_consent
 from baremetal_ha.cli.fleet.selection import add_command, add_selection, connect, selected
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.db.keys import KeyFile
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject

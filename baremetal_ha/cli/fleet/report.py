@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.output import Output, agrees, cell, table
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 

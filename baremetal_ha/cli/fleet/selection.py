@@ -5,8 +5,9 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from typing import Any, Final
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.client import Client
-from baremetal_ha.cli.provisioning import add_api_options, label
+from baremetal_ha.cli.provisioning import add_api_options
 from baremetal_ha.cli.site import Site
 from baremetal_ha.model.errors import Invalid, NotFound
 from baremetal_ha.model.json import JsonObject

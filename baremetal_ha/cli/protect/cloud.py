@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Final
 
 from baremetal_ha import conf
-from baremetal_ha.cli.enroll.bmcs import bmc_of
+from baremetal_ha.api.bulk.enroll.bmcs import bmc_of
 from baremetal_ha.cli.site import Site
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject

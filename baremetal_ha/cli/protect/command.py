@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Final
 
-from baremetal_ha.cli import sheets
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.enroll import logins
 from baremetal_ha.cli.exits import BAD_NEWS, FAILED
 from baremetal_ha.cli.output import Output, agrees, complain, harmless, list_problems
@@ -17,7 +18,6 @@ from baremetal_ha.cli.protect.cloud import Cloud
 from baremetal_ha.cli.protect.matching import Grouping
 from baremetal_ha.cli.protect.plan import Plan
 from baremetal_ha.cli.protect.sheet import Sheet, verify
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, LOCAL_URL, Site
 from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject

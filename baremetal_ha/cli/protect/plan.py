@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.client import Client, Refused
 from baremetal_ha.cli.progress import ProgressLines
 from baremetal_ha.cli.protect.cloud import Cloud
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.model.power import Power
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Final
 
+from baremetal_ha.api.bulk.client import label
 from baremetal_ha.cli.client import Client
 from baremetal_ha.cli.output import complain, harmless, table
 from baremetal_ha.cli.protect.cloud import Cloud
-from baremetal_ha.cli.provisioning import label
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import command, sentence
 from baremetal_ha.model.json import JsonObject

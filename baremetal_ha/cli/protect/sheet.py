@@ -4,19 +4,20 @@ import argparse
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from baremetal_ha.api.bulk.client import label
+from baremetal_ha.api.bulk.courses import Course, Route
+from baremetal_ha.api.bulk.enroll import writing
+from baremetal_ha.api.bulk.enroll.bmcs import bmc_of
+from baremetal_ha.api.bulk.enroll.checks import Checks
+from baremetal_ha.api.bulk.enroll.drivers import settle_drivers
+from baremetal_ha.api.bulk.enroll.enrolled import Enrolled
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind
+from baremetal_ha.api.bulk.enroll.files import read_files
+from baremetal_ha.api.bulk.enroll.matching import Matching
 from baremetal_ha.cli import provisioning
 from baremetal_ha.cli.client import Client
-from baremetal_ha.cli.enroll import writing
-from baremetal_ha.cli.enroll.bmcs import bmc_of
-from baremetal_ha.cli.enroll.checks import Checks
-from baremetal_ha.cli.enroll.command import read_files
-from baremetal_ha.cli.enroll.drivers import settle_drivers
-from baremetal_ha.cli.enroll.enrolled import Enrolled
-from baremetal_ha.cli.enroll.entries import Entry, Kind
 from baremetal_ha.cli.enroll.logins import Logins
-from baremetal_ha.cli.enroll.matching import Matching
-from baremetal_ha.cli.enroll.scan import Scan
-from baremetal_ha.cli.provisioning import Course, Route
+from baremetal_ha.cli.enroll.terminal import Terminal, scan_into
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.states import State
@@ -27,13 +28,12 @@ class Sheet:
 
     def __init__(self, api: Client, args: argparse.Namespace) -> None:
         self._api = api
-        self._order = order = read_files(args)
+        self._order = order = read_files(args.files, args.encoding, args.ignore_column)
         self._enrolled, logins = Enrolled(api), Logins(args)
-        scan = Scan(args, logins, self._enrolled) if args.bmc else None
-        if scan:
-            scan.add_to(order)
+        # Addresses at which a scan has found nothing that it can use.
+        self.failures = scan_into(order, args, logins, self._enrolled)
         Matching(api, order, self._enrolled, of_files=False).nodes_by_name()
-        settle_drivers(order, logins, self._enrolled.defaults, args.driver)
+        settle_drivers(order, logins, self._enrolled.defaults, args.driver, Terminal())
         rows = [entry for entry in order.entries if entry.kind is Kind.NODE]
         for row in rows:
             row.stored = row.stored or self._stored(row)
@@ -47,11 +47,9 @@ class Sheet:
         order.drop_stored()
         Checks(api, order, self._enrolled).run()
         self.problems, self.notes = order.problems, order.notes
-        # Addresses at which a scan has found nothing that it can use.
-        self.failures = scan.failures if scan else []
 
     def enroll(self) -> None:
-        writing.create(self._api, self._order.entries)
+        writing.create(self._api, self._order.entries, Terminal())
         for row in self._unverified:
             assert row.stored is not None
             patch = [
@@ -75,7 +73,7 @@ class Sheet:
             self._api.call("DELETE", "nodes", uuid)
             rows[uuid].body |= {key: given[source][key] for key in ("driver", "driver_info")}
         entries = [e for e in self._order.entries if e.node and e.node.body["uuid"] in taken_from]
-        writing.create(self._api, entries)
+        writing.create(self._api, entries, Terminal())
         verify(self._api, taken_from.keys())
 
     def _stored(self, row: Entry) -> JsonObject | None:
@@ -91,7 +89,7 @@ class Sheet:
         if node["driver"] != row.body.get("driver") if unverified else not at_bmc:
             self._order.complain(
                 row.place,
-                f"Its BMC is not that of the enrolled node {provisioning.label(node)}. If the "
+                f"Its BMC is not that of the enrolled node {label(node)}. If the "
                 "file is right, run `baremetal-ha enroll --update` on it first.",
             )
         return node

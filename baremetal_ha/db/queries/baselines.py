@@ -64,20 +64,20 @@ def drift_of_node(
     return reading, compare(baseline, reading, *parts)
 
 
-def drift_of_site(tx: Tx, wanted: Sequence[Baseline]) -> list[tuple[str, Drift]]:
-    """For each node, the model of its baseline, or "" if it has none, and its drift."""
+def drift_of_site(tx: Tx, wanted: Sequence[Baseline]) -> dict[str, tuple[str, Drift]]:
+    """By each node's UUID, the model of its baseline, or "" if it has none, and its drift."""
     by_model = {folded(each.model): each for each in wanted}
     names = {name.lower() for each in wanted for name in each.bios}
     # A BIOS has hundreds of settings, so only those that a baseline names are loaded.
     named = BIOS_SETTINGS.select(tx, sa.func.lower(bios_settings.c.name).in_(names))
     settings, components = _by_node(named), _by_node(FIRMWARE.select(tx))
     readings = {each.node_uuid: each for each in READINGS.select(tx)}
-    found = []
-    for uuid in tx.sql.scalars(sa.select(nodes.c.uuid)):
+    found = {}
+    for uuid in tx.sql.scalars(sa.select(nodes.c.uuid).order_by(nodes.c.name, nodes.c.id)):
         reading = readings.get(uuid)
         baseline = by_model.get(folded(reading.model or "")) if reading else None
         drift = compare(baseline, reading, components[uuid], settings[uuid])
-        found.append((baseline.model if baseline else "", drift))
+        found[uuid] = baseline.model if baseline else "", drift
     return found
 
 

@@ -1,5 +1,6 @@
 """Counts and searches over the whole fleet, and what each member is doing."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.rows import Condition
+from baremetal_ha.db.tables.hardware import machines
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.ports import ports
@@ -31,7 +33,17 @@ _SEARCHED: Final = (
     "driver",
     "shard",
     "protected_host",
+    "provision_state",
+    "maintenance_reason",
+    "fault",
+    "owner",
+    "lessee",
 )
+# Shorter runs of hex digits would be found in some MAC address by chance, as would a name's digits.
+_PART_OF_A_MAC: Final = re.compile(
+    r"[0-9a-f]{6,12}|[0-9a-f]{2}(-[0-9a-f]{2}){2,5}|[0-9a-f]{4}(\.[0-9a-f]{4}){1,2}", re.IGNORECASE
+)
+_HOST_OF_A_URL: Final = re.compile(r"(?:\w+://)?(?:\[([^\]]+)\]|([^:/]+))(?::\d+)?(?:/.*)?")
 
 
 @dataclass(frozen=True)
@@ -68,10 +80,22 @@ def census(tx: Tx, *where: Condition, with_errors: bool = True) -> Census:
     return counted
 
 
-def mentioning(word: str) -> Condition:
-    with_mac = sa.select(ports.c.node_uuid).where(ports.c.address.icontains(word, autoescape=True))
-    texts = (nodes.c[name].icontains(word, autoescape=True) for name in _SEARCHED)
-    return sa.or_(*texts, nodes.c.uuid.in_(with_mac))
+def mentioning(word: str, *, with_bmcs: bool) -> Condition:
+    found = [
+        sa.type_coerce(nodes.c[name], sa.String).icontains(word, autoescape=True)
+        for name in _SEARCHED
+    ]
+    in_mac = ports.c.address.icontains(word, autoescape=True)
+    if _PART_OF_A_MAC.fullmatch(word):
+        in_mac = sa.func.replace(ports.c.address, ":", "").icontains(re.sub("[-.]", "", word))
+    found.append(nodes.c.uuid.in_(sa.select(ports.c.node_uuid).where(in_mac)))
+    if with_bmcs:
+        # driver_info may be encrypted, but the BMC's host is also kept to find duplicates.
+        url = _HOST_OF_A_URL.fullmatch(word)
+        host = sa.func.json_extract(machines.c.place_json, "$.host", type_=sa.String)
+        at_host = host.icontains(url[1] or url[2] if url else word, autoescape=True)
+        found.append(nodes.c.uuid.in_(sa.select(machines.c.node_uuid).where(at_host)))
+    return sa.or_(*found)
 
 
 def concerning(concerns: Collection[Concern], *, with_errors: bool) -> Condition:

@@ -107,5 +107,10 @@ RULES = [
         ),
         "Give a BMC address or a URL that leads to the service's own addresses.",
     ),
+    rule(
+        "baremetal:node:scan",
+        who.SYSTEM_ADMIN,
+        "Have the API's host ask addresses whether they are BMCs, and log in to those that are.",
+    ),
     rule("baremetal:shards:get", who.SYSTEM_READER, "List shards."),
 ]

@@ -46,7 +46,7 @@ def hold(tx: Tx, run: Run[Job], failure: str | None) -> SetAside:
             HOSTS.update(tx, host, on_maintenance=True, maintenance_cause=Maintenance.FENCE_TEST)
         fence_states.hold(tx, fencing.node_uuid, run.work.uuid)
         run.engine.wake_conductor(tx, fencing.node_uuid)
-        run.note(tx, EntryKind.ACTION, f"The host is empty. Node {fencing.node_uuid} is fenced.")
+        run.note(tx, EntryKind.ACTION, "The host is empty, so its node is fenced.")
     run.keep(tx, aside := SetAside(failure))
     return aside
 

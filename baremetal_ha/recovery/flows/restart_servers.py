@@ -48,8 +48,10 @@ def start_servers(run: Run[Job]) -> None:
         for record in run.nova.live_migrations(run.work.host_name)
         if (record.updated_at or record.created_at) >= since or record.running
     }
+    names: dict[str, str] = {}
 
     def step(server_id: str, server: Server | None) -> Outcome | None:
+        names[server_id] = f"{server.name} ({server_id})" if server else server_id
         record = interrupted.get(server_id)
         if server and record and record.status not in ("completed", "cancelled"):
             return MoveStatus.IGNORED, leave_alone(run, server, record.dest_host or "another host")
@@ -70,7 +72,7 @@ def start_servers(run: Run[Job]) -> None:
         return None
 
     def end(tx: Tx, server_id: str, status: MoveStatus, text: str) -> None:
-        run.note(tx, EntryKind.MOVE, f"Server {server_id}: {status}: {text}")
+        run.note(tx, EntryKind.MOVE, f"Server {names.get(server_id, server_id)}: {status}: {text}")
 
     by_priority(run, stopped.priorities, step, end)
     outcomes = run.work.get(Starts).outcomes

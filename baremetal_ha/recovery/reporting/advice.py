@@ -110,7 +110,7 @@ def _to_unblock(facts: WorkFacts) -> Iterator[Advice]:
     work, segment = facts.work, facts.segment
     if segment and segment.paused and not (isinstance(work, Job) and work.requested_by):
         resume = command("baremetal-ha segment resume", segment.name)
-        yield Advice("The segment is paused. Let its recoveries go on.", resume)
+        yield Advice("The segment is paused. Let its recoveries go on.", resume, "resume_segment")
     yield from facts.order("The roll is paused. Let it go on.", "resume")
     yield from facts.order("Once your tool has finished with the host:", "continue")
     standing_back = work.awaiting == outages.STANDING_BACK or (facts.host and facts.host.in_outage)
@@ -175,4 +175,6 @@ def _for_failed_moves(facts: WorkFacts) -> Iterator[Advice]:
         text = (
             f"Server {failed[0].instance_name}{others} did not move: {cause} See if there is room."
         )
-        yield Advice(text, command("baremetal-ha segment capacity", facts.segment.name))
+        yield Advice(
+            text, command("baremetal-ha segment capacity", facts.segment.name), "show_segment"
+        )

@@ -55,6 +55,21 @@ def test_a_node_is_explained_through_its_life(deploy):
     assert orphan["needs_operator"] and orphan["since"] == busy["since"]
 
 
+def test_a_wrong_password_is_to_be_corrected_and_nothing_is_to_be_cleaned(deploy, rack):
+    api, machine = deploy().api, rack.add()
+    api.move(api.enroll("redfish", name="n1", driver_info=machine.driver_info()), "manage")
+    api.edit("n1", **{"driver_info/redfish_password": "mistyped"})
+    api.put("/v1/nodes/n1/states/power", {"target": "power on"})
+    eventually(lambda: api.node("n1")["last_error"] and not api.node("n1")["reservation"])
+
+    told = explanation(api, "n1")
+
+    assert commands(told) == [
+        "openstack baremetal node set --driver-info redfish_password=PASSWORD n1"
+    ]
+    assert told["advice"][0]["action"] == "edit_bmc"
+
+
 def test_every_failure_has_a_way_out_that_its_state_accepts():
     assert set(WAYS_OUT) == {*FAILED_STATES, State.ENROLL}
     for state, (_, action) in [

@@ -43,6 +43,12 @@ def test_the_fleet_is_counted_and_searched_with_the_most_urgent_first(deploy, ei
     for word in ("%", "AB:CD", api.node("a-well")["uuid"][:13]):
         assert found(search=word) == ("a", 1)
     assert found(search="_") == ("", 0)
+    for word in ("52-54-00-AB-CD-EF", "5254.00ab.cdef", "525400abcdef", "abcdef"):
+        assert found(search=word) == ("a", 1)
+    assert found(search="clean failed") == ("e", 1)
+    counted = api.get("/v1/fleet", search="failed")["fleet"]
+    assert counted["states"] == {"deploy failed": 1, "clean failed": 1}
+    assert found(uuids=f"{api.node('a-well')['uuid']},{HELD}") == ("a", 1)
 
     oldest = {"X-OpenStack-Ironic-API-Version": "1.1"}
     [busy] = api.call("GET", "/v1/fleet/nodes?concern=busy", headers=oldest)["nodes"]
@@ -54,6 +60,24 @@ def test_the_fleet_is_counted_and_searched_with_the_most_urgent_first(deploy, ei
     ):
         refusal = api.send("GET", f"/v1/fleet/nodes?{query}")
         assert (refusal.status_code, cause in refusal.text) == (400, True)
+
+
+def test_a_node_is_found_by_its_bmc_and_lists_the_actions_that_work(deploy, either_database, rack):
+    api, machine = deploy(**either_database).api, rack.add()
+    node = api.enroll("redfish", driver_info=machine.driver_info(), owner="lab-7")
+    api.enroll()
+
+    def actions(search="lab-7"):
+        [found] = api.get("/v1/fleet/nodes", search=search)["nodes"]
+        return set(found["actions"]) - {"edit", "edit_bmc", "add_port", "remove_port", "delete"}
+
+    assert "verify" in actions("127.0.0.1") & actions(machine.driver_info()["redfish_address"])
+    api.move(node, "manage")
+    idle = {"inspect", "adopt", "power_on", "read_hardware"}
+    assert actions() == idle | {"provide", "start_maintenance"}
+    api.put(f"/v1/nodes/{node}/maintenance", {"reason": "Replacing DIMM A3"})
+    api.edit(node, retired=True)
+    assert actions("dimm") == idle | {"end_maintenance"}
 
 
 def test_members_show_their_leases_and_their_share(deploy, either_database):

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.cli.deploy import first_boot
-from baremetal_ha.cli.deploy.networks import Hardware, read_network
-from baremetal_ha.cli.deploy.user_data import check_user_data
-from baremetal_ha.cli.deploy.wishes import TITLES, Wish
-from baremetal_ha.cli.sheets import read_sheet
+from baremetal_ha.api.bulk.deploy import first_boot
+from baremetal_ha.api.bulk.deploy.networks import Hardware, read_network
+from baremetal_ha.api.bulk.deploy.user_data import check_user_data
+from baremetal_ha.api.bulk.deploy.wish import Wish
+from baremetal_ha.api.bulk.sheets import read_sheet
+from baremetal_ha.cli.deploy.wishes import TITLES
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.schemas.node_values import NETWORK_DATA
 from tests.harness.config_drives import KEY

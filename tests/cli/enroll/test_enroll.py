@@ -8,9 +8,9 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.cli import sheets
-from baremetal_ha.cli.enroll import columns
-from baremetal_ha.cli.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.enroll import columns
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.states import State

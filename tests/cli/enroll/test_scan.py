@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from baremetal_ha.cli.enroll.addresses import MOST_ADDRESSES, expand
+from baremetal_ha.api.bulk.enroll.addresses import MOST_ADDRESSES, expand
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.sim.agent import SimulatedServer
 from baremetal_ha.sim.rack import Rack

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from baremetal_ha import conf
-from baremetal_ha.cli.enroll.machines import Reader
+from baremetal_ha.api.bulk.enroll.machines import Reader
 from baremetal_ha.drivers.redfish.access import node_access
 from baremetal_ha.drivers.redfish.bios import read_settings
 from baremetal_ha.drivers.redfish.bmc import Bmc

@@ -9,10 +9,10 @@ from baremetal_ha.api.baremetal.chassis import CHASSIS
 from baremetal_ha.api.baremetal.nodes import NODE
 from baremetal_ha.api.baremetal.ports import PORT, PORTGROUP
 from baremetal_ha.api.body import check_depth
-from baremetal_ha.cli.client import BAREMETAL, Client, Refused
-from baremetal_ha.cli.enroll.bmcs import Holders, bmc_of
-from baremetal_ha.cli.enroll.enrolled import UNIQUE, Enrolled, called
-from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
+from baremetal_ha.api.bulk.client import BAREMETAL, ApiClient, Refused
+from baremetal_ha.api.bulk.enroll.bmcs import Holders, bmc_of
+from baremetal_ha.api.bulk.enroll.enrolled import UNIQUE, Enrolled, called
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind, Order
 from baremetal_ha.model.capabilities import MAX_TRAITS
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -32,7 +32,7 @@ _TRAITS: Final = Field("traits", ListOf(Trait(), max_items=MAX_TRAITS), default=
 
 
 class Checks:
-    def __init__(self, api: Client, order: Order, enrolled: Enrolled) -> None:
+    def __init__(self, api: ApiClient, order: Order, enrolled: Enrolled) -> None:
         self._api, self._order, self._enrolled = api, order, enrolled
         self._defaults = enrolled.defaults
         # For each kind, who has each unique value: a stored record, or an earlier entry.

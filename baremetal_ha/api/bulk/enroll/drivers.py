@@ -3,11 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Final
 
-from baremetal_ha.cli.enroll import probes
-from baremetal_ha.cli.enroll.addresses import is_range, one_address
-from baremetal_ha.cli.enroll.bmcs import protocol_of
-from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
-from baremetal_ha.cli.enroll.logins import Logins
+from baremetal_ha.api.bulk.enroll import probes
+from baremetal_ha.api.bulk.enroll.addresses import is_range, one_address
+from baremetal_ha.api.bulk.enroll.bmcs import protocol_of
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind, Order
+from baremetal_ha.api.bulk.enroll.logins import BmcLogin
+from baremetal_ha.api.bulk.enroll.requester import Requester
 from baremetal_ha.conf import Config
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -16,7 +17,9 @@ _DRIVERS: Final = ("redfish", "ipmi")
 _LOGIN: Final = ("address", "username", "password")
 
 
-def settle_drivers(order: Order, logins: Logins, conf: Config, default: str | None) -> None:
+def settle_drivers(
+    order: Order, logins: BmcLogin, conf: Config, default: str | None, requester: Requester
+) -> None:
     nodes = [
         entry
         for entry in order.entries
@@ -25,7 +28,7 @@ def settle_drivers(order: Order, logins: Logins, conf: Config, default: str | No
 
     def choose(entry: Entry) -> str | Invalid | None:
         try:
-            return _driver(entry, default, conf)
+            return _driver(entry, default, conf, requester)
         except Invalid as problem:
             return problem
 
@@ -43,7 +46,7 @@ def settle_drivers(order: Order, logins: Logins, conf: Config, default: str | No
             order.drop(entry, problem)
 
 
-def _driver(entry: Entry, default: str | None, conf: Config) -> str | None:
+def _driver(entry: Entry, default: str | None, conf: Config, requester: Requester) -> str | None:
     """Empty if its BMC would have to tell, and does not."""
     info: JsonObject = entry.body.get("driver_info", {})
     for key in (f"{kind}_address" for kind in ("bmc", *_DRIVERS)):
@@ -57,13 +60,15 @@ def _driver(entry: Entry, default: str | None, conf: Config) -> str | None:
     address = one_address(str(info["bmc_address"]))
     if address.scheme:
         return "ipmi" if address.scheme == "ipmi" else "redfish"
+    if requester.refusal(address):
+        return ""
     answer = probes.probe(address, conf, verify=False)
     if answer.problem:
         raise Invalid(answer.problem)
     return answer.driver or ""
 
 
-def _complete(entry: Entry, driver: str | None, logins: Logins) -> str | None:
+def _complete(entry: Entry, driver: str | None, logins: BmcLogin) -> str | None:
     """Returns what is wrong."""
     info: JsonObject = dict(entry.body.get("driver_info", {}))
     if driver:

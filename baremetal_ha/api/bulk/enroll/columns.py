@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Final
 
 from baremetal_ha.api.baremetal.nodes import NODE
-from baremetal_ha.cli import sheets
-from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.sheets import Column, Titles
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk.sheets import Column, Titles
 from baremetal_ha.cluster import plugins
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.upload import Upload
 
 _MAPPINGS: Final = ("driver_info", "properties", "extra", "instance_info")
 _WHOLE_NUMBERS: Final = ("cpus", "memory_mb", "local_gb")
@@ -76,7 +77,7 @@ TITLES: Final = Titles(
 )
 
 
-def add_csv(order: Order, path: Path, encoding: str, ignored: list[str]) -> None:
+def add_csv(order: Order, path: Path | Upload, encoding: str, ignored: list[str]) -> None:
     sheet = sheets.read_sheet(path, TITLES, encoding, ignored)
     addresses = [
         Column("driver_info", key) for key in plugins.declared_by_all("power", "address_key")

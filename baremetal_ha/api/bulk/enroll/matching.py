@@ -2,17 +2,16 @@
 
 from contextlib import suppress
 
-from baremetal_ha.cli.client import Client
-from baremetal_ha.cli.enroll.bmcs import bmc_of
-from baremetal_ha.cli.enroll.enrolled import UNIQUE, Enrolled, called
-from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
-from baremetal_ha.cli.provisioning import interfaces_of
+from baremetal_ha.api.bulk.client import ApiClient, interfaces_of
+from baremetal_ha.api.bulk.enroll.bmcs import bmc_of
+from baremetal_ha.api.bulk.enroll.enrolled import UNIQUE, Enrolled, called
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind, Order
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
 
 class Matching:
-    def __init__(self, api: Client, order: Order, enrolled: Enrolled, *, of_files: bool) -> None:
+    def __init__(self, api: ApiClient, order: Order, enrolled: Enrolled, *, of_files: bool) -> None:
         """Without `of_files`, a file's node that is enrolled stays new, and so is refused."""
         self._api, self._order, self._enrolled = api, order, enrolled
         self._of_files = of_files

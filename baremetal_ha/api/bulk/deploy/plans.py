@@ -1,23 +1,23 @@
 """Checks every wish against the service and the others, before any node is touched."""
 
-import argparse
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Final, TypeVar
 
-from baremetal_ha import conf
-from baremetal_ha.cli.client import Client, Refused
-from baremetal_ha.cli.deploy import first_boot
-from baremetal_ha.cli.deploy.images import Image, Images, was_offered
-from baremetal_ha.cli.deploy.networks import Hardware, Network, read_network
-from baremetal_ha.cli.deploy.wishes import Wish
-from baremetal_ha.cli.enroll.bmcs import bmc_of
-from baremetal_ha.cli.provisioning import at_rest, interfaces_of, label, ports_of
+from baremetal_ha.api.bulk.client import ApiClient, Refused, at_rest, interfaces_of, label, ports_of
+from baremetal_ha.api.bulk.courses import Move
+from baremetal_ha.api.bulk.deploy import first_boot
+from baremetal_ha.api.bulk.deploy.images import Image, Images, was_offered
+from baremetal_ha.api.bulk.deploy.networks import Hardware, Network, read_network
+from baremetal_ha.api.bulk.deploy.wish import Wish
+from baremetal_ha.api.bulk.enroll.bmcs import bmc_of
+from baremetal_ha.conf import Config
+from baremetal_ha.images.sources import shown
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.states import State
+from baremetal_ha.model.states import State, Verb
 
 T = TypeVar("T")
 
@@ -32,6 +32,21 @@ UNUSED: Final = (
 )
 # After a rebuild that failed early, the old system is still on the disk, and may be running.
 REBUILDABLE: Final = (State.ACTIVE, State.ERROR, State.DEPLOY_FAILED)
+# These describe the earlier image, and would be taken for the new one's.
+_OF_THE_IMAGE: Final = (
+    *("image_checksum", "image_os_hash_algo", "image_os_hash_value", "image_disk_format"),
+    *("image_type", "image_rootfs_uuid", "kernel", "ramdisk", "boot_iso"),
+)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What may be overwritten, and whether anything waits to serve a local image."""
+
+    rebuild: bool = False
+    retry: bool = False
+    skip_deployed: bool = False
+    no_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,7 +66,35 @@ class Plan:
         vlan = f" in VLAN {self.network.vlan}" if self.network.vlan else ""
         return [f"{address.ip}{vlan}" for address in self.network.addresses]
 
-    def config_drive(self, api: Client) -> JsonObject:
+    @property
+    def image_name(self) -> str:
+        present = self.node["instance_info"].get("image_source") or "its own ramdisk"
+        return self.image.name if self.image else shown(str(present))
+
+    @property
+    def network_in_words(self) -> str:
+        return "; ".join(_network_in_words(self))
+
+    def move(self, drive: JsonObject, offered: JsonObject, *, awaited: bool) -> Move:
+        """`offered` is the instance_info by which a local image is served."""
+        # None removes a key.
+        info: JsonObject = {ADDRESSES: self.addresses or None}
+        if image := self.image:
+            named = {"image_source": image.url, "image_checksum": image.checksum}
+            info |= dict.fromkeys(_OF_THE_IMAGE) | named | offered
+        info |= {"root_device": self.root_device} if self.root_device else {}
+        patch = [
+            {"op": "add", "path": f"/instance_info/{key}", "value": value or ""}
+            for key, value in info.items()
+        ]
+        # Each was added just before, so that the patch can be sent twice.
+        patch += [{"op": "remove", "path": each["path"]} for each in patch if not each["value"]]
+        # Only a node that was deployed when it was checked can get the verb that overwrites one.
+        deployed = self.node["provision_state"] in (State.ACTIVE, State.ERROR)
+        verb = Verb.REBUILD if deployed else Verb.ACTIVE
+        return Move(verb, State.ACTIVE, patch, {"configdrive": drive}, awaited=awaited)
+
+    def config_drive(self, api: ApiClient) -> JsonObject:
         """The service adds the node's UUID and name."""
         keys = {f"key{number}": key for number, key in enumerate(self.keys)}
         network = self.network.data(hardware_of(api, self.node)) if self.network.asked_for else None
@@ -64,7 +107,31 @@ class Plan:
         return {name: part for name, part in parts.items() if part}
 
 
-def hardware_of(api: Client, node: JsonObject) -> Hardware:
+def _network_in_words(plan: Plan) -> Iterator[str]:
+    network = plan.network
+    if plan.node["network_data"] and not network.asked_for:
+        yield "its network_data"
+        return
+    yield " ".join(map(str, network.addresses)) or "DHCP"
+    for name, values in (
+        ("via", network.gateways),
+        ("DNS", network.dns),
+        ("on", network.macs),
+        ("bond", [network.bond]),
+        ("VLAN", [network.vlan]),
+        ("MTU", [network.mtu]),
+    ):
+        if any(values):
+            yield " ".join(map(str, [name, *values]))
+
+
+def warnings(plans: list[Plan]) -> list[str]:
+    closed = [label(plan.node) for plan in plans if not (plan.keys or plan.user_data)]
+    text = "With no SSH key or user data, nobody may be able to log in to {}."
+    return [text.format(name) for name in closed[:1]]
+
+
+def hardware_of(api: ApiClient, node: JsonObject) -> Hardware:
     ports = ports_of(api, node)
     grouped = any(port["portgroup_uuid"] for port in ports)
     groups = api.every("portgroups", node=node["uuid"], detail="true") if grouped else []
@@ -72,9 +139,11 @@ def hardware_of(api: Client, node: JsonObject) -> Hardware:
 
 
 class Planner:
-    def __init__(self, api: Client, args: argparse.Namespace, problems: list[str]) -> None:
-        self._api, self._args, self._problems = api, args, problems
-        self._images = Images()
+    def __init__(
+        self, api: ApiClient, conf: Config, images: Images, choices: Choices, problems: list[str]
+    ) -> None:
+        self._api, self._conf, self._images = api, conf, images
+        self._choices, self._problems = choices, problems
         self._taken: dict[Hashable, str] = {}
         self.skipped: list[str] = []
 
@@ -103,21 +172,20 @@ class Planner:
         return self._api.get("nodes", (exact or alike)[0]["uuid"])
 
     def _note_addresses_in_use(self) -> None:
-        defaults = conf.load()
         self._in_use: dict[str, tuple[str | None, str]] = {}
         for node in self._nodes:
             held = node["instance_info"].get(ADDRESSES)
             for address in held if isinstance(held, list) else ():
                 self._in_use[str(address)] = node["uuid"], f"the deployed node {label(node)}"
             with suppress(Invalid):
-                if bmc := bmc_of(node, defaults):
+                if bmc := bmc_of(node, self._conf):
                     self._in_use[bmc.device] = None, f"the BMC of node {label(node)}"
 
     def _plan(self, wish: Wish, node: JsonObject) -> Plan | None:
         before, attempt = len(self._problems), partial(self._attempt, wish)
         if not attempt(partial(self._claim, wish, "node", label(node))):
             return None
-        if node["provision_state"] == State.ACTIVE and self._args.skip_deployed:
+        if node["provision_state"] == State.ACTIVE and self._choices.skip_deployed:
             self.skipped.append(label(node))
             return None
         hindrances = list(self._hindrances(node))
@@ -149,15 +217,15 @@ class Planner:
         return True
 
     def _hindrances(self, node: JsonObject) -> Iterator[str]:
-        state, args = node["provision_state"], self._args
+        state, choices = node["provision_state"], self._choices
         if not at_rest(node):
             yield f"It is busy, in state {state}."
-        elif state == State.DEPLOY_FAILED and not (args.retry or args.rebuild):
+        elif state == State.DEPLOY_FAILED and not (choices.retry or choices.rebuild):
             yield (
                 "Its last deployment failed, and an earlier system may still be on its disk. "
                 "To overwrite that, give --retry."
             )
-        elif state in (State.ACTIVE, State.ERROR) and not args.rebuild:
+        elif state in (State.ACTIVE, State.ERROR) and not choices.rebuild:
             yield (
                 "It is deployed. To overwrite its disk, give --rebuild; to pass it over, "
                 "--skip-deployed."
@@ -181,7 +249,7 @@ class Planner:
             and was_offered(info.get("image_source"))
         ):
             raise Invalid("Its last image was a local file. Give --image again.")
-        if image and image.file and self._args.no_wait:
+        if image and image.file and self._choices.no_wait:
             raise Invalid("With --no-wait nothing would serve its image. Give a URL.")
         return image
 

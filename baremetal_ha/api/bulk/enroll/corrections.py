@@ -6,12 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Final
 
-from baremetal_ha.cli.client import Client, Refused
-from baremetal_ha.cli.enroll.bmcs import Bmc, bmc_of, protocol_of
-from baremetal_ha.cli.enroll.checks import FORMS, VERSION
-from baremetal_ha.cli.enroll.enrolled import Enrolled
-from baremetal_ha.cli.enroll.entries import Entry, Kind, Order
-from baremetal_ha.cli.provisioning import at_rest, label
+from baremetal_ha.api.bulk.client import ApiClient, Refused, at_rest, label
+from baremetal_ha.api.bulk.enroll.bmcs import Bmc, bmc_of, protocol_of
+from baremetal_ha.api.bulk.enroll.checks import FORMS, VERSION
+from baremetal_ha.api.bulk.enroll.enrolled import Enrolled
+from baremetal_ha.api.bulk.enroll.entries import Entry, Kind, Order
 from baremetal_ha.model.capabilities import format_capabilities, parse_capabilities
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
@@ -74,7 +73,7 @@ class Correction:
     def lines(self) -> list[str]:
         return [f"{self.subject}: {change}" for change in self.changes] or [f"{self.subject}: new"]
 
-    def apply(self, api: Client) -> None:
+    def apply(self, api: ApiClient) -> None:
         kind, uuid = self.entry.kind, self.entry.body["uuid"]
         if patch := [change.operation for change in self.changes if change.path != ("traits",)]:
             new_driver = any(change.path == ("driver",) for change in self.changes)
@@ -85,7 +84,7 @@ class Correction:
 
 
 class Comparison:
-    def __init__(self, api: Client, order: Order, enrolled: Enrolled) -> None:
+    def __init__(self, api: ApiClient, order: Order, enrolled: Enrolled) -> None:
         self._api, self._order, self._enrolled = api, order, enrolled
 
     def corrections(self) -> list[Correction]:

@@ -1,25 +1,22 @@
 """Finds the BMCs among some addresses, and makes a node of each machine."""
 
-import argparse
 import re
 import string
-import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Final
 
-from baremetal_ha.cli.enroll import probes
-from baremetal_ha.cli.enroll.addresses import expand
-from baremetal_ha.cli.enroll.bmcs import bmc_of, protocol_of
-from baremetal_ha.cli.enroll.enrolled import Enrolled
-from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.enroll.logins import Logins
-from baremetal_ha.cli.enroll.machines import Machine, Reader
-from baremetal_ha.cli.enroll.probes import Probed
-from baremetal_ha.cli.output import agrees, harmless, table
-from baremetal_ha.cli.progress import ProgressLines
+from baremetal_ha.api.bulk.enroll import probes
+from baremetal_ha.api.bulk.enroll.addresses import expand
+from baremetal_ha.api.bulk.enroll.bmcs import bmc_of, protocol_of
+from baremetal_ha.api.bulk.enroll.enrolled import Enrolled
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk.enroll.logins import BmcLogin
+from baremetal_ha.api.bulk.enroll.machines import Machine, Reader
+from baremetal_ha.api.bulk.enroll.probes import Probed
+from baremetal_ha.api.bulk.enroll.requester import Requester
 from baremetal_ha.drivers.bmc.errors import CredentialsRefused
 from baremetal_ha.drivers.bmc.fields import Address
 from baremetal_ha.model.errors import Error, Invalid
@@ -33,35 +30,51 @@ _SILENT: Final = "No BMC answers this machine there."
 _NAME_PARTS: Final = ("n", "serial", "address", "last")
 
 
+@dataclass(frozen=True)
+class ScanRequest:
+    # Addresses, ranges and networks, as they were typed.
+    bmc: list[str]
+    # The pattern of the nodes' names.
+    name: str | None = None
+    driver: str | None = None
+    # Whether the BMCs of enrolled nodes are read too.
+    update: bool = False
+
+
 class Scan:
-    def __init__(self, args: argparse.Namespace, logins: Logins, enrolled: Enrolled) -> None:
-        self._args, self._logins, self._enrolled = args, logins, enrolled
-        self._conf = enrolled.defaults
-        self._addresses = expand(args.bmc)
+    def __init__(
+        self, asked: ScanRequest, logins: BmcLogin, enrolled: Enrolled, requester: Requester
+    ) -> None:
+        self._asked, self._logins, self._enrolled = asked, logins, enrolled
+        self._conf, self._requester = enrolled.defaults, requester
+        self._addresses = expand(asked.bmc)
+        if refusal := next(filter(None, map(requester.refusal, self._addresses)), None):
+            raise Invalid(refusal)
         if not self._addresses:
             raise Invalid("--bmc names no address.")
         # A silent BMC must not shift the numbers of those after it.
         self._positions = {probes.written(each): n for n, each in enumerate(self._addresses, 1)}
-        if not args.username:
+        if not logins.username:
             raise Invalid("A scan needs the --username of the BMCs.")
-        _check_pattern(args.name or "")
+        _check_pattern(asked.name or "")
         # BMCs that answered and are left out. They do not keep the others from being enrolled.
         self.failures: list[str] = []
+        # For each machine: its BMC, node, driver, model, serial and MACs.
+        self.found: list[list[str]] = []
 
     def add_to(self, order: Order) -> None:
         self._logins.completed("ipmi", {})  # Ask for the password before the wait.
         unknown = [each for each in self._addresses if not self._add_enrolled(order, each)]
         answers: list[Probed] = []
-        progress = ProgressLines()
         with ThreadPoolExecutor(probes.AT_ONCE) as pool:
             for done, answer in enumerate(pool.map(self._probe, unknown)):
-                progress("addresses asked", done + 1, len(unknown))
+                self._requester.progress("addresses asked", done + 1, len(unknown))
                 if answer.driver or answer.problem:
                     answers.append(answer)
                 elif self._addresses[unknown[done]]:
                     self.failures.append(f"{answer.name}: {_SILENT} {answer.hint}".strip())
         if not (answers or self.failures) and len(unknown) == len(self._addresses):
-            self.failures.append(f"{', '.join(self._args.bmc)[:200]}: {_SILENT}")
+            self.failures.append(f"{', '.join(self._asked.bmc)[:200]}: {_SILENT}")
         if answers and (silent := len(unknown) - len(answers)):
             order.notes.append(f"No BMC answers at {silent} of {len(self._addresses)} addresses.")
         with closing(Reader(self._conf)) as reader:
@@ -85,7 +98,7 @@ class Scan:
 
     def _add_enrolled(self, order: Order, address: Address) -> bool:
         """A wrong password must not be tried on the account by which a host is fenced."""
-        stored = [] if self._args.update else self._stored(address)
+        stored = [] if self._asked.update else self._stored(address)
         for node in stored:
             body = {"uuid": node["uuid"], "driver_info": self._logins.completed(node["driver"], {})}
             order.add(Kind.NODE, probes.written(address), body).scanned = True
@@ -93,7 +106,7 @@ class Scan:
 
     def _probe(self, address: Address) -> Probed:
         stored = next(iter(self._stored(address)), None)
-        driver = self._args.driver or (stored and stored["driver"])
+        driver = self._asked.driver or (stored and stored["driver"])
         verify = self._logins.verify
         return probes.probe(address, self._conf, verify, protocol_of(driver) if driver else None)
 
@@ -104,15 +117,15 @@ class Scan:
             f"{' and others' if doubted[5:] else ''}, as is usual for a new BMC. Send the password "
             "anyway, and accept any certificate from now on?"
         )
-        accepted = bool(doubted) and agrees(question)
+        accepted = bool(doubted) and self._requester.agrees(question)
         usable = []
         for each in answers:
             if each.untrusted and accepted:
                 usable.append(replace(each, info={**(each.info or {}), "redfish_verify_ca": False}))
             elif each.untrusted or each.problem:
                 problem = each.problem or (
-                    "Its certificate is not trusted, so it was not sent the password. Give "
-                    "--bmc-ca FILE, or --insecure-bmc."
+                    "Its certificate is not trusted, so it was not sent the password. "
+                    f"{self._logins.how_to_trust}"
                 )
                 self.failures.append(f"{each.name}: {problem}")
             else:
@@ -159,10 +172,9 @@ class Scan:
         macs = Counter(mac for _, machine in found for mac in machine.macs)
         sharing = Counter(where for where, _ in found)
         taken = {node["name"] for node in self._enrolled.records(Kind.NODE)}
-        rows = []
         for where, machine in found:
             body: JsonObject = {
-                "driver": self._args.driver or machine.driver,
+                "driver": self._asked.driver or machine.driver,
                 "driver_info": machine.driver_info,
             }
             stored = self._enrolled.at(bmc_of(body | {"uuid": new_uuid()}, self._conf))
@@ -177,7 +189,7 @@ class Scan:
                     if key.removeprefix(prefix) in ("username", "password", "verify_ca")
                 }
                 same_way = protocol_of(stored[0]["driver"]) == machine.driver
-                if same_way and not self._args.driver:
+                if same_way and not self._asked.driver:
                     body["driver"] = stored[0]["driver"]
                 body = (body | {"driver_info": login} if same_way else body) | {
                     "uuid": stored[0]["uuid"]
@@ -193,13 +205,12 @@ class Scan:
             order.add(Kind.NODE, where, body | self._logins.fields).scanned = True
             shown = f"{own[0]} and {len(own) - 1} more" if own[1:] else "".join(own)
             cells = [where, name, body["driver"], machine.model, machine.serial, shown]
-            rows.append([harmless(cell or "") for cell in cells])
-        print(table(["BMC", "Node", "Driver", "Model", "Serial", "MACs"], rows), file=sys.stderr)
+            self.found.append([cell or "" for cell in cells])
 
     def _name(self, where: str, place: str, serial: str | None, taken: set[str | None]) -> str:
         address = _slug(place)
         named = _slug(serial or "")
-        if not self._args.name:
+        if not self._asked.name:
             return named if named and named not in taken else f"node-{address}"
         last = re.match(r"\d+\.\d+\.\d+\.(\d+)", place)
         parts = {
@@ -207,7 +218,7 @@ class Scan:
             "address": address,
             "last": int(last[1] if last else 0),
         }
-        name: str = self._args.name.format(n=self._positions[where], **parts)
+        name: str = self._asked.name.format(n=self._positions[where], **parts)
         # The systems of one BMC have the same place in the range.
         shared = place != where and address not in name and not (named and named in name)
         return f"{name}-{_slug(place.removeprefix(where))}" if shared else name

@@ -8,8 +8,8 @@ from typing import Final
 
 from oslo_utils import netutils
 
-from baremetal_ha.cli import sheets
-from baremetal_ha.cli.deploy.wishes import Wish
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.deploy.wish import Wish
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Final
 
 from baremetal_ha.model.errors import Invalid
+from baremetal_ha.model.upload import Upload
 
 SUFFIXES: Final = (".csv", ".tsv", ".txt")
 SEPARATORS: Final = ",;\t|"
@@ -89,13 +90,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def _encoding(name: str) -> str:
     try:
-        "x".encode(name)
+        return codec_of(name)
     except LookupError:
         raise argparse.ArgumentTypeError(f"{name} is no encoding; try cp1252 or utf-16") from None
+
+
+def codec_of(name: str) -> str:
+    """Raises `LookupError` unless it names an encoding of text."""
+    "x".encode(name)
     return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name
 
 
-def check_size(path: Path) -> None:
+def check_size(path: Path | Upload) -> None:
+    if isinstance(path, Upload):
+        return  # The limit on a request's body is far lower.
     try:
         if path.stat().st_size > LARGEST_FILE_MIB << 20:
             raise Invalid(f"{path}: It is larger than {LARGEST_FILE_MIB} MiB. Split it.")
@@ -103,7 +111,7 @@ def check_size(path: Path) -> None:
         raise Invalid(f"{path}: Cannot read it: {error.strerror}.") from None
 
 
-def read_sheet(path: Path, titles: Titles, encoding: str, ignored: Sequence[str]) -> Sheet:
+def read_sheet(path: Path | Upload, titles: Titles, encoding: str, ignored: Sequence[str]) -> Sheet:
     check_size(path)
     try:
         text = path.read_bytes().decode(encoding)

@@ -1,17 +1,13 @@
 """Creates all the new records, or none."""
 
-import sys
-
-from baremetal_ha.cli.client import Client, Refused
-from baremetal_ha.cli.enroll.entries import Entry
-from baremetal_ha.cli.output import harmless
-from baremetal_ha.cli.progress import ProgressLines
+from baremetal_ha.api.bulk.client import ApiClient, Refused
+from baremetal_ha.api.bulk.enroll.entries import Entry
+from baremetal_ha.api.bulk.enroll.requester import Requester
 from baremetal_ha.model.errors import Error
 
 
-def create(api: Client, entries: list[Entry]) -> None:
+def create(api: ApiClient, entries: list[Entry], requester: Requester) -> None:
     sent: list[Entry] = []
-    progress = ProgressLines()
     try:
         for entry in entries:
             sent.append(entry)
@@ -25,15 +21,15 @@ def create(api: Client, entries: list[Entry]) -> None:
                 api.call(
                     "PUT", "nodes", entry.body["uuid"], "traits", body={"traits": entry.traits}
                 )
-            progress("records", len(sent), len(entries))
+            requester.progress("records", len(sent), len(entries))
     except Error as error:
-        raise Error(harmless(f"{entry.place}: {error} {_take_back(api, sent)}")) from None
+        raise Error(f"{entry.place}: {error} {_take_back(api, sent)}") from None
     except KeyboardInterrupt:
-        print(harmless(_take_back(api, sent)), file=sys.stderr)
+        requester.tell(_take_back(api, sent))
         raise
 
 
-def _take_back(api: Client, sent: list[Entry]) -> str:
+def _take_back(api: ApiClient, sent: list[Entry]) -> str:
     """A new node's ports go with it."""
     for entry in reversed([e for e in sent if e.node in (None, e) or (e.node and e.node.stored)]):
         try:

@@ -2,25 +2,20 @@
 
 import hashlib
 import re
-import secrets
-import socket
-import threading
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any, Final
-from urllib.parse import quote, urljoin, urlsplit
+from typing import Final
+from urllib.parse import quote, urljoin
 
 from oslo_utils import uuidutils
 
-from baremetal_ha import conf
-from baremetal_ha.cli.deploy.wishes import Wish
-from baremetal_ha.drivers.bmc.fields import authority
+from baremetal_ha.api.bulk.deploy.wish import Wish
+from baremetal_ha.conf import Config
 from baremetal_ha.images.checksums import Checksum, find_checksum, parse_checksum
 from baremetal_ha.images.sources import Sources, file_name, is_web_url, shown
 from baremetal_ha.model.errors import Error, Invalid, Unavailable
-from baremetal_ha.model.json import JsonObject
 
 TIMEOUT: Final = 20
 _LARGEST_LIST: Final = 2**20
@@ -50,11 +45,8 @@ class Image:
 class Images:
     """Each is looked at once, however many nodes want it."""
 
-    def __init__(self) -> None:
-        options = conf.load()
-        options.set_override("webserver_connection_timeout", TIMEOUT)
-        options.set_override("image_download_timeout", TIMEOUT)
-        self._sources = Sources(options)
+    def __init__(self, options: Config, guarded: Container[str] = ()) -> None:
+        self._sources = Sources(options, guarded, patience=TIMEOUT)
         self._seen: dict[tuple[str, str | None], Image | Invalid] = {}
 
     def of(self, wish: Wish) -> Image | None:
@@ -154,76 +146,3 @@ def _check_start(start: bytes, name: str) -> None:
 def was_offered(url: object) -> bool:
     """Whether an earlier run served it, so that it is gone."""
     return re.fullmatch(r"http://[^/]+:\d+/[0-9a-f]{32}/[^/]+", str(url)) is not None
-
-
-class FileOffers:
-    """Serves local images to the service while the command runs, each under a secret path."""
-
-    def __init__(self, api_url: str) -> None:
-        self._api = urlsplit(api_url)
-        self._server: _Server | None = None
-        self._paths: dict[Path, str] = {}
-
-    def instance_info(self, image: Image) -> JsonObject:
-        info = {"image_source": image.url, "image_checksum": image.checksum}
-        if image.file:
-            # The agents may have no way to this machine.
-            info |= {"image_source": self._offer(image.file), "image_download_source": "local"}
-        return {key: value for key, value in info.items() if value}
-
-    def close(self) -> None:
-        if self._server:
-            self._server.shutdown()
-            self._server.server_close()
-
-    def _offer(self, file: Path) -> str:
-        server = self._server = self._server or self._listen()
-        path = self._paths.setdefault(file, f"/{secrets.token_hex(16)}/{quote(file.name)}")
-        server.files[path] = file
-        return f"http://{authority(str(server.server_address[0]), server.server_port)}{path}"
-
-    def _listen(self) -> "_Server":
-        """On the one address by which this machine reaches the service."""
-        try:
-            found = socket.getaddrinfo(self._api.hostname, self._api.port or 443)
-            family, *_, api = min(found, key=lambda each: each[0])
-            with socket.socket(family, socket.SOCK_DGRAM) as route:
-                route.connect(api)
-                server = _Server(family, route.getsockname()[0])
-        except OSError as error:
-            raise Error(f"Cannot serve the image: {error.strerror}. Give a URL.") from None
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        return server
-
-
-class _Server(ThreadingHTTPServer):
-    def __init__(self, family: int, host: str) -> None:
-        self.address_family = family
-        self.files: dict[str, Path] = {}
-        super().__init__((host, 0), _Handler, bind_and_activate=False)
-        # The usual way to bind looks the address's name up, which can take long.
-        self.socket.bind((host, 0))
-        self.server_address = self.socket.getsockname()
-        self.server_port = self.socket.getsockname()[1]
-        self.server_activate()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Server
-    timeout = 60
-
-    def do_GET(self) -> None:
-        path = self.server.files.get(self.path)
-        # The service reports a download that breaks off.
-        with suppress(OSError):
-            if path is None:
-                self.send_error(404)
-                return
-            with path.open("rb") as file:
-                self.send_response(200)
-                self.send_header("Content-Length", str(path.stat().st_size))
-                self.end_headers()
-                self.connection.sendfile(file)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A line here would break into the progress display."""

@@ -8,8 +8,8 @@ from typing import Final
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_identity
 
-from baremetal_ha.cli.deploy.user_data import check_user_data
-from baremetal_ha.cli.deploy.wishes import Wish
+from baremetal_ha.api.bulk.deploy.user_data import check_user_data
+from baremetal_ha.api.bulk.deploy.wish import Wish
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 

@@ -4,8 +4,8 @@ import base64
 from typing import Any, Final
 from urllib.parse import parse_qs
 
-from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.enroll.formats.translation import filled, listed, mapping
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk.enroll.formats.translation import filled, listed, mapping
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 

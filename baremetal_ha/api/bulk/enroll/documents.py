@@ -5,20 +5,21 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.enroll.formats import bifrost, instackenv
-from baremetal_ha.cli.enroll.formats.metal3 import Manifests
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk.enroll.formats import bifrost, instackenv
+from baremetal_ha.api.bulk.enroll.formats.metal3 import Manifests
 from baremetal_ha.inspection.yaml_file import read_documents
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.upload import Upload
 
 
-def add_yaml(order: Order, path: Path, manifests: Manifests) -> None:
-    for document in read_documents(str(path)):
+def add_yaml(order: Order, path: Path | Upload, manifests: Manifests) -> None:
+    for document in read_documents(path):
         _add(order, str(path), document, manifests)
 
 
-def add_json(order: Order, path: Path, manifests: Manifests) -> None:
+def add_json(order: Order, path: Path | Upload, manifests: Manifests) -> None:
     try:
         document = json.loads(path.read_bytes(), object_pairs_hook=_without_twins)
     except json.JSONDecodeError as error:

@@ -3,9 +3,9 @@
 from typing import Any, Final
 
 from baremetal_ha.api.baremetal.nodes import NODE
-from baremetal_ha.cli import sheets
-from baremetal_ha.cli.enroll.entries import Kind, Order
-from baremetal_ha.cli.enroll.formats.translation import (
+from baremetal_ha.api.bulk import sheets
+from baremetal_ha.api.bulk.enroll.entries import Kind, Order
+from baremetal_ha.api.bulk.enroll.formats.translation import (
     filled,
     listed,
     mapping,

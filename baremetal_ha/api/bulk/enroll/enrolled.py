@@ -6,10 +6,9 @@ from functools import cached_property
 from typing import Final
 
 from baremetal_ha import conf
-from baremetal_ha.cli.client import Client
-from baremetal_ha.cli.enroll.bmcs import Bmc, Holders, bmc_of
-from baremetal_ha.cli.enroll.entries import Kind
-from baremetal_ha.cli.provisioning import label
+from baremetal_ha.api.bulk.client import ApiClient, label
+from baremetal_ha.api.bulk.enroll.bmcs import Bmc, Holders, bmc_of
+from baremetal_ha.api.bulk.enroll.entries import Kind
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
@@ -32,9 +31,9 @@ def called(kind: Kind, record: JsonObject) -> str:
 
 
 class Enrolled:
-    def __init__(self, api: Client) -> None:
+    def __init__(self, api: ApiClient, defaults: conf.Config | None = None) -> None:
         self._api = api
-        self.defaults = conf.load()
+        self.defaults = defaults or conf.load()
         self._records: dict[Kind, list[JsonObject]] = {}
         self._indexes: dict[tuple[Kind, str], dict[str, list[JsonObject]]] = {}
 
