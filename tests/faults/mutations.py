@@ -18,13 +18,13 @@ def _swap(owner, name, replacement):
 
 def no_epoch_check():
     """A former owner goes on: neither its writes nor its commands are checked."""
-    among = loop.Turn.among
+    among = loop.Claim.among
 
-    def whatever_the_epoch(turn, stored):
-        ours = [operation for operation in stored if operation.id == turn.operation.id]
-        return among(replace(turn, operation=ours[0]) if ours else turn, stored)
+    def whatever_the_epoch(claim, stored):
+        ours = [operation for operation in stored if operation.id == claim.operation.id]
+        return among(replace(claim, operation=ours[0]) if ours else claim, stored)
 
-    _swap(loop.Turn, "among", whatever_the_epoch)
+    _swap(loop.Claim, "among", whatever_the_epoch)
     _swap(Membership, "check", lambda membership, session=None: None)
 
 
@@ -34,7 +34,7 @@ def no_hold():
 
 def no_saved_intent():
     """Nothing is stored before a step acts."""
-    _swap(loop.Turn, "save_checkpoint", lambda turn, checkpoint, tx: None)
+    _swap(loop.Claim, "save_checkpoint", lambda claim, checkpoint, tx: None)
 
 
 MUTATIONS = {"epoch": no_epoch_check, "hold": no_hold, "intent": no_saved_intent}
