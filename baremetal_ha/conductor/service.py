@@ -100,7 +100,7 @@ class ConductorService:
     def _wake(self, guards: bool = True) -> None:
         self._dispatcher.wake()
         self._allocator.wake()
-        if guards:
+        if guards:  # The node protects a host. The name is part of the RPC message.
             self._fences.wake()
 
     def _ring_changed(self) -> None:

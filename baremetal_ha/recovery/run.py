@@ -37,7 +37,7 @@ class Wait(Exception):
 
 
 class Stop(Exception):
-    """End the flow here. With `error`, this task is tried again later."""
+    """End the flow here. With `error`, a recovery tries this task again later, and a job fails."""
 
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)

@@ -18,13 +18,13 @@ def _swap(owner, name, replacement):
 
 def no_epoch_check():
     """A former owner goes on: neither its writes nor its commands are checked."""
-    among = loop.Claim.among
+    find_in = loop.Claim.find_in
 
     def whatever_the_epoch(claim, stored):
         ours = [operation for operation in stored if operation.id == claim.operation.id]
-        return among(replace(claim, operation=ours[0]) if ours else claim, stored)
+        return find_in(replace(claim, operation=ours[0]) if ours else claim, stored)
 
-    _swap(loop.Claim, "among", whatever_the_epoch)
+    _swap(loop.Claim, "find_in", whatever_the_epoch)
     _swap(Membership, "check", lambda membership, session=None: None)
 
 

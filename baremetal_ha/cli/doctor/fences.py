@@ -90,17 +90,17 @@ def _see(tx: Tx, host: Host) -> _Seen:
 
 def _judge(exam: Examination, seen: _Seen, unread: set[str]) -> Finding:
     host, fencing = seen.host, seen.fencing
-    standing, found = seen.state, partial(Finding, subject=host.name)
+    state, found = seen.state, partial(Finding, subject=host.name)
     if exam.compute_hosts is not None and host.name not in exam.compute_hosts:
         return found(Result.FAILED, "Nova lists no compute service of this name.")
     if host.node_uuid in unread:
         return found(Result.FAILED, "No conductor has read its BMC in time.")
-    if fencing is None or standing is not ProtectionState.PROTECTED:
-        result = Result.FAILED if standing in _FENCE_IN_TROUBLE else Result.WARNING
+    if fencing is None or state is not ProtectionState.PROTECTED:
+        result = Result.FAILED if state in _FENCE_IN_TROUBLE else Result.WARNING
         trouble = (
             f" {fencing.bmc_error}" if fencing and fencing.bmc_error and host.on_maintenance else ""
         )
-        title = standing.capitalize().replace("Bmc", "BMC")
+        title = state.capitalize().replace("Bmc", "BMC")
         return found(result, f"{title}. {sentence(seen.reason or '')}{trouble}")
     if fencing.power is not Power.ON:
         return found(Result.WARNING, f"Its BMC reports {fencing.power or 'no power state'}.")

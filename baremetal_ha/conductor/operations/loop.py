@@ -43,13 +43,13 @@ class Claim:
 
     def confirm(self, tx: Tx) -> None:
         # It writes the row, so that a takeover at the same time conflicts with this transaction.
-        OPERATIONS.touch(tx, self.among(OPERATIONS.select(tx, id=self.operation.id)))
+        OPERATIONS.touch(tx, self.find_in(OPERATIONS.select(tx, id=self.operation.id)))
 
     def save_checkpoint(self, checkpoint: JsonObject, tx: Tx) -> None:
-        stored = self.among(OPERATIONS.select(tx, id=self.operation.id))
+        stored = self.find_in(OPERATIONS.select(tx, id=self.operation.id))
         OPERATIONS.touch(tx, stored, checkpoint=checkpoint)
 
-    def among(self, stored: list[Operation]) -> Operation:
+    def find_in(self, stored: list[Operation]) -> Operation:
         for operation in stored:
             if (operation.id, operation.epoch) == (self.operation.id, self.operation.epoch):
                 return operation
@@ -77,12 +77,12 @@ class StepLoop:
             reason = self._reason(error, node_uuid)
             claim = self._db.write(partial(self._claim, node_uuid, give_up=reason))
         while claim:
-            claim = self._play(claim)
+            claim = self._advance(claim)
         return True
 
-    def _play(self, claim: Claim) -> Claim | None:
+    def _advance(self, claim: Claim) -> Claim | None:
         try:
-            return self._db.write(partial(self._record, claim, self._take(claim)))
+            return self._db.write(partial(self._record, claim, self._run_step(claim)))
         except Exception as error:
             # A result that cannot be stored fails the step too, or it would be repeated for ever.
             failed = Failed(self._reason(error, claim.node.label))
@@ -129,7 +129,7 @@ class StepLoop:
             return None
         known = claim.operation if long and OPERATIONS.is_current(tx, claim.operation) else None
         store = OperationStore(tx, self._drivers, node, self._membership.name, known)
-        stored = claim.among(store.operations)
+        stored = claim.find_in(store.operations)
         moved = store.after(stored, result, woken=stored.wakes != claim.operation.wakes)
         return self._next_claim(store, moved, polling=False)
 
@@ -155,7 +155,7 @@ class StepLoop:
             running_on=operation.node_uuid,
         )
 
-    def _take(self, claim: Claim) -> StepResult:
+    def _run_step(self, claim: Claim) -> StepResult:
         call = claim.operation.steps[claim.operation.cursor]
         node = claim.node
         if call.child:

@@ -60,11 +60,11 @@ def open_moves(tx: Tx) -> Sequence[Any]:
 
 def protection_states(tx: Tx) -> defaultdict[str, Counter[ProtectionState]]:
     """By segment UUID. It agrees with `protection_state_of`, as a test shows."""
-    keys = hosts.c.segment_uuid, _protection_state().label("standing")
+    keys = hosts.c.segment_uuid, _protection_state().label("protection_state")
     counted = defaultdict[str, Counter[ProtectionState]](Counter)
     query = sa.select(*keys, sa.func.count()).select_from(_LINKED).group_by(*keys)
-    for segment_uuid, standing, count in tx.sql.execute(query):
-        counted[segment_uuid][ProtectionState(standing)] = count
+    for segment_uuid, state, count in tx.sql.execute(query):
+        counted[segment_uuid][ProtectionState(state)] = count
     return counted
 
 
@@ -108,7 +108,7 @@ def _protection_state() -> sa.ColumnElement[str]:
         ProtectionState.DOWN: hosts.c.down_since.is_not(None) | (fencing.power == Power.OFF),
         ProtectionState.BMC_UNREACHABLE: fencing.bmc_error.is_not(None),
     }
-    cases = [(test, standing.value) for standing, test in tests.items()]
+    cases = [(test, state.value) for state, test in tests.items()]
     return sa.case(*cases, else_=ProtectionState.PROTECTED.value)
 
 

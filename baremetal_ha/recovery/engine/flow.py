@@ -91,7 +91,7 @@ class JobFlow(Flow[Job]):
     """Work that an operator or a policy asks for. A host has at most one job at a time."""
 
     kind: ClassVar[JobKind]
-    # The policy rule for opening one, and so for a retry. None if only the service opens them.
+    # The policy rule, without its prefix, to open or retry one. None checks no rule.
     rule: ClassVar[str | None]
     tasks: ClassVar[linear_flow.Flow]
     # What the job is asked to do, if it needs more than its host. A retry asks for the same.

@@ -56,7 +56,7 @@ def migrate(run: Run[Job], policy: MigrationPolicy, choose: Callable[[VMove], st
     """Raises `Wait` until every move of the job has ended. `choose` gives a move's destination."""
     moves = _follow(run, policy, None)
     if any(move.row.on_source for move in moves):
-        run.read(lambda tx: _require_leave_to_start(tx, run))
+        run.read(lambda tx: _wait_unless_moves_may_start(tx, run))
         rows = [move.row for move in moves if not _rests(run, move.row)]
         window = policy.parallel or run.conf.drain.parallel
         busy = run.read(lambda tx: groups.busy(tx, rows))
@@ -114,7 +114,7 @@ def _rests(run: Run[Job], row: VMove) -> bool:
     return row.on_source and row.retry_at is not None and run.now < row.retry_at
 
 
-def _require_leave_to_start(tx: Tx, run: Run[Job]) -> None:
+def _wait_unless_moves_may_start(tx: Tx, run: Run[Job]) -> None:
     require_uncancelled(run.stored(tx))
     if run.work.requested_by is None:
         require_unpaused(run.segment(tx))

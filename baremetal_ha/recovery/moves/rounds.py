@@ -65,7 +65,7 @@ class Round:
         self._window = run.work.get(Window).size or self._widest
         self._overloaded = threading.Event()
 
-    def play(self, *, starting: bool = True) -> None:
+    def advance(self, *, starting: bool = True) -> None:
         """Raises `Wait` if any move is left."""
         moves = self._load()
         for move in moves:

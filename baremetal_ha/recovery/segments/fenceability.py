@@ -33,8 +33,8 @@ def reason_for(
     host: Host, fencing: FenceState | None, namesake: Node | None, confirmers: Confirmers
 ) -> str | None:
     """A sentence, for a host that is not simply protected. `namesake` is the node of its name."""
-    standing = protection_state_of(host, fencing, confirmers)
-    if standing is ProtectionState.MAINTENANCE:
+    state = protection_state_of(host, fencing, confirmers)
+    if state is ProtectionState.MAINTENANCE:
         if host.maintenance_cause is None:
             return "An operator put it on maintenance, so its failure starts no recovery."
         return f"It is on maintenance for a {host.maintenance_cause}."
@@ -56,7 +56,7 @@ def reason_for(
             else "It does not report to Nova."
         ),
         ProtectionState.BMC_UNREACHABLE: fencing.bmc_error,
-    }.get(standing)
+    }.get(state)
 
 
 def _why_unlinked(host: Host, node: Node | None) -> str:

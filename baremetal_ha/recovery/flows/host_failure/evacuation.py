@@ -34,7 +34,7 @@ def evacuate_instances(run: Run[Notification], listed: ServerList) -> None:
         moves = moves_of(run)
         if moving := [move for move in moves if move.moving]:
             try:
-                Round(run, moving, FencedHost(run), listed).play()
+                Round(run, moving, FencedHost(run), listed).advance()
             except Wait:
                 _unlock_in_a_lull(run)
                 raise
@@ -53,7 +53,7 @@ def evacuate_instances(run: Run[Notification], listed: ServerList) -> None:
 def follow_to_end(run: Run[Notification]) -> None:
     """Start nothing, and raise `Wait` until the moves under way have ended."""
     if under_way := [move for move in moves_of(run) if move.moving and not move.on_source]:
-        Round(run, under_way, FencedHost(run), run.work.get(ServerList)).play(starting=False)
+        Round(run, under_way, FencedHost(run), run.work.get(ServerList)).advance(starting=False)
 
 
 def moves_of(run: Run[Notification]) -> list[VMove]:

@@ -66,7 +66,7 @@ def roll_hosts(run: Run[Job], hosts: HostOrder) -> None:
             raise Stop(Status.FAILED, text)
         if not left:
             break
-        run.read(lambda tx: _require_leave_to_begin(tx, run))
+        run.read(lambda tx: _wait_unless_next_host_may_begin(tx, run))
         forecast, name, prefer = drain.forecast(run), left[0], [*request.done, *done]
         if why := order.obstacle(forecast, [*out, name], prefer, forced=run.work.forced):
             if not out:
@@ -167,7 +167,7 @@ def _wait(run: Run[Job], reason: str, intervals: int = _LOOK) -> Wait:
     return Wait(reason, seconds=intervals * run.conf.verify_interval)
 
 
-def _require_leave_to_begin(tx: Tx, run: Run[Job]) -> None:
+def _wait_unless_next_host_may_begin(tx: Tx, run: Run[Job]) -> None:
     roll = run.stored(tx)
     require_uncancelled(roll)
     require_unpaused(run.segment(tx))
@@ -189,7 +189,7 @@ def _begin_host(run: Run[Job], name: str, prefer: Sequence[str]) -> None:
     )
 
     def begin(tx: Tx) -> None:
-        _require_leave_to_begin(tx, run)
+        _wait_unless_next_host_may_begin(tx, run)
         host = HOSTS.get(tx, name, segment_uuid=run.work.segment_uuid)
         if why := reason_to_leave_out(host):
             raise Conflict(f"Host {name} cannot be rolled: {why}.")
