@@ -19,7 +19,7 @@ from baremetal_ha.conf import list_options
 from baremetal_ha.inventory.transitions import TRANSITIONS, Begin, Move, Steer
 from baremetal_ha.model.states import State
 from baremetal_ha.policy.enforcer import default_rules
-from baremetal_ha.rpc.topics import TOPICS
+from baremetal_ha.rpc.client import TOPICS
 from baremetal_ha.schemas.versions import dotted
 
 

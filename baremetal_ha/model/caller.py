@@ -1,5 +1,4 @@
 from dataclasses import dataclass
-from typing import Final
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,3 @@ class Caller:
     system_scope: str | None = None
     roles: frozenset[str] = frozenset()
     request_id: str | None = None
-
-
-SERVICE_ITSELF: Final = Caller(trusted=True)

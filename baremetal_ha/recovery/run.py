@@ -9,12 +9,12 @@ from baremetal_ha.cloud.compute import Compute
 from baremetal_ha.cloud.placement import Resources
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, rows_of, still_owned
+from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES, rows_of, still_owned
 from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.host_failure import Reported
-from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, Work
+from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, VMove, Work
 from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats, Pulse
 from baremetal_ha.recovery.detection.monitors.receiver import Receiver
@@ -183,6 +183,10 @@ class Run(Generic[W]):
         if segment.observe:
             raise Stop(Status.IGNORED, f"Segment {segment.name} only observes. It would {intent}.")
         require_unpaused(segment)
+
+
+def moves_of(run: Run[Any]) -> list[VMove]:
+    return run.read(lambda tx: VMOVES.select(tx, work_uuid=run.work.uuid))
 
 
 def require_uncancelled(work: Work) -> None:

@@ -20,6 +20,7 @@ from baremetal_ha.rpc.topic import PublicTopic
 
 T = TypeVar("T", bound=PublicTopic)
 
+TOPICS: Final = (Conductor, Engine, Networking)
 MAX_OPEN_CALLS: Final = 64
 CLOSE_PATIENCE: Final = 2.0
 

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from baremetal_ha.model.errors import NotFound
-from baremetal_ha.rpc.client import Client
-from baremetal_ha.rpc.topics import TOPICS
+from baremetal_ha.rpc.client import TOPICS, Client
 from baremetal_ha.sim.cloud import SimCloud
 from tests.harness.instance_ha import Office, report_of
 from tests.harness.records import make, new_mac, uuid_of

@@ -7,7 +7,7 @@ from baremetal_ha.api.call import ApiCall, Response, ok
 from baremetal_ha.api.instance_ha.shapes import wrapped
 from baremetal_ha.api.routing import Controller, expose
 from baremetal_ha.recovery.segments import room
-from baremetal_ha.recovery.segments.capacity import Capacity
+from baremetal_ha.recovery.segments.segments import Segments
 from baremetal_ha.schemas.fields import Field, Object
 from baremetal_ha.schemas.types import Bool, Integer, JsonObject, ListOf, Nullable, Text, Uuid
 
@@ -33,13 +33,13 @@ CAPACITY: Final = wrapped(
 
 
 class CapacityController(Controller):
-    def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
+    def __init__(self, segments: Segments) -> None:
+        self._segments = segments
 
     @expose("GET", returns=CAPACITY)
     def index(self, call: ApiCall, ident: str) -> Response:
         """Play the failure of each host, and of as many together as the segment must survive."""
-        segment, forecast = self._capacity.forecast(call.caller, ident)
+        segment, forecast = self._segments.forecast(call.caller, ident)
         shortfall = forecast.shortfall(segment.survive_failures)
         left = {
             "survive_failures": segment.survive_failures,

@@ -24,7 +24,6 @@ from baremetal_ha.recovery.planned_work import PlannedWork
 from baremetal_ha.recovery.reporting.explanations import Explanations
 from baremetal_ha.recovery.reporting.health import SiteHealth
 from baremetal_ha.recovery.reporting.reports import Reports
-from baremetal_ha.recovery.segments.capacity import Capacity
 from baremetal_ha.recovery.segments.compute_hosts import ComputeHosts
 from baremetal_ha.recovery.segments.hosts import Hosts
 from baremetal_ha.recovery.segments.protection import Protection
@@ -50,7 +49,7 @@ class InstanceHaRoot(HealthController):
                 Segments(*needs),
                 hosts=HostsController(Hosts(*needs)),
                 roll=planned_work.RollController(planned),
-                capacity=CapacityController(Capacity(*needs)),
+                capacity=CapacityController(Segments(*needs)),
             ),
             compute_hosts=ComputeHostsController(ComputeHosts(*needs)),
             notifications=NotificationsController(notifications),

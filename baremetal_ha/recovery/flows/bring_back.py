@@ -14,7 +14,7 @@ from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.moves import migration_rounds
 from baremetal_ha.recovery.moves.migrate import MigrationPolicy
-from baremetal_ha.recovery.run import Run, Stop
+from baremetal_ha.recovery.run import Run, Stop, moves_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ServersAway(WorkState, key="servers_away"):
 
 
 def find_servers(run: Run[Job]) -> None:
-    if migration_rounds.moves_of(run):
+    if moves_of(run):
         return
     if not run.pulse(not_before=run.now).service.enabled:
         raise Stop(Status.FAILED, "The host's compute service is disabled, so it takes no servers.")
@@ -37,7 +37,7 @@ def migrate_back(run: Run[Job]) -> None:
         return None if move.attempts else run.work.host_name
 
     migration_rounds.migrate(run, MigrationPolicy(), choose)
-    moves = migration_rounds.moves_of(run)
+    moves = moves_of(run)
     back = sum(move.status is MoveStatus.SUCCEEDED for move in moves)
     text = f"{back} of {len(moves)} servers are back on the host."
     if failed := [move for move in moves if move.status is MoveStatus.FAILED]:

@@ -26,7 +26,7 @@ from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.moves import migration_rounds
 from baremetal_ha.recovery.moves.migrate import ANYWHERE, PARKED, MigrationPolicy
-from baremetal_ha.recovery.run import Run, Stop, Wait
+from baremetal_ha.recovery.run import Run, Stop, Wait, moves_of
 from baremetal_ha.recovery.segments import survey
 from baremetal_ha.recovery.segments.fit import Stranded
 from baremetal_ha.recovery.segments.forecast import Forecast
@@ -101,7 +101,7 @@ def migrate_servers(run: Run[Job], plan: DrainPlan) -> None:
         migration_rounds.migrate(run, request.policy, lambda move: _choose(run, plan, move))
         # These come first, or a server could arrive between the two lists and be in neither.
         arriving = [m for m in run.nova.migrations(name) if m.dest_host == name and m.arriving]
-        moves = {move.instance_uuid: move for move in migration_rounds.moves_of(run)}
+        moves = {move.instance_uuid: move for move in moves_of(run)}
         left = servers_in_the_way(run)
         if not (new := [server for server in left if server.id not in moves]):
             break
@@ -120,7 +120,7 @@ def migrate_servers(run: Run[Job], plan: DrainPlan) -> None:
 
 
 def set_maintenance(run: Run[Job]) -> None:
-    count = sum(move.status is MoveStatus.SUCCEEDED for move in migration_rounds.moves_of(run))
+    count = sum(move.status is MoveStatus.SUCCEEDED for move in moves_of(run))
 
     def mark(tx: Tx) -> None:
         if (host := run.host(tx)).watched:

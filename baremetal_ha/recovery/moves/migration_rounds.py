@@ -19,7 +19,7 @@ from baremetal_ha.model.recovery import (
 from baremetal_ha.recovery.moves import groups, planning
 from baremetal_ha.recovery.moves.migrate import MigrationPolicy, ServerMigration
 from baremetal_ha.recovery.moves.rounds import PARALLEL_REQUESTS, in_parallel
-from baremetal_ha.recovery.run import Run, Wait, require_uncancelled, require_unpaused
+from baremetal_ha.recovery.run import Run, Wait, moves_of, require_uncancelled, require_unpaused
 
 
 def add_moves(run: Run[Job], servers: Sequence[Server], pinned: Mapping[str, str]) -> None:
@@ -46,10 +46,6 @@ def add_moves(run: Run[Job], servers: Sequence[Server], pinned: Mapping[str, str
                 run.note(tx, EntryKind.MOVE, f"Server {move.label}: {text}")
 
     run.write(insert)
-
-
-def moves_of(run: Run[Job]) -> list[VMove]:
-    return run.read(lambda tx: VMOVES.select(tx, work_uuid=run.work.uuid))
 
 
 def migrate(run: Run[Job], policy: MigrationPolicy, choose: Callable[[VMove], str | None]) -> None:

@@ -10,6 +10,8 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.recovery import Segment
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.recovery.reporting import alarms
+from baremetal_ha.recovery.segments import survey
+from baremetal_ha.recovery.segments.forecast import Forecast
 from baremetal_ha.recovery.segments.hosts import remove_host
 from baremetal_ha.recovery.segments.use_case import UseCase
 
@@ -22,6 +24,13 @@ class Segments(UseCase):
     def get(self, caller: Caller, ident: str) -> Segment:
         self._require(caller, "segments:detail")
         return self._db.read(lambda tx: SEGMENTS.get(tx, ident))
+
+    def forecast(self, caller: Caller, segment_ident: str) -> tuple[Segment, Forecast]:
+        """Which host failures the segment could absorb now."""
+        self._require(caller, "segments:capacity")
+        known = self._db.read(lambda tx: survey.stored(tx, segment_ident))
+        cloud = survey.Survey(self._conf, self._cloud.compute, self._cloud.placement, known)
+        return known.segment, cloud.forecast(known)
 
     def create(self, caller: Caller, values: JsonObject) -> Segment:
         self._require(caller, "segments:create")

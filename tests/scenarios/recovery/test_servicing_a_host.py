@@ -6,7 +6,7 @@ import pytest
 
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.inventory import host_servicing
-from baremetal_ha.model.caller import SERVICE_ITSELF
+from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.states import State
 from baremetal_ha.policy.enforcer import Policy
@@ -130,7 +130,9 @@ def test_a_flow_starts_servicing_and_learns_how_it_ended(site):
 
     def order(step):
         policy = Policy(runtime.conf)
-        return db.read(lambda tx: servicing.vet(tx, policy, SERVICE_ITSELF, node, steps=[step]))
+        return db.read(
+            lambda tx: servicing.vet(tx, policy, Caller(trusted=True), node, steps=[step])
+        )
 
     def start(step):
         vetted = order(step)

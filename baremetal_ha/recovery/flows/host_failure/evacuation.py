@@ -15,7 +15,7 @@ from baremetal_ha.recovery.flows.host_failure.proof import FencedHost
 from baremetal_ha.recovery.moves import destinations, locks
 from baremetal_ha.recovery.moves.destinations import Destinations
 from baremetal_ha.recovery.moves.rounds import FEW, PARALLEL_REQUESTS, Round, in_parallel
-from baremetal_ha.recovery.run import Run, Stop, Wait
+from baremetal_ha.recovery.run import Run, Stop, Wait, moves_of
 
 UNLOCK_WITHIN: Final = 120.0
 
@@ -54,10 +54,6 @@ def follow_to_end(run: Run[Notification]) -> None:
     """Start nothing, and raise `Wait` until the moves under way have ended."""
     if under_way := [move for move in moves_of(run) if move.moving and not move.on_source]:
         Round(run, under_way, FencedHost(run), run.work.get(ServerList)).advance(starting=False)
-
-
-def moves_of(run: Run[Notification]) -> list[VMove]:
-    return run.read(lambda tx: VMOVES.select(tx, work_uuid=run.work.uuid))
 
 
 def require_none_failed(moves: Sequence[VMove], status: Status = Status.ERROR) -> None:

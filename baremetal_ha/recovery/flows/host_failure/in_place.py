@@ -25,7 +25,7 @@ from baremetal_ha.recovery.flows import power_on_policy
 from baremetal_ha.recovery.flows.host_failure import evacuation
 from baremetal_ha.recovery.flows.release import Release
 from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Run, Wait, require_uncancelled, require_unpaused
+from baremetal_ha.recovery.run import Run, Wait, moves_of, require_uncancelled, require_unpaused
 from baremetal_ha.recovery.segments import links
 
 # In verify intervals: the pause between looks while an operator is awaited.
@@ -37,7 +37,7 @@ _NAMED: Final = 3
 
 def restart_in_place(run: Run[Notification]) -> None:
     """A release job does the work, whether this task opens it or an operator does."""
-    moves = evacuation.moves_of(run)
+    moves = moves_of(run)
     waiting = [move for move in moves if move.stays and not move.ended]
     if not (waiting or run.work.has(Staying)):
         return

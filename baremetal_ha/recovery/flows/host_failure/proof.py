@@ -6,7 +6,7 @@ from typing import Final, NoReturn
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
-from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
+from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import FenceChecks, Judgement, Taken
@@ -19,7 +19,7 @@ from baremetal_ha.recovery.flows.host_failure.confirmation import confirm_hint
 from baremetal_ha.recovery.flows.host_failure.withdrawal import withdraw
 from baremetal_ha.recovery.moves.source import CannotMove
 from baremetal_ha.recovery.reporting import alarms
-from baremetal_ha.recovery.run import Run, Wait, require_uncancelled, require_unpaused
+from baremetal_ha.recovery.run import Run, Wait, moves_of, require_uncancelled, require_unpaused
 from baremetal_ha.recovery.segments import links
 
 # The conductor's name for the one proof that stands by itself.
@@ -95,7 +95,7 @@ def stand_back_in_outage(run: Run[Notification]) -> bool:
     census = run.read(lambda tx: outages.read_census(tx, run.conf, segment_uuid, pulses))
     if not census.looks_like_outage:
         return False
-    moves = run.read(lambda tx: VMOVES.select(tx, work_uuid=run.work.uuid))
+    moves = moves_of(run)
     if census.outage and all(move.status is MoveStatus.PENDING for move in moves):
         run.write(lambda tx: withdraw(tx, run, outages.STANDING_BACK))
     elif census.outage and all(move.on_source for move in moves):
