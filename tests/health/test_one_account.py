@@ -202,6 +202,38 @@ def test_guests_that_nova_resumes_are_down_only_until_their_host_is_back(site):
     assert "All is well" not in status.out
 
 
+def test_a_power_cut_has_one_alarm_for_its_hosts_and_one_for_its_servers(site):
+    hosts = [f"compute-{number}" for number in (1, 2, 3)]
+    servers = [site.add_server(host) for host in hosts]
+    for host in hosts:
+        site.cut(host)
+    site.wait(32)
+    assert site.readers.kinds() == [("outage", "rack"), ("servers down", "rack")]
+
+    for host in hosts:
+        site.mend(host)
+    site.until(lambda: all(map(site.runs_on, servers)))
+    site.wait(12)
+    assert site.readers.kinds() == []
+    assert {alarm["host_name"] for alarm in site.ha.get("/v1/alarms", all=True)["alarms"]} == {None}
+    total = site.ha.get("/v1/report")["report"]["total"]
+    assert (total["causes"], total["servers"]) == ({"segment outage": 3}, 3)
+
+
+def test_a_host_that_restarts_by_itself_has_failed_although_nothing_read_off(site):
+    server, died = site.add_server("compute-1"), site.cloud.compute.now()
+    site.cut("compute-1")
+    site.mend("compute-1")
+    site.until(lambda: site.runs_on(server))
+    true = (site.cloud.compute.now() - died).total_seconds()
+    site.wait(12)
+
+    [outage] = site.ha.get("/v1/outages")["outages"]
+    assert outage["cause"] == "host restart" and true <= outage["downtime"] <= true + 14
+    [alarm] = site.ha.get("/v1/alarms", all=True, kind="host failed")["alarms"]
+    assert alarm["cleared_at"] and site.readers.kinds() == []
+
+
 def test_the_webhook_hears_of_a_failure_when_it_begins_and_when_it_ends(simulated):
     with Receiver() as receiver:
         site = simulated.start(3, alarm_webhook={"url": receiver.url})

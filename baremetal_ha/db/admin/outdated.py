@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from baremetal_ha.db.database import Tx
+from baremetal_ha.db.queries.downtime import OUTAGES
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES, WATCHES, WORK
 from baremetal_ha.db.rows import Rows
+from baremetal_ha.model.downtime import Ending
 from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Status
 from baremetal_ha.model.states import State
 
@@ -54,6 +56,11 @@ def disarm(tx: Tx) -> Disarmed:
     unended = (MoveStatus.PENDING, MoveStatus.ONGOING)
     change(VMOVES, failed | {"status": MoveStatus.FAILED}, status=unended)
     change(HOSTS, dict.fromkeys(("claimed_by", "dumping_for", "last_heard", "back_since")))
+    # Nobody knows how long they lasted. A server that is still down gets a new one.
+    for outage in OUTAGES.select(tx, ended_at=None):
+        OUTAGES.update(
+            tx, outage, ended_at=outage.created_at, ending=Ending.GIVEN_UP, open_key=None
+        )
     # Servers that have stopped since the backup are not ours to start.
     WATCHES.delete_where(tx)
     return Disarmed(

@@ -58,9 +58,8 @@ class Journal:
         ]
         self._columns = named if rule.only is None else [n for n in rule.only if n in columns]
         self._encrypted = {n for n in self._columns if isinstance(columns[n].type, SecretJson)}
-        of_recovery = table.name == "segments" or rule.default is Action.RECOVERY
-        of_recovery |= "segment_uuid" in columns or "host_uuid" in columns
-        self._area = Area.INSTANCE_HA if of_recovery else Area.BAREMETAL
+        of_recovery = not columns.keys().isdisjoint(("segment_uuid", "host_uuid", "work_uuid"))
+        self._area = rule.area or (Area.INSTANCE_HA if of_recovery else Area.BAREMETAL)
 
     def note(self, tx: Tx, before: Row, after: Row) -> None:
         tx.before_commit(_store, (self, before, after))

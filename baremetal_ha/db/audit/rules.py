@@ -11,7 +11,7 @@ from typing import Any, Final
 import sqlalchemy as sa
 
 from baremetal_ha.db.audit.values import change, differences
-from baremetal_ha.model.audit import Action
+from baremetal_ha.model.audit import Action, Area
 from baremetal_ha.model.json import JsonObject
 
 Row = Mapping[str, Any]
@@ -40,6 +40,8 @@ class Rule:
     name: str = "name"
     # Its changes are those of the node that it names.
     of_node: bool = False
+    # The API of its object, if its columns do not show that.
+    area: Area | None = None
     # The columns to audit, if not all but `bookkeeping`.
     only: Collection[str] | None = None
     bookkeeping: Collection[str] = ()
@@ -184,7 +186,8 @@ RULES: Final[dict[str, Rule]] = {
         actions=dict.fromkeys(("on_maintenance", "maintenance_cause"), Action.MAINTENANCE),
         reasons=("link_suspended",),
     ),
-    "monitors": Rule(only=("secrets", "state", "facts")),
+    "monitors": Rule(only=("secrets", "state", "facts"), area=Area.INSTANCE_HA),
+    "segments": Rule(area=Area.INSTANCE_HA),
     "work": Rule(
         noun=lambda row: "job" if row.get("kind") else "recovery",
         name="host_name",

@@ -209,7 +209,8 @@ def _explain(facts: WorkFacts) -> Explanation:
     work, now = facts.work, facts.health.time
     under_way, ended_at = work.status in UNFINISHED, work.updated_at or work.created_at
     ending = _ENDINGS.get(work.outcome, f"is {work.status}")
-    place = f"host {work.host_name}" if work.host_name else "the segment"
+    name = work.host_name or (facts.segment.name if facts.segment else work.segment_uuid)
+    place = f"{'host' if work.host_name else 'segment'} {name}"
     summary = [f"The {_noun(work)} of {place} {ending}.", work.message, _moves(facts)]
     if facts.health.troubles and not (under_way or facts.matters):
         ago = duration((now - ended_at).total_seconds())
@@ -220,7 +221,7 @@ def _explain(facts: WorkFacts) -> Explanation:
     in_error = work.status is Status.ERROR
     return Explanation(
         uuid=work.uuid,
-        name=work.host_name or (facts.segment.name if facts.segment else work.segment_uuid),
+        name=name,
         state=work.outcome,
         summary=" ".join(sentence(part) for part in summary if part),
         now=now,

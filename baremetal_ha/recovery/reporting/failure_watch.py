@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
+from typing import Final
 
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.db.database import Tx
@@ -20,8 +21,13 @@ from baremetal_ha.recovery.reporting import downtime
 from baremetal_ha.recovery.run import EngineContext
 
 # Work whose failure no longer matters once its host is up, in service and runs its servers.
-_MOOT = (NotificationType.COMPUTE_HOST, JobKind.RELEASE, JobKind.START, JobKind.RESTART_SERVERS)
-_WORK_FAILED = (AlarmKind.RECOVERY_FAILED, AlarmKind.JOB_FAILED)
+_MOOT: Final = (
+    NotificationType.COMPUTE_HOST,
+    JobKind.RELEASE,
+    JobKind.START,
+    JobKind.RESTART_SERVERS,
+)
+_WORK_FAILED: Final = (AlarmKind.RECOVERY_FAILED, AlarmKind.JOB_FAILED)
 
 
 def last_sign_of_life(engine: EngineContext, host: Host, now: datetime) -> datetime:
@@ -30,7 +36,7 @@ def last_sign_of_life(engine: EngineContext, host: Host, now: datetime) -> datet
     heard = min(host.last_heard or now, host.down_since or now)
     if pulse and pulse.beats:
         heard = min(max(heard, pulse.beats[-1].after), pulse.beats[-1].before)
-    contact = engine.monitors.contacts().get(host.name)
+    contact = engine.monitors.contact(host.name)
     return min(max(heard, (contact and contact.alive_at) or heard), now)
 
 

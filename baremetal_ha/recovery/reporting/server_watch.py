@@ -25,11 +25,14 @@ from baremetal_ha.recovery.reporting import downtime
 from baremetal_ha.recovery.reporting.failure_watch import known_cause, last_sign_of_life
 from baremetal_ha.recovery.run import EngineContext
 
-# In detection intervals: the time that a recovery has to list the servers itself, and the pauses
-# between questions about a host that has servers down, and about one that has none.
+# In detection intervals: the time that a recovery has to list the servers itself, and the pause
+# between questions about a host that is up, down with servers, or down with none.
 _RECOVERY_FIRST: Final = 3
-_FOLLOW_EVERY: Final = 5
-_LIST_EVERY: Final = 60
+_WHILE_UP: Final = 5
+_WHILE_DOWN: Final = 15
+_WHILE_EMPTY: Final = 60
+# After a power cut every host is due, and starting their servers must not wait for all that.
+_HOSTS_AT_ONCE: Final = 5
 # In report intervals. Nova logs an error when it is asked about a guest that does not run, and
 # it finds those by itself within a minute of its start.
 _PROBE_AFTER: Final = 9
@@ -44,25 +47,35 @@ class ServerWatch:
         # When Nova was last asked about each host, and about each guest.
         self._asked: dict[str, datetime] = {}
         self._probed: dict[str, datetime] = {}
+        self._unanswered: set[str] = set()
+        # The last change of each stopped server whose action log has been read since.
+        self._unchanged: dict[str, datetime | None] = {}
 
     def survey(self, seen: Snapshot, with_servers_down: Collection[str]) -> None:
-        asked, hosts = {}, {host.name: host for host in seen.hosts}
+        hosts, due, asked = {host.name: host for host in seen.hosts}, [], {}
         for host in (host for _, members in seen.members() for host in members):
             cause, followed = known_cause(seen, host), host.uuid in with_servers_down
             if not (cause or followed) or self._is_left_to_recovery(seen, host):
                 continue
-            last = self._asked.get(host.uuid)
-            pause = self._intervals(_FOLLOW_EVERY if followed else _LIST_EVERY)
-            asked[host.uuid] = last if last and abs(seen.now - last) < pause else seen.now
-            if asked[host.uuid] != last:
-                try:
-                    self._ask(seen, host, cause, hosts)
-                except CloudError:
-                    # Try again soon, and with the other hosts first.
-                    asked[host.uuid] = seen.now - pause + self._intervals(_FOLLOW_EVERY) / 2
+            pause = _WHILE_DOWN if followed else _WHILE_EMPTY
+            if host.down_since is None or host.uuid in self._unanswered:
+                pause = _WHILE_UP
+            if last := self._asked.get(host.uuid):
+                asked[host.uuid] = last
+            if last is None or abs(seen.now - last) >= self._intervals(pause):
+                due.append((last.timestamp() if last else 0, host, cause))
         self._asked = asked
+        for _, host, cause in sorted(due, key=lambda each: each[0])[:_HOSTS_AT_ONCE]:
+            asked[host.uuid] = seen.now
+            try:
+                self._ask(seen, host, cause, hosts)
+            except CloudError:
+                self._unanswered.add(host.uuid)
+                return
+            self._unanswered.discard(host.uuid)
         if not with_servers_down:
             self._probed.clear()
+            self._unchanged.clear()
 
     def _intervals(self, count: int) -> timedelta:
         return timedelta(seconds=count * self._options.detection_interval)
@@ -120,8 +133,12 @@ class ServerWatch:
             return Ending.STOPPED, None
         if server.vm_state == "stopped":
             # A restart that has failed leaves a stop of ours, which Nova's log shows as a user's.
-            stop = None if outage.cause is Cause.CRASH else last_stop(nova, server)
-            return (Ending.STOPPED, None) if stop and not stop.by_nova and stop.at > since else None
+            if outage.cause is Cause.CRASH or self._unchanged.get(server.id) == server.updated_at:
+                return None
+            if (stop := last_stop(nova, server)) and not stop.by_nova and stop.at > since:
+                return Ending.STOPPED, None
+            self._unchanged[server.id] = server.updated_at
+            return None
         host = hosts.get(server.host or "")
         if host and host.down_since:
             return None

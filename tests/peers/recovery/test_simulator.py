@@ -2,7 +2,10 @@
 
 import pytest
 
+from baremetal_ha import conf
+from baremetal_ha.cloud.clients import Cloud
 from baremetal_ha.sim.cloud import SimCloud, Timing
+from tests.harness.deployment import write_config
 from tests.harness.simulated_site import SimulatedSite
 from tests.harness.waiting import eventually
 
@@ -68,6 +71,15 @@ def test_which_states_are_evacuated_and_how_they_arrive(cloud):
     assert cloud.nova.put(path, json={"forced_down": False}, raise_exc=False).status_code == 400
     cloud.mend("compute-1")
     eventually(lambda: migrations(cloud, newer) == ["completed"], 300)
+
+
+def test_diagnostics_tell_whether_a_guest_runs(cloud, tmp_path):
+    options = write_config(tmp_path / "nova.conf", {"nova": cloud._options["nova"]})
+    nova = Cloud(conf.load([str(options)])).compute
+    servers = [cloud.add_server("compute-1", vm_state=state) for state in ("active", "stopped")]
+
+    assert [nova.guest_runs(server) for server in servers] == [True, False]
+    assert cloud.server(servers[1])[1] == "stopped"
 
 
 def test_a_server_that_is_stuck_stopping_is_evacuated_as_running(cloud):
