@@ -44,7 +44,12 @@ def test_a_sheet_of_bmcs_protects_a_cloud(reader, simulated, deploy, local):
     assert "compute-1" in reader.types("audit")
 
 
-@following(FIRST_HOSTS + "3-install-the-monitor", FIRST_HOSTS + "4-try-a-failure")
+@following(
+    FIRST_HOSTS + "3-install-the-monitor",
+    FIRST_HOSTS + "4-try-a-failure",
+    "how-to/reports.md",
+    "how-to/reports.md#for-a-projects-members",
+)
 def test_a_first_failure(reader, segment, stepped):
     [server] = segment("compute-1")
     assert reader.types("host list").count("protected") == 3
@@ -57,6 +62,9 @@ def test_a_first_failure(reader, segment, stepped):
     reader.types("host release")
     assert stepped.runs_on(server) == ["compute-1"]
     reader.passes_over("status")
+
+    assert "power loss: 1" in reader.types("report --by host")
+    assert "power loss" in reader.types("report --outages")
 
 
 @following(
