@@ -273,7 +273,12 @@ def test_swapped_bmcs_are_put_right(reader, segment, stepped):
     stepped.await_in_service("compute-1")
 
 
-@following("how-to/capacity.md", "how-to/capacity.md#ask-now", "how-to/host-power.md")
+@following(
+    "how-to/capacity.md",
+    "how-to/capacity.md#ask-now",
+    "how-to/host-power.md",
+    "how-to/failing-hardware.md#choose-what-follows",
+)
 def test_only_an_empty_host_is_rebooted(reader, simulated, local):
     local(simulated.start(3).deployment)
     simulated.add_server("compute-1")
@@ -282,3 +287,4 @@ def test_only_an_empty_host_is_rebooted(reader, simulated, local):
     reader.types("host power compute-2")
     assert "--force" in reader.types("host power compute-1", status=1)
     assert (simulated.power_offs("compute-1"), simulated.power_offs("compute-2")) == (0, 1)
+    assert "no-new-servers" in reader.types("segment set rack-1 --on-hardware-warning")
