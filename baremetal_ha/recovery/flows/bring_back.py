@@ -70,4 +70,8 @@ def servers_away(tx: Tx, release: Job) -> ServersAway:
     ends = [job.updated_at for job in jobs if job.id != release.id and job.updated_at]
     recent = [created_since(VMOVES, max(ends))] if ends else []
     moves = VMOVES.select(tx, *recent, source_host=release.host_name, status=MoveStatus.SUCCEEDED)
-    return ServersAway(list(dict.fromkeys(m.instance_uuid for m in moves if not m.stays)))
+    # A server that has been brought back to another host was only a visitor here.
+    homeward = JOBS.select(tx, uuid={move.work_uuid for move in moves}, kind=JobKind.BRING_BACK)
+    left_out = {job.uuid for job in homeward}
+    taken = [move for move in moves if not (move.stays or move.work_uuid in left_out)]
+    return ServersAway(list(dict.fromkeys(move.instance_uuid for move in taken)))

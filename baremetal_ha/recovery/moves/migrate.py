@@ -63,6 +63,9 @@ class ServerMigration:
         if (kind := _TYPES.get(server.vm_state)) is None:
             return self._end(MoveStatus.FAILED, f"Nova migrates no {server.vm_state} server.")
         if self.row.type == MoveType.COLD and self.row.wanted_state == "active":
+            if server.vm_state == "paused":
+                text = "It could not be live-migrated, and Nova cold-migrates no paused server."
+                return self._end(MoveStatus.FAILED, text)
             kind = MoveType.COLD
         if kind != self.row.type:
             self._save(type=kind, failures=0)

@@ -114,5 +114,7 @@ def _wait_unless_moves_may_start(tx: Tx, run: Run[Job]) -> None:
     require_uncancelled(run.stored(tx))
     if run.work.requested_by is None:
         require_unpaused(run.segment(tx))
-    if not run.work.forced and (name := recovering_host(tx, run.work.segment_uuid)):
+    # A policy forces its drain only so that the servers that fit are moved.
+    waived = run.work.forced and run.work.requested_by is not None
+    if not waived and (name := recovering_host(tx, run.work.segment_uuid)):
         raise Wait(f"The recovery of host {name} goes first.")

@@ -70,6 +70,28 @@ def test_bring_back_returns_what_a_recovery_took_and_nothing_from_before(site):
     assert (site.server(server)[0], site.server(earlier)[0] != HOST) == (HOST, True)
 
 
+def test_bring_back_does_not_fetch_a_server_that_has_gone_home_to_another_host(site):
+    server = site.cloud.add_server(HOST)
+
+    def drain_and_bring_back(name):
+        site.job_ends(site.drain(name))
+        refuge = server.host
+        site.job_ends(site.start_job(name, "release?bring_back=true"))
+        site.job_ends(site.ha.get("/v1/jobs", kind="bring back", host_name=name)["jobs"][0]["uuid"])
+        return refuge
+
+    drain_and_bring_back(drain_and_bring_back(HOST))
+
+    assert (server.host, len(migrations(site))) == (HOST, 2)
+
+
+def test_a_paused_server_that_cannot_be_live_migrated_is_named_and_left_paused(site):
+    server = site.cloud.add_server(HOST, vm_state="paused", vtpm_from_image=True)
+
+    assert "paused" in site.job_ends(site.drain(HOST, allow_stop=True), "failed")["message"]
+    assert (server.host, server.vm_state) == (HOST, "paused")
+
+
 def test_members_of_a_group_move_one_at_a_time_and_never_meet(stepped):
     site = stepped.start(4)
     members = [site.cloud.add_server(name) for name in (HOST, HOST, "compute-2")]
