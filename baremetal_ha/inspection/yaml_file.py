@@ -66,6 +66,13 @@ class _TextLoader(_Loader):
         return f"{_TAG}str" if tag in (f"{_TAG}int", f"{_TAG}float", f"{_TAG}bool") else tag
 
 
+class _OnOffLoader(_Loader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        is_word = tag == f"{_TAG}bool" and value.lower() not in ("true", "false")
+        return f"{_TAG}str" if is_word else tag
+
+
 def _refuse_tag(loader: _Loader, node: yaml.Node) -> None:
     raise _refusal(node, _needs_quotes("!"))
 
@@ -81,14 +88,18 @@ def _refusal(node: yaml.Node, problem: str) -> yaml.MarkedYAMLError:
 _Loader.add_constructor(None, _refuse_tag)
 
 
-def read_documents(path: str | Path | Upload, *, as_text: bool = False) -> list[Any]:
+def read_documents(
+    path: str | Path | Upload, *, as_text: bool = False, on_off_as_text: bool = False
+) -> list[Any]:
     """The file's documents, without empty ones. No message quotes a line: it may hold a secret.
 
-    With `as_text`, values such as Off and 2.0 stay as they were typed.
+    With `as_text`, values such as Off and 2.0 stay as they were typed. With `on_off_as_text`,
+    only On, Off, Yes and No do, which a BIOS takes as words.
     """
+    loader = _TextLoader if as_text else _OnOffLoader if on_off_as_text else _Loader
     try:
         content = (Path(path) if isinstance(path, str) else path).read_bytes()
-        documents = list(yaml.load_all(content, _TextLoader if as_text else _Loader))
+        documents = list(yaml.load_all(content, loader))
         return [each for each in json.loads(json.dumps(documents)) if each is not None]
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from None

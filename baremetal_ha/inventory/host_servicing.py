@@ -1,6 +1,7 @@
 """Servicing of a drained host's machine through its BMC, for flows such as a roll."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import Final
 
 from baremetal_ha.cluster.conductors import refuse_if_reserved
 from baremetal_ha.cluster.runtime import Runtime
@@ -19,11 +20,15 @@ from baremetal_ha.inventory.transitions import move_for
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid, Unsupported
 from baremetal_ha.model.json import JsonObject
+from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation
 from baremetal_ha.model.power import PowerAction
 from baremetal_ha.model.states import Fault, Verb
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.policy.enforcer import Policy
+
+# In an order: the failed operation whose successful steps have been taken out of it.
+_CUT_AFTER: Final = "cut_after"
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,8 @@ class HostServicing:
         if node.fault is Fault.SERVICE:
             # Whoever asks for this again has seen the last one fail.
             node = NODES.update(tx, node, maintenance=False, maintenance_reason=None, fault=None)
-        self._requests.provision_in(tx, node, replace(ProvisionRequest(**order), verb=Verb.SERVICE))
+        given = {name: value for name, value in order.items() if name != _CUT_AFTER}
+        self._requests.provision_in(tx, node, replace(ProvisionRequest(**given), verb=Verb.SERVICE))
         operation = operations.provisioning(tx, node_uuid)
         assert operation is not None
         return operation.uuid
@@ -105,8 +111,26 @@ def outcome(tx: Tx, node_uuid: str, operation_uuid: str) -> Outcome:
         step = progress.listed_step(running)
         return Outcome(ended=False, step=step.label if step else None)
     node = NODES.find(tx, uuid=node_uuid)
-    last = node.driver_internal_info.get(LAST_SERVICING, {}) if node else {}
-    if node is None or last.get("operation") != operation_uuid:
+    last = _ending(node, operation_uuid)
+    if node is None or not last:
         return Outcome(ended=True, failure="Another request for the node has taken its place.")
     failure = node.last_error or "It failed. The node's history tells why."
     return Outcome(ended=True, failure=None if last["succeeded"] else failure)
+
+
+def still_owed(tx: Tx, node_uuid: str, operation_uuid: str, order: JsonObject) -> JsonObject | None:
+    """The order without the steps that this operation has completed. Safe to repeat."""
+    last = _ending(NODES.find(tx, uuid=node_uuid), operation_uuid)
+    if last.get("succeeded"):
+        return None
+    # A step for child nodes runs once for each, so the count of steps would mislead.
+    for_children = any(step.get("execute_on_child_nodes") for step in order["steps"])
+    if not last or for_children or order.get(_CUT_AFTER) == operation_uuid:
+        return order
+    steps = order["steps"][last.get("steps_done", 0) :]
+    return order | {"steps": steps, _CUT_AFTER: operation_uuid}
+
+
+def _ending(node: Node | None, operation_uuid: str) -> JsonObject:
+    last: JsonObject = node.driver_internal_info.get(LAST_SERVICING, {}) if node else {}
+    return last if last.get("operation") == operation_uuid else {}

@@ -10,7 +10,7 @@ from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Host, Job, JobKind, Segment
+from baremetal_ha.model.recovery import Host, Job, JobKind, Segment, Status
 from baremetal_ha.model.work_state import as_stored
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.flows.roll import order
@@ -168,7 +168,8 @@ class PlannedWork(UseCase):
 def _hosts_to_roll(tx: Tx, segment: Segment, named: Sequence[str]) -> list[Host]:
     if not named:
         members = HOSTS.select(tx, segment_uuid=segment.uuid)
-        if hosts := [host for host in members if not reason_to_leave_out(host)]:
+        able = [host for host in members if not reason_to_leave_out(host)]
+        if hosts := [host for host in able if not _is_drained_by_policy(tx, host)]:
             return hosts
         raise Conflict(f"Segment {segment.name} has no host that is in service or drained.")
     found = {h.uuid: h for h in (HOSTS.get(tx, n, segment_uuid=segment.uuid) for n in named)}
@@ -176,3 +177,15 @@ def _hosts_to_roll(tx: Tx, segment: Segment, named: Sequence[str]) -> list[Host]
         if why := reason_to_leave_out(host):
             raise Conflict(f"Host {host.name} cannot be rolled: {why}.")
     return list(found.values())
+
+
+def _is_drained_by_policy(tx: Tx, host: Host) -> bool:
+    """A roll would put its failing hardware back in service, and fill it first."""
+    kinds = [JobKind.DRAIN, JobKind.RELEASE, JobKind.HOST_ROLL]
+    by_policy = False
+    for job in JOBS.select(tx, host_uuid=host.uuid, kind=kinds) if host.draining else ():
+        if job.kind is JobKind.DRAIN:
+            by_policy = by_policy or job.requested_by is None
+        elif job.status is Status.FINISHED:
+            by_policy = False
+    return by_policy

@@ -32,7 +32,8 @@ DRAIN: Final = wrapped("drain", Object(*_DRAINING))
 ROLL: Final = wrapped(
     "roll",
     Object(
-        Field("hosts", ListOf(Name())),
+        # A script whose list of hosts has come out empty must not roll them all.
+        Field("hosts", ListOf(Name(), min_items=1)),
         Field("wait_for_tool", Bool(), default=False),
         Field("reboot", Bool(), default=False),
         Field("service_steps", SERVICE_STEPS, hidden=True),

@@ -1,17 +1,17 @@
 """baremetal-ha host drain, segment roll, and the job commands that steer a roll."""
 
 import argparse
+import json
 from functools import partial
 from pathlib import Path
 from typing import Final
-
-import yaml
 
 from baremetal_ha.cli.exits import BAD_NEWS
 from baremetal_ha.cli.operate import work
 from baremetal_ha.cli.operate.context import Context, Group, ident
 from baremetal_ha.cli.operate.hosts import HOST, add_waiting, show_work
 from baremetal_ha.cli.operate.segments import SEGMENT
+from baremetal_ha.inspection.yaml_file import read_documents
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
@@ -105,15 +105,20 @@ def _roll(run: Context) -> int:
 
 
 def _read_steps(path: Path) -> object:
-    try:
-        return yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        # The parser's own message quotes the line, which may hold a password.
-        mark = getattr(error, "problem_mark", None)
-        where = f" Look at line {mark.line + 1}." if mark else ""
-        raise Invalid(f"{path} is neither JSON nor YAML.{where}") from None
+    if path.suffix.lower() == ".json":
+        try:
+            documents = [json.loads(path.read_bytes())]
+        except OSError as error:
+            raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
+        except json.JSONDecodeError as error:
+            raise Invalid(f"{path}, line {error.lineno}: {error.msg}.") from None
+        except (ValueError, RecursionError):
+            raise Invalid(f"{path} is not JSON in UTF-8 or UTF-16.") from None
+    else:
+        documents = read_documents(str(path), on_off_as_text=True)
+    if not (len(documents) == 1 and isinstance(documents[0], list) and documents[0]):
+        raise Invalid(f"{path} must hold one list, with at least one step.")
+    return documents[0]
 
 
 def _continue(run: Context) -> None:

@@ -44,7 +44,9 @@ def conclude(tx: Tx, node: Node, operation: Operation) -> JsonObject:
             "inspection_finished_at": None if failure else tx.now,
         }
     if operation.kind is Kind.SERVICE and node.protected_host:
-        ending = {"operation": operation.uuid, "succeeded": not failure}
+        begun = sum(call.listed for call in operation.so_far)
+        done = max(0, begun - bool(failure))
+        ending = {"operation": operation.uuid, "succeeded": not failure, "steps_done": done}
         changes["driver_internal_info"] |= {LAST_SERVICING: ending}
     if operation.kind in (Kind.DEPLOY, Kind.ADOPT):
         changes["conductor_affinity"] = node.reservation

@@ -2,13 +2,21 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from baremetal_ha.cli.operate.planned_work import _read_steps
+from baremetal_ha.db.queries.recovery import HOSTS as HOST_ROWS
 from baremetal_ha.db.queries.recovery import SERVICE_ORDERS
+from baremetal_ha.model.errors import Invalid
+from baremetal_ha.recovery.flows.drain import Drain
+from baremetal_ha.recovery.flows.roll import actions
 from baremetal_ha.recovery.flows.roll.request import Window
+from baremetal_ha.recovery.run import Wait
+from baremetal_ha.recovery.segments import links
 
 HOSTS = ["compute-1", "compute-2", "compute-3"]
 IMAGE = {"component": "bios", "url": "http://images.test/bios-2.0.bin"}
@@ -95,7 +103,10 @@ def test_a_roll_that_would_leave_no_room_for_a_failure_begins_nothing(site):
 
     site.assert_nothing_was_done()
     assert ("job failed", "") in site.alarms()
-    site.job_ends(site.roll(reboot=True, force=True))
+    forced = site.roll(reboot=True, force=True)
+    site.ha.post(f"/v1/jobs/{forced}/cancel")
+    site.job_ends(forced, "failed")
+    site.job_ends(site.ha.post(f"/v1/jobs/{forced}/retry")["job"]["uuid"])
 
 
 def test_it_stops_at_a_host_that_does_not_come_back_and_a_retry_goes_on_from_there(site):
@@ -120,6 +131,57 @@ def test_a_wrong_link_stops_the_roll_and_the_other_machine_is_powered_on_again(s
     assert "link is wrong" in site.job_ends(site.roll(reboot=True), "failed")["message"]
 
     assert (host_jobs(site), site.is_on("compute-2")) == (["compute-1"], True)
+
+
+def test_swapped_links_do_not_prove_each_other_in_a_parallel_roll(site):
+    site.swap_bmcs("compute-1", "compute-2")
+    site.start(4)
+
+    site.job_ends(site.roll(reboot=True, parallel=2, hosts=HOSTS[:2]), "failed")
+
+    assert [(site.host(name)["link_proof"], site.is_on(name)) for name in HOSTS[:2]] == [
+        (None, True)
+    ] * 2
+
+
+@pytest.mark.parametrize("interruption", ["cancel", "suspension"])
+def test_a_machine_that_was_shut_down_but_never_held_is_powered_on_again(
+    site, monkeypatch, interruption
+):
+    site.start()
+    job = site.roll(reboot=True, hosts=HOSTS[:1])
+    with monkeypatch.context() as slow:
+        slow.setattr(actions, "await_shutdown", Mock(side_effect=Wait("It is shutting down.")))
+        site.until(lambda: not site.is_on("compute-1"))
+    if interruption == "cancel":
+        [part] = site.ha.get("/v1/jobs", kind="host roll")["jobs"]
+        site.ha.post(f"/v1/jobs/{part['uuid']}/cancel")
+    else:
+        site.deployment.db.write(
+            lambda tx: links.suspend(tx, HOST_ROWS.get(tx, "compute-1"), links.FALSE_OFF)
+        )
+
+    site.job_ends(job, "failed")
+    site.until(lambda: site.is_on("compute-1"))
+
+
+def test_a_policys_drain_waits_for_a_recovery_and_no_roll_undoes_it(site):
+    site.start(4)
+    server = site.cloud.add_server("compute-1")
+    site.add_server("compute-4")
+    site.cloud.timing.rebuild = 40
+    site.cut("compute-4")
+    site.report("compute-4")
+    drain = site.deployment.db.write(
+        lambda tx: Drain().open(tx, HOST_ROWS.get(tx, "compute-1"), None, forced=True)
+    )
+
+    site.job_awaits(drain.uuid, "recovery of host compute-4")
+    site.job_ends(drain.uuid)
+
+    planned = site.ha.post("/v1/segments/rack/roll/plan", {"roll": {"reboot": True}})["hosts"]
+    assert sorted(host["name"] for host in planned if host["position"]) == HOSTS[1:]
+    assert server.host != "compute-1"
 
 
 def test_it_waits_for_its_window_for_a_pause_and_for_a_recovery(site, run):
@@ -199,6 +261,7 @@ def test_what_would_stop_a_roll_later_is_refused_at_once(site):
     site.start()
     erase = [{"interface": "deploy", "step": "erase_devices_metadata"}]
     assert "needs an action" in refusal(site, 400)
+    assert "hosts" in refusal(site, 400, reboot=True, hosts=[])
     assert "22:00-06:00" in refusal(site, 400, reboot=True, window="at night")
     assert "Mars" in refusal(site, 400, reboot=True, window="1:00-2:00", time_zone="Mars")
     assert "nowhere" in refusal(site, 404, reboot=True, hosts=["nowhere"])
@@ -238,6 +301,56 @@ def test_firmware_is_flashed_once_on_each_host_also_when_one_fails_to_boot(
     assert [flashes(site.rack[name]) for name in HOSTS] == [1, 1, 0]
     # The power cycle that has proved the link came first, and was a clean shutdown.
     assert machine.actions[0] == "GracefulShutdown"
+
+
+def test_a_retry_repeats_no_flash_that_came_before_a_failed_step_or_a_cancel(simulated):
+    site = simulated.start(
+        3, redfish={"task_poll_interval": 0.1}, conductor={"power_poll_interval": 0.1}
+    )
+    site.await_first_readings()
+    hold = {"interface": "deploy", "step": "hold"}
+    job = site.roll(service_steps=[FLASH, hold], hosts=HOSTS[:1])
+
+    def once_held(verb):
+        site.until(lambda: site.api.node("compute-1")["provision_state"] == "service hold")
+        [part] = site.ha.get("/v1/jobs", kind="host roll", status="running")["jobs"]
+        if verb == "unhold":
+            site.ha.post(f"/v1/jobs/{part['uuid']}/cancel")
+        site.api.put("/v1/nodes/compute-1/states/provision", {"target": verb})
+
+    for verb in ("abort", "unhold"):
+        once_held(verb)
+        site.job_ends(job, "failed")
+        site.until(lambda: site.is_on("compute-1") and not site.host("compute-1")["down_since"])
+        job = site.ha.post(f"/v1/jobs/{job}/retry")["job"]["uuid"]
+
+    site.job_ends(job)
+    assert (flashes(site.rack["compute-1"]), site.deployment.db.read(SERVICE_ORDERS.count)) == (
+        1,
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "value"),
+    [
+        ("steps.yaml", "- value: Off", "Off"),
+        ("steps.yaml", "- value: 2.10", "2.10"),
+        ("steps.yaml", "- value: 2030-01-31", "2030-01-31"),
+        ("steps.yaml", "\ufeff- value: true\r\n", True),
+        ("steps.JSON", '\ufeff[\r\n\t{"value": 1}\r\n]', 1),
+    ],
+)
+def test_the_values_in_a_file_of_steps_stay_as_they_were_typed(tmp_path, name, text, value):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert _read_steps(tmp_path / name) == [{"value": value}]
+
+
+@pytest.mark.parametrize("text", ["", "# to do", "[]", "step: update", "- a\n---\n- b"])
+def test_a_file_without_one_list_of_steps_is_refused(tmp_path, text):
+    (tmp_path / "steps.yaml").write_text(text)
+    with pytest.raises(Invalid, match="one list"):
+        _read_steps(tmp_path / "steps.yaml")
 
 
 @given(st.times(), st.times(), st.integers(0, 24 * 60 - 1))

@@ -5,14 +5,14 @@ from datetime import datetime
 from typing import Final
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries import part_health
+from baremetal_ha.db.queries import fence_states, part_health
 from baremetal_ha.db.queries.nodes import NODES
-from baremetal_ha.db.queries.recovery import HOSTS, SERVICE_ORDERS
+from baremetal_ha.db.queries.recovery import HOSTS, JOBS, SEGMENTS, SERVICE_ORDERS
 from baremetal_ha.inventory import host_servicing
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import NodeLocked, Unavailable
 from baremetal_ha.model.part_health import PartSeverity
-from baremetal_ha.model.recovery import EntryKind, Host, Job, Status
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Host, Job, JobKind, Status
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.flows import drain, power_cycle
@@ -93,11 +93,34 @@ def shut_down(run: Run[Job]) -> SetAside:
             asked = run.write(lambda tx: _ask_to_shut_down(tx, run))
         except (NodeLocked, Unavailable) as error:
             wait_for_boot(run, str(error))
+    if asked is None:
+        raise Wait("Another host's link is being proved, which has to end first.")
+    await_shutdown(run, asked)
+
+    def hold(tx: Tx) -> SetAside:
+        if (held := power_cycle.hold(tx, run, None)).obstacle:
+            undo_shutdown(tx, run)
+        return held
+
+    if (aside := run.write(hold)).obstacle:
+        raise Stop(Status.FAILED, aside.obstacle)
+    return aside
+
+
+def await_shutdown(run: Run[Job], asked: ShutDown) -> None:
     node = run.read(lambda tx: NODES.get(tx, _node_of(run.host(tx))))
     limit = run.conf.conductor.soft_power_off_timeout
     if node.target_power_state and not run.overdue(limit, asked.at):
         raise Wait("The host is shutting down.")
-    return run.write(lambda tx: power_cycle.hold(tx, run, None))
+
+
+def undo_shutdown(tx: Tx, run: Run[Job]) -> None:
+    """For a shutdown that no hold has followed. It may have hit another host's machine."""
+    fencing = links.fence_state_of(tx, run.host(tx))
+    if fencing and not (fencing.held_by or fencing.other_machine):
+        fence_states.release(tx, fencing.node_uuid, power_on=True)
+        run.engine.wake_conductor(tx, fencing.node_uuid)
+        run.note(tx, EntryKind.ACTION, "The node is to be powered on again.")
 
 
 def note_link_proof(run: Run[Job], aside: SetAside, finding: Finding) -> None:
@@ -132,8 +155,6 @@ def run_steps(run: Run[Job]) -> None:
             wait_for_boot(run, str(error))
     if failure := await_servicing(run, servicing):
         raise Stop(Status.FAILED, f"The node's servicing failed. {failure}")
-    # A retry of the roll goes by the order, and must not flash the machine again.
-    run.write(lambda tx: SERVICE_ORDERS.delete_where(tx, work_uuid=run.work.uuid))
 
 
 def await_servicing(run: Run[Job], servicing: Servicing) -> str | None:
@@ -142,7 +163,20 @@ def await_servicing(run: Run[Job], servicing: Servicing) -> str | None:
     outcome = run.read(lambda tx: host_servicing.outcome(tx, *ids))
     if not outcome.ended:
         raise Wait(f"The node is being serviced{f': {outcome.step}' if outcome.step else ''}.")
+    run.write(lambda tx: strike_off_done_steps(tx, run.stored(tx)))
     return outcome.failure
+
+
+def strike_off_done_steps(tx: Tx, job: Job) -> None:
+    """A retry of the roll goes by the job's order, and must not flash the machine again."""
+    servicing, order = job.find(Servicing), SERVICE_ORDERS.find(tx, work_uuid=job.uuid)
+    if not (servicing and order):
+        return
+    ids = servicing.node_uuid, servicing.operation_uuid
+    if rest := host_servicing.still_owed(tx, *ids, order.order):
+        SERVICE_ORDERS.update(tx, order, order=rest)
+    else:
+        SERVICE_ORDERS.delete_where(tx, work_uuid=job.uuid)
 
 
 def check_health(run: Run[Job]) -> None:
@@ -186,8 +220,22 @@ def _trusted_node(tx: Tx, run: Run[Job]) -> str:
     return _node_of(host)
 
 
-def _ask_to_shut_down(tx: Tx, run: Run[Job]) -> ShutDown:
+def _ask_to_shut_down(tx: Tx, run: Run[Job]) -> ShutDown | None:
+    if not run.host(tx).link_proof:
+        if _is_proving_a_link(tx, run.work.segment_uuid):
+            # The task's deadlines are for this host alone.
+            run.update(tx, task_started_at=tx.now)
+            return None
+        # Of two jobs that get here at once, only one can commit.
+        SEGMENTS.touch(tx, run.segment(tx))
     if run.engine.servicing.shut_down(tx, _trusted_node(tx, run)):
         run.note(tx, EntryKind.ACTION, "The host is asked to shut down.")
     run.keep(tx, asked := ShutDown(tx.now))
     return asked
+
+
+def _is_proving_a_link(tx: Tx, segment_uuid: str) -> bool:
+    """Two hosts with swapped links that were off together would each seem to prove its own."""
+    jobs = JOBS.select(tx, kind=JobKind.HOST_ROLL, segment_uuid=segment_uuid, status=UNFINISHED)
+    off = [job.host_uuid for job in jobs if job.has(ShutDown) and not job.has(Finding)]
+    return any(not host.link_proof for host in HOSTS.select(tx, uuid=off))

@@ -109,6 +109,10 @@ class Roll(JobFlow):
             roll = JOBS.insert(tx, roll)
         except Duplicate:
             raise Conflict(f"Segment {segment.name} is being rolled already.") from None
+        # Only the latest roll can be retried, and the steps of earlier ones may hold passwords.
+        kinds = [JobKind.ROLL, JobKind.HOST_ROLL]
+        earlier = JOBS.select(tx, segment_uuid=segment.uuid, kind=kinds, status=Status.FAILED)
+        SERVICE_ORDERS.delete_where(tx, work_uuid=[job.uuid for job in earlier])
         for name, steps in service_orders.items():
             SERVICE_ORDERS.insert(
                 tx, ServiceOrder(work_uuid=roll.uuid, host_name=name, order=steps)
@@ -142,13 +146,15 @@ class Roll(JobFlow):
         for job in jobs:
             if job.status in UNFINISHED:
                 raise Conflict(f"Host {job.host_name} is still under way. Wait for its job to end.")
+            actions.strike_off_done_steps(tx, job)
         done = [job.host_name for job in jobs if job.status is Status.FINISHED]
         left = [name for name in request.hosts if name not in done]
         owed = SERVICE_ORDERS.select(tx, work_uuid=[work.uuid, *(job.uuid for job in jobs)])
         segment = SEGMENTS.get(tx, work.segment_uuid)
         alarms.clear(tx, segment.uuid, [AlarmKind.JOB_FAILED])
         request = replace(request, hosts=left, done=[*request.done, *done])
-        return self.open_for(tx, segment, by, request, {o.host_name: o.order for o in owed})
+        service_orders = {each.host_name: each.order for each in owed}
+        return self.open_for(tx, segment, by, request, service_orders, forced=work.forced)
 
 
 def host_jobs(tx: Tx, roll: Job) -> list[Job]:

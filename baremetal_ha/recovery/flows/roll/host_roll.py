@@ -36,6 +36,10 @@ class HostRoll(drain.Drain):
         """A flash is never interrupted. A host that has been emptied stays on maintenance."""
         if servicing := run.work.find(actions.Servicing):
             actions.await_servicing(run, servicing)
+        asked = run.work.find(actions.ShutDown)
+        if asked and not run.work.has(power_cycle.SetAside):
+            actions.await_shutdown(run, asked)
+            run.write(lambda tx: actions.undo_shutdown(tx, run))
         run.write(lambda tx: power_cycle.drop_hold(tx, run))
         super().wind_down(run)
 
