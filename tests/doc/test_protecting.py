@@ -40,6 +40,7 @@ def test_a_sheet_of_bmcs_protects_a_cloud(reader, simulated, deploy, local):
     reader.types("monitor bundle")
     reader.types("monitor keys", "--engine=127.0.0.1")
     assert sorted(path.stem for path in Path("keys").iterdir()) == list(HOSTS)
+    assert reader.types("monitor list").count("waiting") == len(HOSTS)
     reader.instead["r1-07"] = "compute-1"
     assert "compute-1" in reader.types("audit")
 
