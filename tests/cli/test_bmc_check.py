@@ -124,6 +124,25 @@ def test_a_value_is_replaced_wherever_it_turns_up_and_a_version_stays():
     assert {"Enabled", "255.255.255.0"} <= set(new["Attributes"].values())
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "private"),
+    [
+        ("SysLog.1.Server1", "10.1.2.3", "10.1.2.3"),
+        ("RemoteSyslogServer", "logs.corp.test", "corp"),
+        ("NTPConfigGroup.1.NTP1", "time.corp.test", "corp"),
+        ("IssuerCommonName", "Corp Root CA", "Corp"),
+        ("PortGUID", "88e9:a4ff:ff80:9da2", "9da2"),
+        ("ArchitectureId", "04 4A 31 30 35 39 35 38 42", "31 30 35 39"),
+        ("Adapter_A088C2C36F6E__Slot15_Mode", "Enabled", "C2C36F6E"),
+    ],
+)
+def test_a_recording_hides_servers_and_addresses_in_vendors_forms(name, value, private):
+    page = {name: value, "Registry": {"AttributeName": name}, "Members@odata.count": 1}
+    [new] = scrub({"/a": page}, host="bmc", login=("a", "b")).values()
+    assert private not in json.dumps(new)
+    assert {new["Registry"]["AttributeName"], "Members@odata.count"} <= set(new)
+
+
 @pytest.mark.parametrize("content", [b"", b"[]", b'{"a": 1}', b"\xff"])
 def test_the_simulator_names_a_file_that_is_no_recording(content, tmp_path):
     (tmp_path / "bad.json").write_bytes(content)

@@ -28,15 +28,19 @@ _NAMING: Final = re.compile(
     r"|fqdn|domain|(user|login|contact|admin|owner)(name)?|email|phone(number)?|addr(ess(es)?)?|servers?"
     r"|contactname|organization|building|room|roomname|row|rack|rackname|aisle|aislename|datacenter(name)?"
     r"|street|city|postalcode|latitude|longitude|community|chassisid|portid|systemname|engineid"
-    r"|systemdescription|connection(id)?|duid|identifier|basedn|binddn|realm|ppin|url|imagename)$"
+    r"|systemdescription|connection(id)?|duid|identifier|basedn|binddn|realm|ppin|url|imagename"
+    r"|ntp|commonname|locality|organization(al)?unit|receivers?|resolvers?)$"
 )
-_VERSION: Final = re.compile(r"(version|revision|rev|ver|versionstring)$")
+# A server, a receiver and a resolver end in "ver" too.
+_VERSION: Final = re.compile(r"(version|revision|rev|(?<!ser|cei|sol)ver|versionstring)$")
 # A switch's state can be the value of a property of any name.
 _PLAIN: Final = re.compile(r"(en|dis)abled?|on|off|auto|default|yes|no( link)?|true|false|[0:.\W]*")
 _SHAPES: Final = re.compile(
     r"(?P<uuid>\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)"
     r"|(?P<mac>(?<![0-9a-f:-])[0-9a-f]{2}(?P<sign>[:-])([0-9a-f]{2}(?P=sign)){4}[0-9a-f]{2}(?![0-9a-f:])"
-    r"|(?<=MAC\()[0-9a-f]{12}|(?<=MAC:)[0-9a-f]{12}\b)"
+    r"|(?<=MAC\()[0-9a-f]{12}|(?<=MAC:)[0-9a-f]{12}\b|(?<=_)[0-9a-f]{12}(?=_))"
+    # An InfiniBand GUID, and bytes that may spell a name, as those of an SNMP engine do.
+    r"|(?P<hex>(?<![\w:])([0-9a-f]{4}:){3}[0-9a-f]{4}(?![\w:])|\b([0-9a-f]{2} ){7,}[0-9a-f]{2}\b)"
     r"|(?P<mail>\b[\w.+-]+@(?!odata\.|redfish\.|message\.)[a-z][\w-]*(\.[\w-]+)*\.[a-z]{2,}\b)"
     r"|(?<=://)(?P<host>[^/\s\"]+)"
     r"|(?P<ip>(?<![\w.])(\d{1,3}\.){3}\d{1,3}(?!\w|\.\d)"
@@ -96,7 +100,9 @@ class _Scrubber:
             described = _bare(str(value.get("AttributeName", "")))
             names = {"CurrentValue": described, "current_value": name}
             return {
-                key: self._value(inner, "" if "@" in key else names.get(key, _bare(key)))
+                self._name(key): self._value(
+                    inner, "" if "@" in key else names.get(key, _bare(key))
+                )
                 for key, inner in value.items()
             }
         if isinstance(value, list):
@@ -113,6 +119,11 @@ class _Scrubber:
             return self._scrambled(value)
         return self._text(value)
 
+    def _name(self, key: str) -> str:
+        """A BIOS may name an adapter's settings after its MAC address."""
+        name, sign, annotation = key.partition("@")
+        return self._text(name) + sign + annotation
+
     def _text(self, value: str) -> str:
         value = _SHAPES.sub(self._shape, self._secrets.sub(MASK, value))
         return self._telling.sub(lambda found: self._scrambled(found[0]), value)
@@ -125,6 +136,8 @@ class _Scrubber:
             return "somebody@host.example"
         if found["uuid"]:
             return self._scrambled(value) if real_uuid(value) else value
+        if found["hex"]:
+            return self._scrambled(value) if value.strip("0: ") else value
         if found["mac"]:
             return self._scrambled(value) if mac_address(value) else value
         try:
