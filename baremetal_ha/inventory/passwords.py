@@ -16,7 +16,7 @@ from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.node_requests import NodeRequests
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
-from baremetal_ha.model.node import Node
+from baremetal_ha.model.node import ROTATED_AT, Node
 from baremetal_ha.model.states import State
 from baremetal_ha.model.steps import StepCall
 from baremetal_ha.policy.enforcer import Policy
@@ -80,7 +80,7 @@ class BmcPasswords:
         others = [holder.node for holder in holders[1:]]
         running = OPERATIONS.find(tx, node_uuid=node.uuid, provisions=False)
         return PasswordState(
-            rotated_at=node.driver_internal_info.get(bmc_accounts.ROTATED_AT),
+            rotated_at=node.driver_internal_info.get(ROTATED_AT),
             under_way=bool(running and running.steps[0].step == RotatePassword.name),
             unsettled=bool(account and node.driver_info.get(f"{account.prefix}_next_password")),
             shared_with=[other.uuid for other in others],

@@ -23,6 +23,9 @@ INTERFACE_KINDS: Final = (
     "vendor",
 )
 
+# A key of driver_internal_info. With "password" in its name, the API would mask it.
+ROTATED_AT: Final = "bmc_login_rotated_at"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Node(PublicRecord):

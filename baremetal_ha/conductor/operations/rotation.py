@@ -20,6 +20,7 @@ from baremetal_ha.drivers.interfaces.base import unsupported
 from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.steps import Step, StepRun
 from baremetal_ha.model.errors import BmcError, Unsupported
+from baremetal_ha.model.node import ROTATED_AT
 from baremetal_ha.model.steps import Done, Failed, Resume, StepResult, Waiting
 
 LENGTH: Final = 16
@@ -86,7 +87,7 @@ class _Rotation:
     def _is_done(self) -> bool:
         """A conductor may have died between storing the proved password and ending the step."""
         run = self._run
-        rotated_at = run.node.driver_internal_info.get(bmc_accounts.ROTATED_AT, "")
+        rotated_at = run.node.driver_internal_info.get(ROTATED_AT, "")
         return bool(rotated_at >= run.operation.created_at.isoformat())
 
     def _store_new(self) -> Waiting | None:
@@ -124,7 +125,8 @@ class _Rotation:
         # This login also clears the BMC's count of failed ones.
         if not self._works("password"):
             return Failed(f"the BMC refuses the old and the new password. {_BOTH_KEPT}")
-        if refusal and progress.sent == 1:
+        # The BMC may yet apply a password that it accepted from an earlier operation.
+        if refusal and progress.made and progress.sent == 1:
             self._set_next(None)
             return Failed(f"{refusal} The old password still works, and stays.")
         if refusal:

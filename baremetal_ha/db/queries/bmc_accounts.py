@@ -1,9 +1,9 @@
 """The nodes that log in with one BMC account, and its passwords while they change."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Final
 
 import sqlalchemy as sa
 
@@ -14,10 +14,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.machine import Machine
-from baremetal_ha.model.node import Node
-
-# A key of driver_internal_info. With "password" in its name, the API would mask it.
-ROTATED_AT: Final = "bmc_login_rotated_at"
+from baremetal_ha.model.node import ROTATED_AT, Node
 
 
 @dataclass(frozen=True)
@@ -81,7 +78,9 @@ def _login(node: Node, prefix: str) -> tuple[str, ...]:
 
 
 def _names_one_of(hosts: Collection[str], address: object) -> bool:
-    return any(host in str(address).lower() for host in hosts)
+    """192.0.2.12 does not name 192.0.2.1."""
+    text = str(address).lower()
+    return any(re.search(rf"(?<![\w.-]){re.escape(host)}(?![\w-])", text) for host in hosts)
 
 
 def _hosts(machine: Machine) -> set[str]:

@@ -1,3 +1,4 @@
+import json
 import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -160,6 +161,36 @@ def test_a_password_that_the_bmc_may_yet_apply_is_kept(fleet):
     assert fleet.api.power("a", "power on")["last_error"] is None
     assert fleet.results(f"{ROTATE} a")["a"][0] == "rotated"
     assert stored(fleet, "a") == (machine.password, None)
+
+
+def test_a_refusal_does_not_drop_a_password_that_an_earlier_rotation_sent(fleet):
+    machine = fleet.enroll("a", quirks=Quirks(new_password="refused"))
+    fleet.api.edit("a", driver_info=machine.driver_info() | {"redfish_next_password": "Pending-7x"})
+    begin(fleet, "a")
+    assert "Both passwords stay stored" in finish(fleet, "a")
+    assert stored(fleet, "a") == (machine.password, "Pending-7x")
+
+
+def test_a_login_at_an_address_that_only_begins_alike_keeps_its_password(fleet):
+    machine = fleet.enroll("a")
+    old = machine.password
+    other = {"ipmi_address": "127.0.0.12", "ipmi_username": "admin", "ipmi_password": old}
+    fleet.api.edit("a", driver_info=machine.driver_info() | other)
+    assert fleet.results(f"{ROTATE} a")["a"][0] == "rotated"
+    assert stored(fleet, "a", "ipmi") == (old, None)
+
+
+def test_an_old_sheet_does_not_replace_a_rotated_password(fleet, tmp_path):
+    machine, sheet = fleet.enroll("a"), tmp_path / "nodes.json"
+    row = {"name": "a", "driver": "redfish", "driver_info": machine.driver_info()}
+    sheet.write_text(json.dumps({"nodes": [row | {"resource_class": "gold"}]}))
+    fleet.run(f"{ROTATE} a")
+
+    done = fleet.run(f"enroll {sheet} --update")
+
+    assert "its rotated password stays" in done.out + done.err
+    assert stored(fleet, "a") == (machine.password, None)
+    assert fleet.api.node("a")["resource_class"] == "gold"
 
 
 def test_every_login_with_the_account_gets_the_new_password(fleet):

@@ -15,11 +15,17 @@ from baremetal_ha.model.capabilities import format_capabilities, parse_capabilit
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK, mask_instance_info
+from baremetal_ha.model.node import ROTATED_AT
 
 _MAPPINGS: Final = ("driver_info", "properties", "extra", "instance_info")
 # Only a new node can be given these.
 _AT_CREATION: Final = ("uuid", "boot_mode", "secure_boot", "console_enabled")
 _WHERE: Final = ("redfish_address", "ipmi_address", "ipmi_port")
+_PASSWORDS: Final = (("driver_info", "redfish_password"), ("driver_info", "ipmi_password"))
+_STAYS: Final = (
+    "The file's password is passed over, and its rotated password stays. To replace that, use "
+    "openstack baremetal node set --driver-info."
+)
 
 
 @dataclass(frozen=True)
@@ -121,12 +127,24 @@ class Comparison:
             changes = [each for each in changes if each.path[-1] not in _WHERE or not old]
         changes = self._without_equal_secrets(stored, changes)
         same = old and new and old.may_be(new)
+        # A scan has logged in with its password.
+        if ROTATED_AT in stored.get("driver_internal_info", ()) and not entry.scanned:
+            changes = self._without_old_passwords(entry, changes)
         return Correction(entry, changes, other_bmc=bool(new) and not same) if changes else None
 
     def _bmc(self, node: JsonObject) -> Bmc | None:
         with suppress(Invalid):
             return bmc_of(node, self._enrolled.defaults)
         return None
+
+    def _without_old_passwords(self, entry: Entry, changes: list[Change]) -> list[Change]:
+        """A rotated password exists nowhere else, and a file still has the one before it."""
+        losing = [each for each in changes if each.old and each.path in _PASSWORDS]
+        if any(each.new is None for each in losing):
+            self._order.complain(entry.place, "Its new driver would lose its rotated password.")
+        elif losing:
+            self._order.notes.append(f"{entry.place}: {_STAYS}")
+        return [each for each in changes if each not in losing]
 
     def _without_equal_secrets(self, node: JsonObject, changes: list[Change]) -> list[Change]:
         hidden = [each for each in changes if MASK in json.dumps(each.old) and each.new is not None]
