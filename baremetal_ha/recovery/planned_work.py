@@ -83,7 +83,8 @@ class PlannedWork(UseCase):
                 name=host.name,
                 servers=len(forecast.guests.get(host.name, ())),
                 position=places.get(host.name),
-                obstacle=order.obstacle(forecast, [host.name], (), forced=force)
+                obstacle=_link_obstacle(host, request, steps)
+                or order.obstacle(forecast, [host.name], (), forced=force)
                 if host.name in places
                 else reason_to_leave_out(host) or "it was not named",
                 link_proved=bool(host.link_proof),
@@ -100,6 +101,9 @@ class PlannedWork(UseCase):
 
         def work(tx: Tx) -> Job:
             found, vetted, service_orders = self._vet(tx, caller, segment, request, steps)
+            for host in HOSTS.select(tx, name=vetted.hosts):
+                if why := _link_obstacle(host, vetted, steps):
+                    raise Conflict(f"Host {host.name} cannot be rolled. {why}")
             by = operator(caller)
             return Roll().open_for(tx, found, by, vetted, service_orders, forced=force)
 
@@ -163,6 +167,16 @@ class PlannedWork(UseCase):
                     tx, self._policy, caller, node_uuid, steps=steps.steps, runbook=steps.runbook
                 )
         return segment, replace(request, hosts=[host.name for host in hosts]), service_orders
+
+
+def _link_obstacle(host: Host, request: RollRequest, steps: Steps) -> str | None:
+    """Planned work can wait for a proof, and a wrong link would shut down a host with servers."""
+    if host.link_proof or request.trust_links or not (steps or request.actions.reboot):
+        return None
+    return (
+        "Its link is unverified, so its BMC may be that of another host. Install the monitor, "
+        "which proves links, or vouch for them with --trust-links."
+    )
 
 
 def _hosts_to_roll(tx: Tx, segment: Segment, named: Sequence[str]) -> list[Host]:

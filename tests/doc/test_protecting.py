@@ -79,7 +79,7 @@ def test_a_host_is_drained_and_a_segment_rolled(reader, segment, stepped):
     assert "Would go to" in reader.types("host drain compute-1 --dry-run")
     assert "The host is empty" in reader.types("host drain")
     assert "1 of 1 servers are back" in reader.types("host release")
-    assert "compute-3" in reader.types("segment roll rack-1 --reboot --dry-run")
+    assert "compute-3" in reader.types("segment roll rack-1 --reboot --trust-links --dry-run")
     assert "3 of 3 hosts are done." in reader.types("segment roll")
     reader.types("host drain")
     reader.types("host release")

@@ -168,6 +168,7 @@ class Site(ABC):
         return self.ha.post(f"/v1/hosts/{host}/drain", {"drain": options})["job"]["uuid"]
 
     def roll(self, **options):
+        options = {"trust_links": True} | options
         return self.ha.post(f"/v1/segments/{self.segment}/roll", {"roll": options})["job"]["uuid"]
 
     def job_awaits(self, uuid, text):

@@ -38,6 +38,7 @@ ROLL: Final = wrapped(
         Field("reboot", Bool(), default=False),
         Field("service_steps", SERVICE_STEPS, hidden=True),
         Field("runbook", Nullable(Text(255))),
+        Field("trust_links", Bool(), default=False),
         Field("parallel", Integer(1, 1000), default=1),
         Field("window", Nullable(Text(32))),
         Field("time_zone", Text(64), default="UTC"),
@@ -147,6 +148,7 @@ def _roll(call: ApiCall) -> tuple[RollRequest, Steps, bool]:
     request = RollRequest(
         hosts=given.get("hosts", []),
         actions=Actions(wait_for_tool=given["wait_for_tool"], reboot=given["reboot"]),
+        trust_links=given["trust_links"],
         parallel=given["parallel"],
         window=None if hours is None else Window.parse(hours, given["time_zone"]),
         reason=given.get("reason"),

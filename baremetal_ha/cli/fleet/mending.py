@@ -37,6 +37,7 @@ def declare(commands: Any) -> None:
     add("--idle-only", action="store_true", help="leave protected hosts out")
     meaning = "most hosts of a segment that are out at once, while there is room (default: 1)"
     add("--parallel-hosts", type=int, default=1, metavar="N", help=meaning)
+    add("--trust-links", action="store_true", help="roll hosts whose links are unverified too")
     add("--window", metavar="HH:MM-HH:MM", help="begin hosts only between these times of day")
     add("--time-zone", default="UTC", metavar="ZONE", help="of the window (default: UTC)")
     add("--instance-ha-url", metavar="URL", help="the Instance HA API, if it is not beside --url")
@@ -53,6 +54,7 @@ def _apply(args: argparse.Namespace) -> int:
     plans = reading.run(nodes, partial(_plan, reading, order, args.idle_only), "nodes checked")
     rows = {plan["uuid"]: plan for plan in plans}
     options = {"parallel": args.parallel_hosts, "window": args.window, "time_zone": args.time_zone}
+    options["trust_links"] = args.trust_links
     hosts = [plan for plan in plans if plan["result"] == TO_ROLL]
     rolls = _possible_rolls(site.instance_ha, hosts, options) if hosts else []
     idle = [plan for plan in plans if plan["result"] == TO_MEND]

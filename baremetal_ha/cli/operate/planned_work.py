@@ -16,7 +16,16 @@ from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 
 _DRAINING: Final = ("reason", "migration_timeout", "on_timeout", "allow_stop", "force")
-_ROLLING: Final = ("hosts", "wait_for_tool", "reboot", "runbook", "parallel", "window", "time_zone")
+_ROLLING: Final = (
+    "hosts",
+    "wait_for_tool",
+    "reboot",
+    "runbook",
+    "trust_links",
+    "parallel",
+    "window",
+    "time_zone",
+)
 
 
 def declare_drain(group: Group) -> None:
@@ -37,6 +46,8 @@ def declare_roll(group: Group) -> None:
     meaning = "service each node with these firmware and BIOS steps: a JSON or YAML list"
     add("--steps", metavar="FILE", type=Path, help=meaning)
     add("--runbook", help="service each node with this runbook")
+    meaning = "go on although links are unverified; a wrong one shuts down another host"
+    add("--trust-links", action="store_true", help=meaning)
     meaning = "roll only this host; give it once for each"
     add("--host", dest="hosts", metavar="HOST", action="append", type=ident, help=meaning)
     meaning = "most hosts that are out at once, while there is room (default: 1)"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Final
 
 from taskflow.patterns import linear_flow
@@ -115,8 +116,11 @@ def migrate_servers(run: Run[Job], plan: DrainPlan) -> None:
             f"until `baremetal-ha host release {name}`. {causes}",
         )
     # Nova never ends some records, so an old one must not hold the drain for ever.
-    if arriving and not run.overdue(run.conf.drain.migration_timeout):
-        raise Wait(f"Server {arriving[0].server_id} is on its way to the host.")
+    patience = timedelta(seconds=run.conf.drain.migration_timeout)
+    nova_time = run.engine.heartbeats.nova_time
+    for record in arriving:
+        if nova_time is None or nova_time - (record.updated_at or record.created_at) < patience:
+            raise Wait(f"Server {record.server_id} is on its way to the host.")
 
 
 def set_maintenance(run: Run[Job]) -> None:

@@ -18,6 +18,7 @@ def test_only_the_hosts_that_have_drifted_are_drained_and_flashed(simulated, run
     Path("b.yaml").write_text(BASELINE)
 
     def apply(flags):
+        flags += " --trust-links"
         urls = f"--url {site.api.url} --instance-ha-url {site.ha.url}"
         return {
             r["name"]: r for r in run(f"baseline apply b.yaml --all --json {flags} {urls}").json

@@ -95,5 +95,5 @@ def test_a_roll_stops_at_a_host_that_comes_back_with_a_critical_part(simulated):
     site = watching(simulated, 1)
     site.configure(survive_failures=0)
     site.rack[HOST].on_power_on(lambda: site.rack[HOST].parts.fail("DIMM A1"))
-    roll = site.ha.post("/v1/segments/rack/roll", {"roll": {"reboot": True}})["job"]["uuid"]
+    roll = site.roll(reboot=True)
     assert "memory DIMM A1 is critical" in site.job_ends(roll, "failed")["message"]

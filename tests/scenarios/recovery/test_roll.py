@@ -48,10 +48,13 @@ def test_each_host_is_cycled_once_and_few_servers_move_twice(site, run):
     site.start()
     counts = dict(zip(HOSTS, (3, 1, 2), strict=True))
     servers = [site.cloud.add_server(name) for name in HOSTS for _ in range(counts[name])]
-    planned = site.command(run, "segment roll rack --reboot --dry-run --json").json
+    unvouched = site.command(run, "segment roll rack --reboot")
+    assert (unvouched.status, "link is unverified" in unvouched.err) == (1, True)
+    assert site.command(run, "segment roll rack --reboot --dry-run").status == 3
+    planned = site.command(run, "segment roll rack --reboot --trust-links --dry-run --json").json
     site.assert_nothing_was_done()
 
-    rolled = site.command(run, "segment roll rack --reboot")
+    rolled = site.command(run, "segment roll rack --reboot --trust-links")
 
     assert (rolled.status, "3 of 3 hosts are done" in rolled.out) == (0, True), rolled.out
     order = ["compute-2", "compute-3", "compute-1"]
@@ -63,6 +66,7 @@ def test_each_host_is_cycled_once_and_few_servers_move_twice(site, run):
     assert len(site.cloud.compute.migrations) == len(servers) + 1
     assert all(site.runs_on(server.id) == [server.host] for server in servers)
     assert (site.alarms(), site.ha.get("/v1/recoveries")["recoveries"]) == ([], [])
+    assert site.command(run, "segment roll rack --reboot --dry-run").status == 0
 
 
 def test_a_drained_host_goes_first_and_one_that_a_person_set_aside_is_left_out(site):
@@ -179,7 +183,9 @@ def test_a_policys_drain_waits_for_a_recovery_and_no_roll_undoes_it(site):
     site.job_awaits(drain.uuid, "recovery of host compute-4")
     site.job_ends(drain.uuid)
 
-    planned = site.ha.post("/v1/segments/rack/roll/plan", {"roll": {"reboot": True}})["hosts"]
+    planned = site.ha.post("/v1/segments/rack/roll/plan", {"roll": {"wait_for_tool": True}})[
+        "hosts"
+    ]
     assert sorted(host["name"] for host in planned if host["position"]) == HOSTS[1:]
     assert server.host != "compute-1"
 
@@ -285,7 +291,7 @@ def test_firmware_is_flashed_once_on_each_host_also_when_one_fails_to_boot(
     stuck.alive = lambda: machine.is_on and not flashes(machine)
 
     line = "segment roll rack --host compute-1 --host compute-2 --steps steps.json --no-wait --json"
-    job = run(f"{line} --url", site.ha.url).json["uuid"]
+    job = run(f"{line} --trust-links --url", site.ha.url).json["uuid"]
     site.until(
         lambda: flashes(machine) and not site.api.node("compute-2")["target_provision_state"]
     )

@@ -56,6 +56,8 @@ class Actions(WorkState, key="actions"):
 class RollRequest(WorkState, key="roll_request"):
     hosts: list[str]
     actions: Actions
+    # The operator vouches for the links that nothing has proved.
+    trust_links: bool = False
     parallel: int = 1
     window: Window | None = None
     reason: str | None = None
