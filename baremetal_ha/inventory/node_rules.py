@@ -7,7 +7,7 @@ from typing import Final
 from baremetal_ha.model.errors import Conflict, Forbidden, Invalid, NodeHeld
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import INTERFACE_FIELDS
-from baremetal_ha.model.node import Node
+from baremetal_ha.model.node import ROTATED_AT, Node
 from baremetal_ha.model.states import State
 
 AUTOMATIC_LESSEE: Final = "automatic_lessee"  # a key of driver_internal_info
@@ -97,6 +97,11 @@ def check_deletable(node: Node, *, even_if_available: bool) -> None:
         )
     if node.protected:
         raise Forbidden(f"Cannot delete node {node.label}: it is protected. Unprotect it first.")
+    if ROTATED_AT in node.driver_internal_info and not node.maintenance:
+        raise Conflict(
+            f"Cannot delete node {node.label}: its rotated BMC password exists nowhere else. Give "
+            "its BMC another administrator's account, and then put the node in maintenance."
+        )
     if not node.maintenance:
         idle = [State.ENROLL, State.MANAGEABLE, State.ADOPT_FAILED]
         idle += [State.AVAILABLE] if even_if_available else []

@@ -18,6 +18,7 @@ from baremetal_ha.drivers.redfish.jobs import BmcJob, Change
 from baremetal_ha.drivers.steps import CORE, ON_REQUEST, Argument, Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.images.sources import shown
+from baremetal_ha.model.baseline import folded
 from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
@@ -59,7 +60,7 @@ class Flash(BmcJob):
                 f"BMC {bmc.name} shows no version for {name}, so an update could not be checked. "
                 f"Its components are: {present}."
             )
-        if before.version == run.args["version"]:
+        if _is_version(before.version, run.args["version"]):
             return None
         with bmc.tolerant():
             image = image_of(bmc, system, name, before.part)
@@ -77,9 +78,10 @@ class Flash(BmcJob):
     def lacking(self, run: StepRun, bmc: Bmc, change: Change) -> str | None:
         name, wanted = run.args["component"], run.args["version"]
         found = find(bmc, bmc.system(), name)
-        version = found and found.version
+        version = found.version if found else None
         if wanted:
-            return None if version == wanted else f"{name} is at version {version}, not {wanted}"
+            wrong = f"{name} is at version {version}, not {wanted}"
+            return None if _is_version(version, wanted) else wrong
         if version in (None, change.expected):
             return f"{name} shows no version other than {change.expected}, as before the update"
         return None
@@ -127,6 +129,11 @@ class FlashImage(Flash):
             if set(versions) - set(change.expected.get(name, versions)):
                 return None
         return "every version in its firmware inventory is as before the update"
+
+
+def _is_version(shown: str | None, wanted: str | None) -> bool:
+    """As a baseline compares them."""
+    return bool(shown and wanted) and folded(str(shown)) == folded(str(wanted))
 
 
 def _versions(bmc: Bmc) -> JsonObject:

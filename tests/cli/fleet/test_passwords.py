@@ -59,6 +59,7 @@ def test_the_new_password_is_proved_stored_and_never_shown(fleet, caplog, driver
     assert "password was rotated" in history
     assert machine.password not in done.out + done.err + history + caplog.text
     assert fleet.results(f"{ROTATE} a --older-than 1")["a"][0] == "recent"
+    assert "exists nowhere else" in fleet.api.send("DELETE", "/v1/nodes/a").text
 
 
 def test_nothing_changes_until_a_copy_of_the_key_is_confirmed(open_fleet, tmp_path):

@@ -40,7 +40,7 @@ def test_components_are_flashed_in_order_and_only_the_hosts_need_a_reboot(lab):
 
 def test_a_version_that_is_there_already_is_not_flashed(lab):
     machine, node = lab.add()
-    assert node.run_step("firmware.update", settings=[image("bios", "1.0", version="1.0")]) is None
+    assert node.run_step("firmware.update", settings=[image("bios", "1.0", version=" 1.0")]) is None
     assert machine.actions == []
 
 
