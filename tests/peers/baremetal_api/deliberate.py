@@ -44,6 +44,7 @@ DIFFERENCES = {
         status(r"PATCH \S+ @98 .*a~1b", 400, 200),
         status(r"DELETE /v1/ports/(p1|no-such-name)", 400, "(204|404)"),
     ],
+    "A parent given by name": [r"GET /v1/nodes\?parent_node=n1 .* => body\.nodes: Ironic \[\]"],
     "Input that Ironic drops": [
         status(r"'remove', 'path': '/node_uuid'", 200, 400),
         status(r"PATCH /v1/(deploy_templates|runbooks)/.*'x': 1", 200, 400),
