@@ -27,11 +27,15 @@ class Cloud:
 
     @property
     def identified(self) -> dict[str, str]:
-        """The node whose BMC gives the identity that each host's monitor does."""
+        """The node whose BMC gives the identity that each host's monitor does.
+
+        A host whose monitor no longer beats may have moved to another machine.
+        """
         return {
             host: monitor["node_uuid"]
             for host, monitor in self.monitors.items()
             if monitor["node_uuid"] in self.nodes and host in self.in_nova
+            if monitor["state"] == "beating"
         }
 
     def bmc(self, node_uuid: str) -> str:

@@ -3,8 +3,9 @@ import uuid
 
 import pytest
 
+from baremetal_ha.monitor.news import State
 from baremetal_ha.sim.cloud import SimCloud
-from baremetal_ha.sim.monitors import SimMonitors
+from baremetal_ha.sim.monitors import SimMonitor, SimMonitors
 from tests.harness.commands import run  # noqa: F401
 from tests.harness.servers import free_port
 from tests.harness.simulated_site import QUICK, SimulatedSite
@@ -32,7 +33,12 @@ class Cloud(SimulatedSite):
             # A machine's DMI may give its UUID in the other byte order than its BMC does.
             dmi = uuid.UUID(bytes=uuid.UUID(self.rack[each["host"]].uuid).bytes_le)
             self.monitors.add(each["host"], each["key"], system_uuid=str(dmi), storage_remote=False)
-        eventually(lambda: all(m["system_uuid"] for m in self.ha.get("/v1/monitors")["monitors"]))
+        eventually(
+            lambda: all(
+                each["system_uuid"] and each["state"] == "beating"
+                for each in self.ha.get("/v1/monitors")["monitors"]
+            )
+        )
 
     def sheet(self, **machines):
         """Each keyword is a row's name, and its value the machine whose BMC the row gives."""
@@ -121,6 +127,19 @@ def test_links_that_were_made_by_name_are_corrected_once_monitors_show_them_wron
     assert (told.status, site.machines()) == (0, RIGHT), told
     assert "The BMC that is listed for c3 is that of c1" in told.out
     assert "Rename its node, which has the name of host c3." in told.out
+
+
+def test_a_monitor_that_has_ended_does_not_link_its_host_to_the_machine_that_it_ran_on(site):
+    site.protect(site.sheet(**RIGHT))
+    [issued] = site.ha.post("/v1/monitor_keys", {"monitor_keys": {"hosts": ["c1"]}})["monitor_keys"]
+    former = SimMonitor(issued["key"], 1, system_uuid=site.rack["c2"].uuid)
+    former.leave(State.STOPPED)
+    site.monitors.monitors["c1"] = former
+    eventually(lambda: site.ha.get("/v1/monitors/c1")["monitor"]["node_uuid"])
+
+    told = site.protect("--json")
+
+    assert (told.json["plan"], site.machines()) == ([], RIGHT)
 
 
 def test_a_scan_needs_no_names_where_hosts_have_monitors(site, monkeypatch):
