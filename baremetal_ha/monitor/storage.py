@@ -13,6 +13,8 @@ from baremetal_ha.monitor.nova_compute import NovaCompute, options_in
 _SERVED: Final = ("nfs", "nfs4", "ceph", "fuse.glusterfs", "lustre", "cifs")
 _CLUSTERED: Final = ("gfs2", "ocfs2", "gpfs")
 _LOCAL: Final = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "tmpfs", "overlay")
+# In a mount's source or its `addr` option.
+_LOOPBACK: Final = re.compile(r"(^|[=/@,\[])(localhost|127\.[0-9]+\.|::1\b|0@lo\b)")
 
 
 class Storage(NamedTuple):
@@ -46,7 +48,8 @@ def _ceph_pool(nova: NovaCompute) -> Storage:
     path = nova.path(nova.option("libvirt", "images_rbd_ceph_conf") or "/etc/ceph/ceph.conf")
     cluster = dict(options_in(path)).get(("global", "fsid"))
     pool = nova.option("libvirt", "images_rbd_pool") or "rbd"
-    return Storage(_name(cluster, pool) if cluster else None, "rbd", True)
+    # A name such as vms-$host stands for another pool on each host.
+    return Storage(_name(cluster, pool) if cluster and "$" not in pool else None, "rbd", True)
 
 
 def _file_system(nova: NovaCompute, folder: str) -> Storage:
@@ -54,9 +57,10 @@ def _file_system(nova: NovaCompute, folder: str) -> Storage:
     mount = _mount_of(nova, found.st_dev)
     kind = mount.kind if mount else None
     if mount and kind in _SERVED:
-        # One name, such as localhost, may stand for another server on each host.
+        # One name may stand for another server on each host, and so does a loopback address.
         server = [option for option in mount.options if option.startswith("addr=")]
-        return Storage(_name(mount.source, server, found.st_ino), kind, True)
+        own = any(map(_LOOPBACK.search, (mount.source, *server)))
+        return Storage(None if own else _name(mount.source, server, found.st_ino), kind, True)
     if kind in _CLUSTERED:
         return Storage(_name(kind, os.statvfs(folder).f_fsid, found.st_ino), kind, True)
     # Only hosts under one kernel can be known to share anything else. A cloned disk is no proof.

@@ -110,6 +110,25 @@ def test_the_storage_is_that_which_nova_puts_disks_on(machine, mount, more, kind
     assert (facts.storage_id is None) == (kind in ("lvm", None))
 
 
+@pytest.mark.parametrize(
+    ("mount", "more"),
+    [
+        ("nfs4 store:/nova rw,addr=127.0.1.1", ""),
+        ("nfs4 store:/nova rw,addr=::1", ""),
+        ("fuse.glusterfs localhost:/nova rw", ""),
+        ("cifs //127.0.0.1/nova rw", ""),
+        ("xfs", "[libvirt]\nimages_type = rbd\nimages_rbd_pool = vms-$host\n"),
+    ],
+)
+def test_a_name_that_means_another_store_on_each_host_is_shared_with_nobody(machine, mount, more):
+    files = {"etc/nova/nova.conf": NOVA + more, "etc/ceph/ceph.conf": "[global]\nfsid = 7\n"}
+    machine.start(files=files, mount=mount)
+
+    facts = machine.facts()
+
+    assert (facts.storage_id, facts.storage_remote) == (None, True)
+
+
 def test_hosts_share_a_ceph_pool_only_in_one_cluster_and_never_their_own_folders(tmp_path):
     def storage_id(name, options, fsid="7"):
         machine = Machine(tmp_path / name)

@@ -323,6 +323,17 @@ def test_a_host_is_powered_on_by_policy_only_if_its_servers_went_where_its_disks
     assert (site.is_on(ONE), site.said(recovery, "not known to be shared")) == (shared, not shared)
 
 
+def test_what_a_stopped_monitor_once_said_of_its_storage_powers_no_host_on(site):
+    site.configure(auto_release=True)
+    take_leave(site, State.STOPPED)
+    site.cut(ONE)
+    recovery = site.detected(ONE)
+    site.ends(recovery)
+    site.wait(8)
+
+    assert (site.is_on(ONE), site.said(recovery, "not known to be shared")) == (False, True)
+
+
 def test_each_crash_of_a_guest_restarts_it_once_with_masakaris_monitor_running_too(site):
     sender = site.monitors[ONE].sender
     other = SteppedEngine(site._world)
