@@ -13,7 +13,7 @@ from baremetal_ha.cli.exits import exit_status
 
 # These modules parse their own arguments, and are imported only then, so that --help is quick.
 DELEGATED: Final = {
-    "demo": ("demo.command", "deploy servers and recover a dead host, on a simulated rack"),
+    "demo": ("demo.command", "deploy servers, recover a host and drain one, on a simulated rack"),
     "enroll": (
         "enroll.command",
         "enroll nodes from a range of BMCs, a spreadsheet or an inventory",

@@ -22,9 +22,12 @@ def test_the_demo_passes_and_can_be_kept_for_commands_and_a_visitor(tmp_path, re
     with kept_demo(env | {"http_proxy": "http://127.0.0.1:9"}) as demo:
         assert "Simulated:" in demo.shown
         assert re.search(r"proved.*db-1: succeeded.*web-1: evacuating", demo.shown, re.DOTALL)
+        assert re.search(
+            r"ok  compute-\d was drained.*ok  its \d VMs moved live", demo.shown, re.DOTALL
+        )
 
         source = re.search(r"^  (\. .*)$", demo.shown, re.MULTILINE)[1]
-        script = f'{source}; "$@" host release compute-1 && "$@" host list'
+        script = f'{source}; "$@" host list'
         listed = subprocess.check_output(["sh", "-c", script, "-", *COMMAND], env=env, text=True)
         assert listed.count("protected") == 3
 
@@ -39,21 +42,21 @@ def visit(tab):
     controls = tab.page.get_by_label("Demo controls")
     tab.open("services").press("Sign in")
     expect(tab.row("conductor-2")).to_contain_text("alive")
-    tab.press("Cut power: compute-2")
+    tab.click("Cut power: compute-2")
     tab.is_at("Recovery of compute-2")
     tab.shows("is finished")
 
-    tab.press("Deploy: spare servers")
+    tab.click("Deploy: spare servers")
     tab.shows("Step write_image")
-    tab.press("Kill: conductor-2")
+    tab.click("Kill: conductor-2")
     expect(tab.row("conductor-2")).to_contain_text("down")
-    tab.press("Unplug: compute-3")
+    tab.click("Unplug: compute-3")
     tab.is_at("Recovery of compute-3")
-    expect(tab.button("Confirm fence")).to_be_visible()
-    tab.press("Plug in: compute-3")
+    expect(tab.button(re.compile("^(Approve|Confirm) fence$")).first).to_be_visible()
+    tab.click("Plug in: compute-3")
     expect(controls).to_contain_text("6 disks written")
     tab.open().shows("9 active")
-    tab.press("Start: conductor-2")
+    tab.click("Start: conductor-2")
     expect(controls).to_contain_text("running")
 
 

@@ -33,8 +33,12 @@ def test_http_basic_lets_a_person_in_and_out(deploy, new_tab, tmp_path):
     sign_in(tab, password="pä:ss")
     tab.shows("No host is protected yet.")
     assert tab.page.evaluate("sessionStorage.length + localStorage.length") == 0
-    tab.press("Sign out")
+    other = tab.page.context.new_page()
+    other.goto(tab.page.url)
+    expect(other.get_by_role("heading", level=1)).to_have_text("Segments")
+    tab.button("Sign out").click()
     tab.is_at("Sign in")
+    expect(other.get_by_role("heading", level=1)).to_have_text("Sign in")
     assert d.api.send("GET", "/dashboard/instance-ha/v1/segments").status_code == 401
 
 
@@ -50,7 +54,8 @@ def test_keystone_lets_each_person_see_and_do_what_policy_allows(deploy, cloud, 
     tab.shows("has no role on the system")
     sign_in(tab, project=" lab ")
     tab.shows("Nothing that you can see needs attention.")
-    tab.shows("0 nodes")
+    tab.shows("Project lab owns and leases no node.")
+    expect(tab.main.get_by_role("button")).to_have_count(0)
     tab.open("segments", "Not allowed")
     tab.press("Sign out")
 
@@ -59,15 +64,14 @@ def test_keystone_lets_each_person_see_and_do_what_policy_allows(deploy, cloud, 
     tab.shows("Keystone does not accept that token.")
     sign_in(tab, token=cloud.keystone.issue("viewer", "system"))
     tab.is_at("Not allowed")
-    tab.open(night.pages["node-failed"], "r002-21").press("Start maintenance")
-    tab.page.keyboard.press("Enter")
-    expect(tab.dialog).to_contain_text("baremetal:node:set_maintenance does not allow this")
+    tab.open(night.pages["node-failed"], "r002-21").shows("Mend the cause")
+    expect(tab.main.get_by_role("button")).to_have_count(0)
 
     cloud.keystone.expire_tokens()
     tab.shows("Your sign-in is no longer valid.")
-    expect(tab.dialog).to_be_hidden()
     sign_in(tab, user="admin", password="secret")
     tab.is_at("r002-21")
+    expect(tab.button("Tear down")).to_be_visible()
     tab.page.reload()
     tab.open("segments").shows("rack-a")
 

@@ -18,24 +18,22 @@ SIGNS = {
     "node-held": "compute-1",
     "segments": "rack-a",
     "segment": "warehouse",
+    "host": "did not answer",
+    "audit": "r002-21",
     "recoveries": "Nova is moving the servers.",
     "recovery-stuck": "There is no proof",
     "recovery-moving": "No valid host was found.",
     "job": "The host is in service.",
     "services": "ctl-3",
 }
-STICKS_OUT = """() => [...document.querySelectorAll("body *:not(pre, .unseen)")]
-    .filter((element) => element.getBoundingClientRect().right > innerWidth + 1)
-    .map((element) => element.outerHTML.slice(0, 100))"""
 
 
 def look(tab, name):
-    for size, viewport, theme in (("narrow", NARROW, "dark"), ("wide", WIDE, "light")):
+    for viewport, theme in ((NARROW, "dark"), (WIDE, "light")):
         tab.page.set_viewport_size(viewport)
-        assert tab.page.evaluate(STICKS_OUT) == [], (name, size)
-        if folder := os.environ.get("SCREENSHOTS"):
+        if os.environ.get("SCREENSHOTS"):
             tab.page.emulate_media(color_scheme=theme)
-            tab.page.screenshot(path=f"{folder}/{name}-{size}.png", full_page=True)
+        tab.look(name)
 
 
 @pytest.fixture
@@ -45,14 +43,17 @@ def frozen(deploy, cloud):
 
 def test_an_empty_site_says_how_to_begin(frozen, new_tab):
     tab = new_tab(frozen.api.url).open()
-    tab.shows("Nothing needs attention.")
+    tab.shows("None is running, so no node can be controlled or fenced.")
     for section, text in (
         ("Segments", "No host is protected yet."),
         ("Recoveries", "No failure has been reported or detected."),
+        ("Hardware", "No baseline is stored"),
+        ("Reports", "Nothing failed in this period"),
+        ("Audit", "Nothing has been changed yet."),
         ("Services", "No conductor has started."),
         ("Fleet", "No node is enrolled."),
     ):
-        tab.press(tab.link(section))
+        tab.link(section).click()
         tab.shows(text)
         expect(tab.link(section)).to_have_attribute("aria-current", "page")
         expect(tab.page).to_have_title(f"{section} · baremetal-ha")
@@ -62,6 +63,8 @@ def test_an_empty_site_says_how_to_begin(frozen, new_tab):
     frozen.ha.post("/v1/segments", {"segment": segment})
     tab.open("segments/new", "new").shows("It has no hosts.")
     look(tab, "empty-segment")
+    tab.open("brake").shows("The brake is not applied.")
+    look(tab, "empty-brake")
     expect(tab.page.get_by_label("Demo controls")).to_have_count(0)
 
     for address, text in (
@@ -93,21 +96,13 @@ def test_the_fleet_puts_trouble_first_and_is_searched_by_keyboard(frozen, cloud,
     BadNight(frozen, cloud, size=60)
     tab = new_tab(frozen.api.url).open(title="Fleet")
     keyboard, names = tab.page.keyboard, tab.panel("Nodes").locator("td.name")
-    expect(tab.panel("Needs attention").get_by_role("link")).to_have_text(
-        [
-            "compute-2: fence unproved",
-            "2 nodes in trouble",
-            "Segment lab is paused",
-            "1 host in rack-a cannot be fenced",
-            "1 host in rack-a fenced",
-            "Conductor ctl-3 is down",
-        ]
-    )
-    tab.press(tab.main.get_by_text("1 more"))
-    expect(tab.link("compute-1: recovery under way")).to_be_visible()
+    told = frozen.api.get("/v1/health")["health"]["problems"]
+    expect(tab.panel("Needs attention").locator("li")).to_have_count(len(told))
+    tab.shows("compute-2: fence unproved", within="Needs attention")
+    tab.shows("Recovery of compute-1")
     assert names.all_inner_texts()[:5] == ["r001-01", "r001-02", "r002-32", "r002-21", "r002-20"]
 
-    tab.order("Dismiss: fence unproved, compute-2")
+    tab.do("Dismiss: compute-2: fence unproved")
     assert frozen.ha.get("/v1/alarms")["alarms"] == []
     tab.press(tab.link("12 available"))
     tab.shows("1 to 12 of 12")
@@ -115,6 +110,7 @@ def test_the_fleet_puts_trouble_first_and_is_searched_by_keyboard(frozen, cloud,
     keyboard.press("/")
     keyboard.type("R004")
     expect(names).to_have_text(["r004-00", "r004-05", "r004-10", "r004-15"])
+    expect(tab.link("4 available")).to_be_visible()
     tab.page.reload()
     expect(tab.page.get_by_role("searchbox")).to_have_value("R004")
     expect(names).to_have_count(4)
@@ -124,10 +120,17 @@ def test_the_fleet_puts_trouble_first_and_is_searched_by_keyboard(frozen, cloud,
     expect(tab.page.get_by_role("searchbox")).to_have_value("")
     tab.link("Next").click()
     tab.shows("51 to 72 of 72")
-    tab.press(tab.link("Previous"))
+    expect(tab.panel("Nodes").get_by_role("heading")).to_be_in_viewport()
+    for way_back in (tab.page.go_back, tab.main.get_by_role("link", name="Fleet").click):
+        tab.link("r004-19").click()
+        tab.is_at("r004-19")
+        way_back()
+        expect(tab.link("r004-19")).to_be_focused()
+        expect(tab.link("r004-19")).to_be_in_viewport()
+    tab.link("Previous").click()
     tab.shows("1 to 50 of 72")
 
-    tab.press("Dark theme")
+    tab.button("Dark theme").click()
     tab.page.reload()
     expect(tab.page.locator("html")).to_have_css("color-scheme", "dark")
     tab.press("Skip to the content")

@@ -63,6 +63,8 @@ class BadNight:
             "node-held": f"nodes/{self._hosts[0].node_uuid}",
             "segments": "segments",
             "segment": f"segments/{segment.uuid}",
+            "host": f"hosts/{self._hosts[2].uuid}",
+            "audit": f"audit?object={failed.uuid}",
             "recoveries": "recoveries",
             "recovery-stuck": f"recoveries/{stuck.uuid}",
             "recovery-moving": f"recoveries/{moving.uuid}",
@@ -230,7 +232,7 @@ class BadNight:
             ("decision", "The host missed two heartbeats while others report."),
             ("wait", NO_PROOF),
         ]
-        host, text = self._hosts[1], self._say(NO_PROOF)
+        host, text = self._hosts[1], self._say(f"{NO_PROOF} See confirm-fence.")
         recovery = self._recovery(host, entries, 300, cursor=1, awaiting=text)
         kind, about = AlarmKind("fence unproved"), self._about(host) | {"work_uuid": recovery.uuid}
         alarm = Alarm(kind=kind, message=text, open_key=alarms.key(kind, host.uuid), **about)

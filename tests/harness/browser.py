@@ -1,5 +1,6 @@
 """Headless Chromium on the dashboard. A test module imports the two fixtures that it needs."""
 
+import os
 from contextlib import contextmanager
 
 import pytest
@@ -17,6 +18,13 @@ FLAGS = [
 ]
 PATIENCE = 60_000
 WIDE, NARROW = {"width": 1440, "height": 900}, {"width": 375, "height": 740}
+MISFITS = """(narrow) => [...document.querySelectorAll("body *:not(pre, .unseen, .skip, option)")]
+    .filter((element) => {
+        const { right, height } = element.getBoundingClientRect();
+        const small = narrow && element.matches("button") && height && height < 44;
+        return right > innerWidth + 1 || small;
+    })
+    .map((element) => element.outerHTML.slice(0, 100))"""
 
 
 @contextmanager
@@ -33,12 +41,12 @@ class Tab:
     def __init__(self, browser, url, **options):
         self.url, self.faults = url, []
         options = {"viewport": WIDE, "reduced_motion": "reduce", "locale": "en-GB"} | options
-        self.page = page = browser.new_page(**options)
+        self.page = page = browser.new_context(**options).new_page()
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: self.faults.append(error))
         page.on("console", self._note_message)
         page.on("request", self._note_request)
-        self.main, self.dialog = page.locator("main"), page.get_by_role("alertdialog")
+        self.main, self.dialog = page.locator("main"), page.locator("dialog")
 
     def _note_message(self, message):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
@@ -94,9 +102,54 @@ class Tab:
         self.press(self.dialog.locator("[type=submit]"))
         expect(self.dialog).to_be_hidden()
 
+    def click(self, button):
+        self.button(button).click()
+
+    def begin(self, button, **fields):
+        """Open a question by the mouse, and fill its fields in."""
+        self.click(button)
+        expect(self.dialog).to_be_visible()
+        self.fill(**fields)
+
+    def fill(self, **fields):
+        self.dialog.evaluate("d => d.querySelectorAll('details').forEach(e => e.open = true)")
+        for name, value in fields.items():
+            field = self.dialog.locator(f"[name={name}]")
+            if isinstance(value, bool):
+                field.set_checked(value)
+            elif isinstance(value, dict):
+                field.set_input_files(value | {"mimeType": "text/plain"})
+            elif isinstance(value, tuple):
+                field.select_option(label=value[0])
+            else:
+                field.fill(value)
+
+    def submit(self, says):
+        """For a check, and for what is refused."""
+        self.dialog.locator("[type=submit]").click()
+        expect(self.dialog).to_contain_text(says)
+
+    def agree(self, typed=None):
+        if typed:
+            self.fill(typed=typed)
+        self.dialog.locator("[type=submit]").click()
+        expect(self.dialog).to_be_hidden()
+
+    def do(self, button, typed=None, **fields):
+        self.begin(button, **fields)
+        self.agree(typed)
+
+    def look(self, name):
+        """Nothing may stick out, and on a phone no button may be small. See SCREENSHOTS."""
+        size = "narrow" if self.page.viewport_size == NARROW else "wide"
+        if folder := os.environ.get("SCREENSHOTS"):
+            whole = not self.dialog.count()
+            self.page.screenshot(path=f"{folder}/{name}-{size}.png", full_page=whole)
+        assert self.page.evaluate(MISFITS, size == "narrow") == [], (name, size)
+
     def close(self):
-        self.page.close()
-        assert self.faults == []
+        self.page.context.close()
+        assert self.faults == [], self.faults
 
 
 # Playwright keeps an event loop running in the test's thread, so it must not outlast a module.

@@ -31,7 +31,7 @@ Or, in another terminal:
 
   . {{openrc}}
   baremetal-ha recovery timeline {VICTIM}
-  baremetal-ha host release {VICTIM}
+  baremetal-ha host drain compute-2
   baremetal-ha segment capacity {SEGMENT}
   openstack baremetal node list         # pip install python-openstackclient python-ironicclient
   openstack notification list           # pip install python-masakariclient
@@ -43,7 +43,7 @@ The service's log is {{log}}."""
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="baremetal-ha demo",
-        description="Deploy servers and recover a dead host, on a simulated rack and cloud.",
+        description="Deploy servers, recover a dead host and drain another, on a simulated rack.",
     )
     parser.add_argument(
         "--keep",
@@ -81,7 +81,7 @@ def main(argv: list[str]) -> int:
 def _play(story: Story) -> None:
     story.play()
     verdicts = story.verdicts()
-    print("\n5. Check the outcome against the simulated hardware and Nova")
+    print("\nCheck the outcome against the simulated hardware and Nova")
     for claim, holds in verdicts.items():
         print(f"  {'ok' if holds else 'FAILED':>7}  {claim}")
     if not all(verdicts.values()):

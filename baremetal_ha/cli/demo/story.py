@@ -25,6 +25,7 @@ class Story:
         self._started = started
         self._cut_at = 0.0
         self._recovery: JsonObject = {}
+        self._outcome: dict[str, bool] = {}
 
     def play(self) -> None:
         self._chapter("1. Enroll three servers, check their BMCs, and erase their disks")
@@ -39,9 +40,18 @@ class Story:
         self._stage.rack[VICTIM].cut_power()
         self._cut_at = time.monotonic()
         self._watch_recovery()
+        self._outcome = self._of_the_recovery()
+        if not all(self._outcome.values()):
+            return
+        self._chapter(f"5. Return {VICTIM} to service, and drain another host for planned work")
+        self._watch_job(VICTIM, "release")
+        self._drain()
 
     def verdicts(self) -> dict[str, bool]:
         """Judged by what the simulated machines and Nova saw, not by the service's word."""
+        return self._outcome
+
+    def _of_the_recovery(self) -> dict[str, bool]:
         stage, cloud = self._stage, self._stage.cloud
         vms, once = cloud.servers.values(), [stage.image_checksum]
         host = stage.ha.get("hosts", VICTIM)["host"]
@@ -131,15 +141,41 @@ class Story:
         self._stage.cloud.add_host(name, runs_hypervisor, vcpus=16, memory_mb=65536, disk_gb=480)
 
     def _watch_recovery(self) -> None:
-        api, shown = self._stage.ha, list[JsonObject]()
+        api = self._stage.ha
         uuid = self._stage.wait_for("a recovery", lambda: api.every("recoveries"))[0]["uuid"]
+        self._recovery = self._watch("recoveries", "recovery", uuid)
+        self._say(f"{time.monotonic() - self._cut_at:.1f} s have passed since the power was cut")
 
-        def ended() -> bool:
-            self._recovery = api.get("recoveries", uuid)["recovery"]
-            for entry in api.get("recoveries", uuid, "timeline")["timeline"][len(shown) :]:
+    def _drain(self) -> None:
+        cloud = self._stage.cloud
+        name = max(DRIVERS, key=lambda each: len(cloud.hosts[each].guests))
+        host, before = cloud.hosts[name], len(cloud.compute.migrations)
+        guests = set(host.guests)
+        job = self._watch_job(name, "drain", {"drain": {"reason": "new firmware"}})
+        moves = cloud.compute.migrations[before:]
+        running = {guest for each in cloud.hosts.values() for guest in each.guests}
+        self._outcome |= {
+            f"{name} was drained, and stayed on": job["status"] == "finished"
+            and not host.guests
+            and self._stage.rack[name].is_on,
+            f"its {len(guests)} VMs moved live, and run": guests <= running
+            and [move.kind for move in moves] == ["live-migration"] * len(guests),
+        }
+        self._watch_job(name, "release")
+
+    def _watch_job(self, host: str, verb: str, body: JsonObject | None = None) -> JsonObject:
+        job = self._stage.ha.call("POST", "hosts", host, verb, body=body)["job"]
+        return self._watch("jobs", "job", job["uuid"])
+
+    def _watch(self, kind: str, noun: str, uuid: str) -> JsonObject:
+        """Tell its timeline until it has ended, and return it."""
+        api, shown = self._stage.ha, list[JsonObject]()
+
+        def ended() -> JsonObject | None:
+            work: JsonObject = api.get(kind, uuid)[noun]
+            for entry in api.get(kind, uuid, "timeline")["timeline"][len(shown) :]:
                 shown.append(entry)
                 self._say(f"{entry['kind']:8}  {UUID_IN_BRACKETS.sub('', entry['message'])}")
-            return self._recovery["status"] not in UNFINISHED
+            return None if work["status"] in UNFINISHED else work
 
-        self._stage.wait_for("the recovery to end", ended)
-        self._say(f"{time.monotonic() - self._cut_at:.1f} s have passed since the power was cut")
+        return self._stage.wait_for(f"the {noun} to end", ended)

@@ -1,11 +1,11 @@
-// The two public APIs, and the credentials that go with each request.
+// The two public APIs.
 
-const TOKEN = "baremetal-ha token";
+import { credentials } from "./session.js";
+
 const READ_TIMEOUT = 15_000;
-const SLOW_TIMEOUT = 90_000;
+// A scan of 256 silent addresses takes about a minute.
+const SLOW_TIMEOUT = 240_000;
 
-// A password stays in memory. A token, which expires, outlives a reload of this tab.
-let basic = null;
 let skew = 0;
 
 export class Refusal extends Error {
@@ -16,25 +16,10 @@ export class Refusal extends Error {
   }
 }
 
-export const credentials = {
-  useToken: (token) => sessionStorage.setItem(TOKEN, token),
-  usePassword(user, password) {
-    basic = btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${password}`)));
-  },
-  forget() {
-    basic = null;
-    sessionStorage.removeItem(TOKEN);
-  },
-  headers() {
-    const token = sessionStorage.getItem(TOKEN);
-    return basic ? { Authorization: `Basic ${basic}` } : token ? { "X-Auth-Token": token } : {};
-  },
-};
-
 /** By the service's clock, which the browser's need not agree with. */
 export const now = () => Date.now() + skew;
 
-function client(base, version) {
+function client(base, version, reason) {
   async function send(method, path, { query = {}, body, slow = method !== "GET" } = {}) {
     const url = new URL(base + path.map(encodeURIComponent).join("/"), document.baseURI);
     for (const [name, value] of Object.entries(query)) {
@@ -42,6 +27,7 @@ function client(base, version) {
     }
     const headers = { "OpenStack-API-Version": version, ...credentials.headers() };
     if (body) headers["Content-Type"] = "application/json";
+    if (reason) headers["X-Audit-Reason"] = encodeURIComponent(reason.toWellFormed());
     let response, text;
     try {
       response = await fetch(url, {
@@ -112,6 +98,11 @@ export async function optional(request) {
 
 export const failed = (answer) => answer instanceof Refusal;
 
-export const baremetal = client("../v1/", "baremetal 1.115");
-export const instanceHa = client("instance-ha/v1/", "instance-ha 1.3");
+/** Both APIs, for requests that the audit keeps with this reason. */
+export const signed = (reason) => ({
+  baremetal: client("../v1/", "baremetal 1.115", reason),
+  instanceHa: client("instance-ha/v1/", "instance-ha 1.3", reason),
+});
+
+export const { baremetal, instanceHa } = signed();
 export const dashboard = client("", "baremetal 1.115");

@@ -1,35 +1,51 @@
 // Starts the dashboard: who is signed in, the bar at the top, and which page the address names.
 
-import { Refusal, credentials, dashboard, silenceBrowserPrompt } from "./api.js";
+import { Refusal, dashboard, silenceBrowserPrompt } from "./api.js";
 import { h, render } from "./dom.js";
 import * as live from "./live.js";
+import * as audit from "./pages/audit.js";
+import * as brake from "./pages/brake.js";
 import * as fleet from "./pages/fleet.js";
+import * as hardware from "./pages/hardware.js";
+import * as host from "./pages/host.js";
 import * as node from "./pages/node.js";
 import * as recoveries from "./pages/recoveries.js";
+import * as reports from "./pages/reports.js";
 import * as segment from "./pages/segment.js";
 import * as segments from "./pages/segments.js";
 import * as services from "./pages/services.js";
 import { signIn } from "./pages/sign-in.js";
 import { job, recovery } from "./pages/work.js";
+import { keepingPlace } from "./places.js";
+import { credentials, otherTabs, viewer } from "./session.js";
 import { badge, button, empty, heading, quiet } from "./widgets.js";
 
 const THEME = "baremetal-ha theme";
 const RETRY = 3000;
+const TYPED_IN = "input:not([type=checkbox]), dialog";
 const SECTIONS = {
   Fleet: "#/",
   Segments: "#/segments",
   Recoveries: "#/recoveries",
+  Hardware: "#/hardware",
+  Reports: "#/reports",
+  Audit: "#/audit",
   Services: "#/services",
 };
 // By the address's first part, with a slash if an identifier follows.
 const PAGES = new Map([
   ["", [fleet, "Fleet"]],
   ["nodes/", [node, "Fleet"]],
+  ["brake", [brake, "Fleet"]],
   ["segments", [segments, "Segments"]],
   ["segments/", [segment, "Segments"]],
+  ["hosts/", [host, "Segments"]],
   ["recoveries", [recoveries, "Recoveries"]],
   ["recoveries/", [recovery, "Recoveries"]],
   ["jobs/", [job, "Recoveries"]],
+  ["hardware", [hardware, "Hardware"]],
+  ["reports", [reports, "Reports"]],
+  ["audit", [audit, "Audit"]],
   ["services", [services, "Services"]],
 ]);
 const NOWHERE = { load: () => Promise.reject(new Refusal("There is no such page.", 404)) };
@@ -51,7 +67,7 @@ function route() {
   }
   state.section = section;
   drawBar();
-  live.open(page, name, new URLSearchParams(query.join("?")));
+  keepingPlace(() => live.open(page, name, new URLSearchParams(query.join("?"))));
 }
 
 function drawBar() {
@@ -73,7 +89,7 @@ function drawBar() {
         { type: "button", onclick: switchTheme },
         isDark() ? "Light theme" : "Dark theme",
       ),
-      user?.name && button("Sign out", () => askWho()),
+      user?.name && button("Sign out", signOut),
     ),
   );
 }
@@ -91,6 +107,7 @@ function switchTheme() {
 
 async function enter() {
   state.user = await dashboard.get(["user"]);
+  viewer.rules = new Set(state.user.rules);
   state.demo?.show();
   route();
 }
@@ -104,15 +121,24 @@ function askWho(reason) {
   signIn(main, state.settings.auth_strategy, { reason, account: state.demo?.ACCOUNT, enter });
 }
 
+function signOut() {
+  otherTabs.signOut();
+  askWho();
+}
+
 async function start() {
   try {
     state.settings = await dashboard.get(["settings"]);
     if (state.settings.auth_strategy === "http_basic") silenceBrowserPrompt();
     if (state.settings.demo) state.demo = await import("./demo.js");
-    const known = Object.keys(credentials.headers()).length > 0;
-    await (known || state.settings.auth_strategy === "noauth" ? enter() : askWho());
+    if (credentials.known() || state.settings.auth_strategy === "noauth") return await enter();
+    askWho();
+    otherTabs.ask();
   } catch (error) {
-    if (error.status === 401 && state.settings) return askWho();
+    if (error.status === 401 && state.settings) {
+      askWho();
+      return otherTabs.ask();
+    }
     render(main, heading({ title: "Not available" }), empty(error.message, " Trying again."));
     setTimeout(start, RETRY);
   }
@@ -123,12 +149,14 @@ live.events.addEventListener("loaded", ({ detail }) => {
   drawBar();
 });
 live.events.addEventListener("signed-out", () => askWho("Your sign-in is no longer valid."));
+otherTabs.events.addEventListener("answered", () => enter().catch(() => askWho()));
+otherTabs.events.addEventListener("signed-out", () => askWho("You signed out in another tab."));
 system.addEventListener("change", drawBar);
 addEventListener("hashchange", route);
 addEventListener("keydown", (event) => {
   const search = main.querySelector("input[type=search]");
   const plain = !(event.ctrlKey || event.metaKey || event.altKey);
-  if (event.key !== "/" || !plain || !search || event.target.closest("input, dialog")) return;
+  if (event.key !== "/" || !plain || !search || event.target.closest(TYPED_IN)) return;
   event.preventDefault();
   search.focus();
 });

@@ -1,18 +1,24 @@
-// Carries an action out, and says how it went. A dangerous one asks first.
+// Carries an action out, and says how it went. Nearly every one asks first.
 
-import { h, render } from "./dom.js";
+import { Refusal, signed } from "./api.js";
+import { h, holdFocus, render } from "./dom.js";
+import { counted, prose } from "./format.js";
+import * as forms from "./forms.js";
 import { events, reload } from "./live.js";
 import { button } from "./widgets.js";
 
 const NOTICE_LIFETIME = 6000;
+const AT_ONCE = 4;
+const PROBLEMS_SHOWN = 20;
 
 const notice = document.getElementById("notice");
 let fading = 0;
 
-/** A refusal stays until it is dismissed. */
+const dismiss = () => render(notice);
+
+/** A refusal stays until it is dismissed, or until the reader leaves the page that it is about. */
 function tell(tone, text) {
   clearTimeout(fading);
-  const dismiss = () => render(notice);
   render(
     notice,
     h(`div.callout.${tone}`, h("p", text), tone === "bad" && button("Close", dismiss)),
@@ -20,68 +26,208 @@ function tell(tone, text) {
   if (tone !== "bad") fading = setTimeout(dismiss, NOTICE_LIFETIME);
 }
 
-/** For what needs no second thought. */
+/** For what needs no second thought, or must read something before it can ask. */
 export async function act(run, done) {
+  const place = location.hash;
   try {
     await run();
-    tell("ok", done);
+    if (done && place === location.hash) tell("ok", done);
   } catch (error) {
-    tell("bad", error.message);
+    if (error.status === undefined) throw error;
+    if (place === location.hash) tell("bad", error.message);
   }
-  await reload();
+  if (done) await reload();
+}
+
+/** A refusal with a line for each thing that is wrong. */
+export const refusalOf = (message, problems) =>
+  Object.assign(new Refusal(message, 400), { problems });
+
+/**
+ * Returns a function that does `work` for every item, a few at a time. It fails if any does, and
+ * when it is called again it leaves out those that have succeeded.
+ */
+export function forEach(items, nameOf, work) {
+  const left = new Set(items);
+  return async (values, api, progress) => {
+    const [queue, problems] = [[...left], []];
+    async function worker() {
+      for (let item; (item = queue.shift());) {
+        try {
+          await work(item, values, api);
+          left.delete(item);
+        } catch (error) {
+          if (items.length === 1) throw error;
+          problems.push(`${nameOf(item)}: ${error.message}`);
+        }
+        if (items.length > 1) progress(`${items.length - left.size} of ${items.length} done.`);
+      }
+    }
+    await Promise.all(Array.from({ length: AT_ONCE }, worker));
+    const tally = `${items.length - left.size} of ${items.length} done.`;
+    if (left.size) throw refusalOf(`${tally} Another try sends only the rest.`, problems.sort());
+  };
 }
 
 /**
- * `typed` is a name that must be typed out, for what can destroy data.
- * `field` labels a text of the operator's own, which `run` gets.
+ * - `run(values, api, progress)` does it. If it returns an address, that page is opened.
+ * - `done` is the notice afterwards, or a function that gives it.
+ * - `typed` is a name that must be typed out, for what can destroy data.
+ * - `check(values)` shows what would happen, and has to pass before `run` is offered.
+ * - `preview()` shows more, as soon as it is known.
+ * Every question takes a reason for the audit, which is among the values as `reason`.
  */
-export function ask({ title, text, verb, run, done, danger = true, typed, field }) {
-  const label = typed ? ["Type ", h("code", typed), " to confirm"] : field;
-  const input = h("input", { autocomplete: "off", spellcheck: "false", maxlength: 4096 });
-  const complaint = h("p.complaint", { role: "alert" });
-  const submit = h(danger ? "button.danger.solid" : "button.solid", { type: "submit" }, verb);
+export function ask(question) {
+  const { title, text, verb, run, done, danger = true, typed, check, preview } = question;
+  const own = (question.fields ?? []).flat().filter(Boolean);
+  const reason = forms.text("reason", "Reason", { placeholder: "optional", maxlength: 200 });
+  const proof = typed && forms.text("typed", ["Type ", h("code", typed), " to confirm"]);
+  const fields = [...own, reason];
+  const [outlook, status] = [h("div.outlook"), h("p.quiet", { role: "status" })];
+  const complaint = h("div.complaint", { role: "alert" });
+  const submit = h("button.solid", { type: "submit" });
   const back = button("Go back", () => dialog.close());
-  // So that a second press of Enter does no harm.
-  (label ? input : back).autofocus = true;
+  const refocus = holdFocus();
+  let edits = 0;
+  let checked = !check;
+
+  function setStage() {
+    render(submit, checked ? verb : "Check");
+    submit.classList.toggle("danger", checked && danger);
+    if (proof) proof.element.hidden = !checked;
+  }
+
+  function oninput({ target }) {
+    if (!check || ["reason", "typed"].includes(target.name)) return;
+    [checked, edits] = [false, edits + 1];
+    render(outlook);
+    setStage();
+  }
+
+  /** The service shares its checks with the commands, so its messages name their flags. */
+  const inOurWords = (message) =>
+    message.replace(/--[a-z-]+[a-z]/g, (flag) => {
+      const named = forms.flattened(own).find((each) => each.flag === flag);
+      return named ? `“${named.label}”` : flag;
+    });
+
+  function complain({ message, problems = [] }) {
+    const more = problems.length - PROBLEMS_SHOWN;
+    const shown = problems.slice(0, PROBLEMS_SHOWN).map((each) => h("li", prose(inOurWords(each))));
+    render(
+      complaint,
+      h("p", prose(inOurWords(message))),
+      shown.length > 0 && h("ul", shown, more > 0 && h("li", `${counted(more, "more problem")}.`)),
+    );
+    complaint.scrollIntoView({ block: "nearest" });
+  }
+
+  async function proceed() {
+    const [values, before] = [await forms.valuesOf(fields), edits];
+    if (!checked) {
+      render(status, "Checking…");
+      const shown = await check(values, inOurWords);
+      if (edits !== before) return;
+      checked = true;
+      render(outlook, shown);
+      setStage();
+      // So that a second press of Enter does no harm.
+      (proof ? proof.element.querySelector("input") : back).focus();
+      return;
+    }
+    if (typed && proof.read() !== typed) {
+      proof.element.querySelector("input").focus();
+      throw new Refusal("That is not the name. Nothing was sent.", 400);
+    }
+    const place = location.hash;
+    render(status, "Sending…");
+    const next = await run(values, signed(values.reason), (news) => render(status, news));
+    const waited = dialog.open;
+    dialog.close();
+    if (waited && typeof next === "string" && next.startsWith("#/") && next !== place) {
+      location.hash = next;
+    } else if (place === location.hash) tell("ok", typeof done === "function" ? done() : done);
+  }
 
   async function onsubmit(event) {
     event.preventDefault();
     if (submit.ariaDisabled) return;
-    if (typed && input.value.trim() !== typed) {
-      render(complaint, "That is not the name. Nothing was sent.");
-      return input.focus();
-    }
     submit.ariaDisabled = "true";
+    render(complaint);
     try {
-      await run(input.value.trim());
-      dialog.close();
-      tell("ok", done);
+      await proceed();
     } catch (error) {
-      if (dialog.open) render(complaint, error.message);
-      else tell("bad", error.message);
+      if (error.status === undefined) console.error(error);
+      if (dialog.open) complain(error);
+      else tell("bad", [title, " ", error.message, " ", error.problems?.[0]]);
     }
+    render(status);
     submit.ariaDisabled = null;
     await reload();
   }
 
   const dialog = h(
-    "dialog",
-    { role: "alertdialog", "aria-labelledby": "question", "aria-describedby": "consequence" },
+    check || preview ? "dialog.wide" : "dialog",
+    {
+      role: !own.length && "alertdialog",
+      "aria-labelledby": "question",
+      "aria-describedby": "consequence",
+    },
     h(
       "form",
-      { onsubmit },
+      { onsubmit, oninput },
       h("h2", { id: "question" }, title),
       h("p", { id: "consequence" }, text),
-      label && h("label", h("span", label), input),
+      own.map((each) => each.element),
+      outlook,
+      proof && proof.element,
+      reason.element,
+      status,
       complaint,
       h("div.actions", back, submit),
     ),
   );
-  dialog.addEventListener("close", () => dialog.remove());
+  setStage();
+  // A field that is wrong cannot take the focus while it is folded away.
+  const unfold = ({ target }) => target.closest("details")?.setAttribute("open", "");
+  dialog.addEventListener("invalid", unfold, true);
+  dialog.addEventListener("close", () => {
+    dialog.remove();
+    refocus();
+  });
+  const first = [own.find((each) => !each.inner), checked && proof, question.explains && reason];
+  const start = first.find(Boolean)?.element.querySelector("input, select, textarea");
+  (start ?? back).autofocus = true;
+  withdraw();
+  dismiss();
   document.body.append(dialog);
   dialog.showModal();
+  if (!preview) return;
+  render(outlook, h("p.quiet", "Working out what would happen…"));
+  preview().then(
+    (shown) => render(outlook, shown),
+    (error) => render(outlook, h("p.complaint", prose(error.message))),
+  );
 }
 
-const withdraw = () => document.querySelector("dialog")?.close();
+/** A button whose question may have to read something first. `question` is a function. */
+export const asking = (label, question, options) =>
+  button(
+    label,
+    () =>
+      act(async () => {
+        const place = location.hash;
+        const prepared = await question();
+        if (place === location.hash)
+          ask({ verb: label, danger: Boolean(options?.danger), ...prepared });
+      }),
+    options,
+  );
+
+function withdraw() {
+  document.querySelector("dialog")?.close();
+}
+
 addEventListener("hashchange", withdraw);
+events.addEventListener("left", dismiss);
 events.addEventListener("signed-out", withdraw);

@@ -2,7 +2,7 @@
 // A string only ever becomes a text node or an attribute's value, never markup.
 
 const SVG_TAGS = new Set(["svg", "rect"]);
-const HANDLERS = ["onclick", "oninput", "onsubmit"];
+const HANDLERS = ["onchange", "onclick", "oninput", "onsubmit"];
 // In a name, one of these would reverse the rest of our own sentence.
 const TURNS = /[\u202a-\u202e\u2066-\u2069]/g;
 
@@ -27,15 +27,37 @@ function toNodes(children) {
   return children
     .flat(Infinity)
     .filter((child) => child != null && child !== false && child !== "")
-    .map((child) => (child instanceof Node ? child : new Text(`${child}`.replace(TURNS, "\ufffd"))));
+    .map((child) =>
+      child instanceof Node ? child : new Text(`${child}`.replace(TURNS, "\ufffd")),
+    );
 }
 
 export function render(parent, ...children) {
-  const focused = document.activeElement;
+  const refocus = holdFocus();
   patchChildren(parent, toNodes(children));
-  if (focused !== document.activeElement) {
-    (focused.isConnected ? focused : document.querySelector("main")).focus({ preventScroll: true });
+  refocus();
+}
+
+/**
+ * Returns a function that gives the focus back. If its element has gone by then, the nearest one
+ * around it gets the focus, so that Tab goes on from the same place.
+ */
+export function holdFocus() {
+  const focused = document.activeElement;
+  const line = [];
+  for (let each = focused; each && each !== document.body; each = each.parentElement) {
+    line.push(each);
   }
+  return () => {
+    const nearest = line.find((each) => each.isConnected);
+    if (!nearest || document.activeElement === focused) return;
+    const alike = (each) => focused.key !== undefined && each.key === focused.key;
+    const twin =
+      nearest !== focused && [...nearest.querySelectorAll(focused.localName)].find(alike);
+    const heir = twin || nearest;
+    if (heir.tabIndex < 0) heir.tabIndex = -1;
+    heir.focus({ preventScroll: true });
+  };
 }
 
 function patchChildren(parent, wanted) {
@@ -59,14 +81,16 @@ function patch(present, next) {
     return present;
   }
   for (const { name } of [...present.attributes]) {
-    // Whether a <details> is open is the reader's choice.
-    if (name !== "open" && !next.hasAttribute(name)) present.removeAttribute(name);
+    // Whether a <details> is open is the reader's choice, and `holdFocus` sets a tabindex.
+    if (name !== "open" && name !== "tabindex" && !next.hasAttribute(name))
+      present.removeAttribute(name);
   }
   for (const { name, value } of next.attributes) {
     if (name !== "open" && present.getAttribute(name) !== value) present.setAttribute(name, value);
   }
   for (const name of HANDLERS) present[name] = next[name];
   if (present.type === "search" && present !== document.activeElement) present.value = next.value;
+  if (present.type === "checkbox") present.checked = next.checked;
   patchChildren(present, [...next.childNodes]);
   return present;
 }

@@ -12,7 +12,10 @@ const HURRIED = 1000;
 const main = document.querySelector("main");
 const trouble = document.getElementById("trouble");
 
-/** Sends `signed-out`, and `loaded` after each try, whose `detail` says if that succeeded. */
+/**
+ * Sends `signed-out`; `left` when another page opens; and `loaded` after each try, whose `detail`
+ * says if that succeeded.
+ */
 export const events = new EventTarget();
 
 let visit = null;
@@ -52,6 +55,7 @@ class Visit {
   }
 }
 
+/** Resolves once the page is drawn. */
 export async function open(page, id, query) {
   if (visit?.page === page && visit.id === id) {
     visit.query = query;
@@ -59,6 +63,7 @@ export async function open(page, id, query) {
   }
   const first = !visit;
   visit = new Visit(page, id, query);
+  events.dispatchEvent(new Event("left"));
   render(trouble);
   main.replaceChildren(empty("Loading…"));
   if (!first) main.focus({ preventScroll: true });
@@ -79,6 +84,11 @@ export function reload() {
   return refresh();
 }
 
+/** Draws the page again from what it has, after a change that only the browser knows of. */
+export function redraw() {
+  if (visit?.shownAt) render(main, visit.page.view(visit.data, visit));
+}
+
 export async function refresh() {
   clearTimeout(timer);
   if (!visit) return;
@@ -89,7 +99,7 @@ export async function refresh() {
     if (ticket !== latest) return;
     render(main, mine.page.view(data, mine));
     render(trouble);
-    mine.shownAt = now();
+    Object.assign(mine, { data, shownAt: now() });
     if (mine.page.hurried?.(data)) pause = HURRIED;
     announce(true);
   } catch (error) {

@@ -16,6 +16,7 @@ export const STATUS_TONES = {
   ongoing: "busy",
   pending: "idle",
   ignored: "idle",
+  cancelled: "idle",
   finished: "ok",
   succeeded: "ok",
   error: "bad",
@@ -34,6 +35,8 @@ export const PROTECTION_TONES = {
   protected: "ok",
 };
 
+export const SEVERITY_TONES = { critical: "bad", warning: "warn", notice: "idle" };
+
 export const UNFINISHED = ["new", "running", "error"];
 
 export const spelt = (word) => word.replace("bmc", "BMC");
@@ -42,7 +45,8 @@ export const stateBadge = (state) => badge(stateTone(state), state);
 
 export const statusBadge = (status) => badge(STATUS_TONES[status] ?? "idle", status);
 
-export const protectionBadge = (standing) => badge(PROTECTION_TONES[standing], spelt(standing));
+export const protectionBadge = (standing) =>
+  badge(PROTECTION_TONES[standing] ?? "warn", spelt(standing));
 
 export function power(state, target) {
   const short = (text) => text.replace("power ", "");

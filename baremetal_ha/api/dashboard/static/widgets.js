@@ -2,7 +2,7 @@
 
 import { failed, now } from "./api.js";
 import { h } from "./dom.js";
-import { age, capital, clock, duration, instant, number } from "./format.js";
+import { address, age, capital, clock, duration, instant, number, prose } from "./format.js";
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 
@@ -14,12 +14,14 @@ export const empty = (...text) => h("p.empty", text);
 
 export const code = (text) => text && h("code", text);
 
-export const button = (label, onclick, { danger, about } = {}) =>
+export const button = (label, onclick, { danger, solid, about } = {}) =>
   h(
-    danger ? "button.danger" : "button",
+    ["button", danger && "danger", solid && "solid"].filter(Boolean).join("."),
     { type: "button", key: label, onclick, "aria-label": about && `${label}: ${about}` },
     label,
   );
+
+export const buttons = (...list) => h("div.actions", list);
 
 export const heading = ({ title, parent, badges, actions }) =>
   h(
@@ -41,13 +43,37 @@ export const panel = (title, content, aside) =>
 export const unlessFailed = (answer, show) =>
   failed(answer) ? empty(answer.message) : show(answer);
 
-/** A column is [title, cell, class]. `figure` aligns a number, and `prose` takes the spare room. */
+/**
+ * A column is [title, cell, class]. `figure` aligns a number, and `prose` takes the spare room. In
+ * a narrow window a cell bears its title, unless its class is `name`, `plain`, `prose` or `tick`.
+ */
 export function table(rows, columns, key = (row) => row.uuid) {
   const head = columns.map(([title, , kind]) => h("th", { scope: "col", class: kind }, title));
-  const cells = (row) =>
-    columns.map(([title, cell, kind]) => h("td", { class: kind, "data-label": title }, cell(row)));
+  const cell = (row, [title, show, kind]) =>
+    h("td", { class: kind, "data-label": typeof title === "string" && title }, show(row));
+  const cells = (row) => columns.map((column) => cell(row, column));
   const body = rows.map((row) => h("tr", { key: key(row) }, cells(row)));
   return h("table", h("thead", h("tr", head)), h("tbody", body));
+}
+
+export const turn = (text, query, changes) =>
+  h("a", { key: text, href: address(query, changes) }, text);
+
+export const pager = (...parts) =>
+  parts.some(Boolean) && h("nav.pager", { "aria-label": "Pages" }, parts);
+
+/** The marker of the page that is shown. The address keeps those before it too, for "Newer". */
+export const markerOf = (query, parameter) => query.get(parameter)?.split(",").at(-1);
+
+/** For a list with the newest first. `next` is the marker of the following page, if there is one. */
+export function markerPager(query, parameter, next) {
+  const trail = query.get(parameter)?.split(",") ?? [];
+  const to = (text, markers) => turn(text, query, { [parameter]: markers.join(",") });
+  return pager(
+    trail.length > 1 && to("Newest", []),
+    trail.length > 0 && to("Newer", trail.slice(0, -1)),
+    next && to("Older", [...trail, next]),
+  );
 }
 
 /** [name, value] pairs, without those that have no value. */
@@ -87,18 +113,23 @@ export const tally = (tone, count, text) => badge(tone, [h("b", number(count)), 
 
 export const callout = (tone, ...content) => h(`div.callout.${tone}`, { key: "callout" }, content);
 
-/** What a node, a recovery or a job waits for, since when, and what to do. */
-export function explanation(told, tone) {
+/**
+ * What a node, a host, a recovery or a job waits for, since when, and what to do. `buttonFor` gives
+ * the button of an advice's action, if that can work now.
+ */
+export function explanation(told, tone, buttonFor) {
   const left = told.deadline && instant(told.deadline) - now();
   const waiting = told.waiting_for && [
-    ["Waiting for", capital(told.waiting_for)],
+    ["Waiting for", prose(capital(told.waiting_for))],
     ["Since", told.since && [clock(told.since), " (", age(told.since), ")"]],
     ["At most", left > 0 && `${duration(left)} more`],
   ];
-  const advice = told.advice.map((each) => h("li", each.text, " ", code(each.command)));
+  const advice = told.advice.map(({ text, action, command }) =>
+    h("li", h("span", prose(text)), (action && buttonFor(action)) || code(command)),
+  );
   return callout(
     tone,
-    h("p.lead", { role: "status" }, told.summary),
+    h("p.lead", { role: "status" }, prose(told.summary)),
     waiting && facts(waiting),
     advice.length > 0 && h("ul.advice", { "aria-label": "What to do" }, advice),
   );

@@ -1,58 +1,82 @@
-// A node's inventory and ports. An inventory is whatever an agent sent, so any part may be odd.
+// The health of the protected hosts' parts, and how the nodes differ from the baseline.
 
+import { baremetal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
-import { counted, gibibytes } from "../format.js";
+import { counted, href, prose } from "../format.js";
 import * as ui from "../widgets.js";
+import { baselinePanels, loadBaseline } from "./baseline.js";
+import { fromProblem, itemList } from "./problems.js";
 
-const joined = (...parts) => parts.filter((part) => part && typeof part !== "object").join(" · ");
+const WELL_SHOWN = 20;
+// The gravest comes first.
+const TONES = { critical: "bad", warning: "warn", unknown: "idle", ok: "ok" };
 
-function lines(list, describe) {
-  const texts = Array.isArray(list) ? list.map((each) => describe(each ?? {})) : [];
-  return texts.length > 0 && texts.map((text) => h("div", text));
-}
+const rank = (host) => Object.keys(TONES).indexOf(host.hardware);
 
-function summary({ inventory }) {
-  const { system_vendor: system, cpu, memory, disks, interfaces, boot } = inventory;
-  const size = (value, unit = 1) => Number.isFinite(value) && gibibytes(value * unit);
-  const threads = Number.isFinite(cpu?.count) && counted(cpu.count, "thread");
+export const hardwareBadge = (verdict) => ui.badge(TONES[verdict] ?? "idle", verdict);
+
+export function partsInWords(host) {
+  const watched = Object.entries(host.watched_parts).map(([kind, count]) => `${kind}: ${count}`);
   return [
-    ui.facts([
-      ["System", joined(system?.manufacturer, system?.product_name)],
-      ["Serial number", joined(system?.serial_number)],
-      ["Processors", joined(threads, cpu?.model_name, cpu?.architecture)],
-      ["Memory", size(memory?.physical_mb, 2 ** 20)],
-      ["Boot mode", joined(boot?.current_boot_mode)],
-      ["Disks", lines(disks, (disk) => joined(disk.name, size(disk.size), disk.model))],
-      [
-        "Interfaces",
-        lines(interfaces, (nic) => joined(nic.name, nic.mac_address, nic.ipv4_address)),
-      ],
-    ]),
+    host.failing_parts.map((part) => h("div", part)),
+    host.hardware_error && h("div", prose(host.hardware_error)),
     h(
-      "details",
-      h("summary", "The whole inventory"),
-      h("pre", { tabindex: 0 }, JSON.stringify(inventory, null, 2)),
+      "div",
+      ui.quiet(watched.length ? `Watched are ${watched.join(", ")}.` : "No part has been read."),
     ),
   ];
 }
 
-function cabling({ ports }) {
-  if (!ports.length) return ui.empty("It has no ports.");
-  const peer = ({ local_link_connection: to }) =>
-    joined(to.switch_info ?? to.switch_id, to.port_id);
-  return ui.table(ports, [
-    ["MAC address", (port) => ui.code(port.address), "plain"],
-    ["Boots", (port) => (port.pxe_enabled ? "yes" : ui.quiet("no"))],
-    ["Switch port", peer, "prose"],
+export async function load(visit) {
+  const [hosts, told, baseline] = await Promise.all([
+    visit.cached("hosts", 3, () =>
+      instanceHa.every(["hosts"], { sort_key: "name", sort_dir: "asc" }),
+    ),
+    optional(baremetal.get(["health"])),
+    loadBaseline(visit),
   ]);
+  return { hosts, told, baseline };
 }
 
-export const hardware = ({ inventory, ports }) => [
-  ui.panel(
-    "Inventory",
-    inventory.status === 404
-      ? ui.empty("It has not been inspected.")
-      : ui.unlessFailed(inventory, summary),
-  ),
-  ui.panel("Ports", ui.unlessFailed(ports, cabling)),
-];
+export function view({ hosts, told, baseline }, { query }) {
+  const faults = (told.health?.problems ?? []).filter((each) => each.kind.startsWith("hardware"));
+  return [
+    ui.heading({ title: "Hardware" }),
+    faults.length > 0 && ui.panel("Needs attention", itemList(faults.map(fromProblem))),
+    failed(hosts) ? ui.panel("Health", ui.empty(hosts.message)) : health(hosts),
+    baselinePanels(baseline, query),
+  ];
+}
+
+function health(hosts) {
+  const linked = hosts.filter((host) => host.node_uuid).sort((a, b) => rank(a) - rank(b));
+  if (!linked.length) {
+    return ui.panel(
+      "Health",
+      ui.empty("The parts of protected hosts are watched, and there is none."),
+    );
+  }
+  const counts = Map.groupBy(linked, (host) => host.hardware);
+  const unwell = linked.length - (counts.get("ok")?.length ?? 0);
+  const shown = linked.slice(0, Math.max(unwell, WELL_SHOWN));
+  const columns = [
+    ["Host", (host) => ui.link(href("hosts", host.uuid), host.name), "name"],
+    ["Health", (host) => hardwareBadge(host.hardware), "plain"],
+    ["Segment", (host) => ui.quiet(host.segment_name), "minor"],
+    ["Parts", partsInWords, "prose"],
+  ];
+  const more = linked.length - shown.length;
+  return ui.panel(
+    "Health",
+    [
+      ui.table(shown, columns),
+      more > 0 && ui.empty(`${counted(more, "more host is", "more hosts are")} well.`),
+    ],
+    h(
+      "div.chips",
+      [...counts].map(([verdict, list]) =>
+        ui.tally(TONES[verdict] ?? "idle", list.length, verdict),
+      ),
+    ),
+  );
+}

@@ -1,11 +1,17 @@
+import { protocolOf } from "../actions/node-edits.js";
+import { nodeButton, nodeButtons } from "../actions/nodes.js";
 import { baremetal, failed, optional } from "../api.js";
-import { act, ask } from "../ask.js";
 import { h } from "../dom.js";
-import { ago, clock, href } from "../format.js";
+import { ago, clock, href, labelOf, prose } from "../format.js";
+import { parentLink } from "../places.js";
 import { power, stateBadge, stateTone } from "../tones.js";
 import * as ui from "../widgets.js";
-import { hardware } from "./hardware.js";
+import { changesPanel, loadChanges } from "./audit.js";
+import { driftPanel, loadDrift } from "./baseline.js";
+import { hardware } from "./inventory.js";
 
+// These stand beside what they change, or only beside the advice to use them.
+const ELSEWHERE = ["adopt", "edit", "edit_bmc", "delete"];
 const EVENTS = 50;
 
 export async function load(visit) {
@@ -17,48 +23,64 @@ export async function load(visit) {
       part("history", { detail: true, sort_key: "created_at", sort_dir: "desc", limit: EVENTS }),
     ),
   ]);
-  const [inventory, ports, found] = await Promise.all([
+  const [inventory, ports, found, changes, drift] = await Promise.all([
     visit.cached(`inventory ${node.inspection_finished_at}`, 60, () => part("inventory")),
     visit.cached(`ports ${node.inspection_finished_at}`, 30, () => part("ports", { detail: true })),
-    // Ironic's node has no field for its host or its hold.
-    visit.cached("link", 3, () => baremetal.get(["fleet", "nodes"], { search: node.uuid })),
+    // Ironic's node has no field for its host, its hold or what can be done to it.
+    baremetal.get(["fleet", "nodes"], { uuids: node.uuid }),
+    loadChanges(visit, node),
+    loadDrift(visit, node),
   ]);
-  const { protected_host: host, held_by: holder } =
-    found.nodes?.find((each) => each.uuid === node.uuid) ?? {};
-  return { node, told, history, inventory, ports, host, holder };
+  const [listed = { actions: [] }] = found.nodes;
+  const { protected_host: host, held_by: holder } = listed;
+  return { node, listed, told, history, inventory, ports, changes, drift, host, holder };
 }
 
 export const hurried = ({ node }) =>
-  Boolean(node.target_power_state) || stateTone(node.provision_state) === "busy";
+  Boolean(node.target_power_state || node.reservation) ||
+  stateTone(node.provision_state) === "busy";
 
 export function view(data) {
-  const { node, told, history, host, holder } = data;
-  const label = node.name ?? node.uuid;
+  const { node, listed, told, history, changes, holder } = data;
+  const edits = ["edit", "edit_bmc", "delete"].map((name) => nodeButton(name, [listed]));
   const steps = told.explanation?.steps ?? [];
   return [
     ui.heading({
-      title: label,
-      parent: ui.link("#/", "Fleet"),
+      title: labelOf(node),
+      parent: parentLink("#/", "Fleet"),
       badges: [
         stateBadge(node.provision_state),
         node.maintenance && ui.badge(node.fault ? "bad" : "idle", node.fault ?? "maintenance"),
         holder && ui.badge("warn", "held off"),
       ],
-      actions: [!holder && powerButtons(node, label, host), maintenanceButton(node, label)],
+      actions: nodeButtons([listed], { without: ELSEWHERE }),
     }),
     failed(told)
       ? ui.callout("idle", h("p", "Its steps and errors are not shown. ", told.message))
-      : ui.explanation(told.explanation, tone(data)),
+      : ui.explanation(told.explanation, tone(data), (name) => advised(name, data)),
     h(
       "div.split",
       h(
         "div",
         steps.length > 0 && progress(steps),
         ui.panel("History", ui.unlessFailed(history, events)),
+        changesPanel(changes, node),
       ),
-      h("div", ui.panel("Details", details(data)), hardware(data)),
+      h(
+        "div",
+        ui.panel("Details", details(data), ui.buttons(edits)),
+        driftPanel(data),
+        hardware(data),
+      ),
     ),
   ];
+}
+
+/** Some advice is followed on another page. */
+function advised(name, { listed, host }) {
+  if (name === "show_host") return ui.link(href("hosts", host), `Go to host ${host}`);
+  if (name === "show_brake") return ui.link("#/brake", "Go to the brake");
+  return nodeButton(name, [listed], { about: "as advised" });
 }
 
 function tone(data) {
@@ -78,72 +100,21 @@ function progress(steps) {
   );
 }
 
-function powerButtons(node, label, host) {
-  const send = (target) => () =>
-    baremetal.send("PUT", ["nodes", node.uuid, "states", "power"], { body: { target } });
-  const inUse = host || node.instance_uuid || node.provision_state === "active";
-  const victim = host
-    ? ` It is the machine of host ${host}: every server on it stops.`
-    : inUse && " It is deployed, so its workload stops.";
-  const stopping = (verb, target, text) =>
-    ui.button(
-      verb,
-      () =>
-        ask({
-          title: `${verb} ${label}?`,
-          text: [text, victim],
-          verb,
-          typed: inUse && label,
-          run: send(target),
-          done: `The request is accepted: ${target}.`,
-        }),
-      { danger: true },
-    );
-  const on = ui.button("Power on", () =>
-    act(send("power on"), "The request is accepted: power on."),
-  );
-  if (node.power_state === "power off") return on;
-  return [
-    node.power_state !== "power on" && on,
-    stopping("Reboot", "rebooting", "It is reset at once, with no shutdown."),
-    stopping("Shut down", "soft power off", "Its operating system is asked to shut down."),
-    stopping("Power off", "power off", "Its power is cut at once, with no shutdown."),
-  ];
-}
-
-function maintenanceButton(node, label) {
-  const path = ["nodes", node.uuid, "maintenance"];
-  const question = node.maintenance
-    ? {
-        verb: "End maintenance",
-        title: `End the maintenance of ${label}?`,
-        text: "It can be given to a tenant again, and its power is kept as recorded.",
-        run: () => baremetal.send("DELETE", path),
-        done: "Maintenance has ended.",
-      }
-    : {
-        verb: "Start maintenance",
-        title: `Put ${label} in maintenance?`,
-        text: "It is not deployed, and its power is left alone. A fence can still power it off.",
-        field: "Reason",
-        run: (reason) => baremetal.send("PUT", path, { body: { reason: reason || null } }),
-        done: "Maintenance has started.",
-      };
-  return ui.button(question.verb, () => ask({ ...question, danger: false }));
-}
-
 function details({ node, told, host }) {
-  const info = node.driver_info;
+  const bmc = node.driver_info[`${protocolOf(node)}_address`];
   return ui.facts([
     ["Power", power(node.power_state, node.target_power_state)],
     ["State changed", ago(node.provision_updated_at)],
     ["On its way to", hurried({ node }) && node.target_provision_state],
     ["Maintenance", node.maintenance && (node.maintenance_reason ?? "No reason was given.")],
-    ["Host", host && ui.link(`#/recoveries?${new URLSearchParams({ host })}`, host)],
+    ["Host", host && ui.link(href("hosts", host), host)],
     ["Instance", node.instance_name ?? ui.code(node.instance_uuid)],
+    ["Image", ui.code(String(node.instance_info.image_source ?? ""))],
+    ["Protected", node.protected && (node.protected_reason ?? "It cannot be torn down.")],
+    ["Retired", node.retired && (node.retired_reason ?? "It is not made available again.")],
     ["Description", node.description],
     ["Driver", node.driver],
-    ["BMC", ui.code(String(info.redfish_address ?? info.ipmi_address ?? ""))],
+    ["BMC", ui.code(String(bmc ?? ""))],
     ["Conductor", node.conductor && ui.link("#/services", node.conductor)],
     ["Conductor group", node.conductor_group],
     ["Resource class", node.resource_class],
@@ -159,7 +130,7 @@ function details({ node, told, host }) {
 function events({ history }) {
   if (!history.length) return ui.empty("Nothing has happened to it yet.");
   const text = ({ severity, event }) =>
-    severity === "ERROR" ? [h("b.word.bad", "Error"), " ", event] : event;
+    severity === "ERROR" ? [h("b.word.bad", "Error"), " ", prose(event)] : prose(event);
   return [
     ui.table(history, [
       ["Time", (event) => ui.quiet(clock(event.created_at)), "plain"],

@@ -1,72 +1,67 @@
 import { instanceHa } from "../api.js";
 import { h } from "../dom.js";
-import { capital, clock, href } from "../format.js";
+import { capital, clock, href, prose } from "../format.js";
 import { UNFINISHED, statusBadge } from "../tones.js";
 import * as ui from "../widgets.js";
 import { SUBJECTS } from "./work.js";
 
-const PAGE = 50;
+const PAGE = 25;
+// The parameter of the address that holds each list's place.
+const PLACES = { recoveries: "before", jobs: "jobs_before" };
 
 export async function load({ query }) {
-  const asked = { host_name: query.get("host"), limit: PAGE };
-  const [{ recoveries }, { jobs }, open] = await Promise.all([
-    instanceHa.get(["recoveries"], { ...asked, marker: query.get("before") }),
-    instanceHa.get(["jobs"], asked),
-    instanceHa.get(["protection"]),
-  ]);
-  // However old it is, one that is unfinished comes first.
-  const unfinished = open.recoveries.filter(
-    (each) => !asked.host_name || each.host_name === asked.host_name,
-  );
-  const rest = recoveries.filter((each) => !unfinished.some(({ uuid }) => uuid === each.uuid));
-  const oldest = recoveries.length === PAGE && recoveries.at(-1).uuid;
-  return { recoveries: [...unfinished, ...rest], jobs, oldest };
+  const host = query.get("host");
+  const open = await instanceHa.get(["protection"]);
+  async function list(kind) {
+    const marker = ui.markerOf(query, PLACES[kind]);
+    const found = (await instanceHa.get([kind], { host_name: host, marker, limit: PAGE + 1 }))[
+      kind
+    ];
+    const page = found.slice(0, PAGE);
+    // However old it is, one that is unfinished comes first.
+    const first = marker ? [] : open[kind].filter((work) => !host || work.host_name === host);
+    const rest = page.filter((work) => !first.some(({ uuid }) => uuid === work.uuid));
+    return { works: [...first, ...rest], next: found.length > PAGE && page.at(-1).uuid };
+  }
+  const [recoveries, jobs] = await Promise.all(Object.keys(PLACES).map(list));
+  return { recoveries, jobs, segments: open.segments };
 }
 
 export const hurried = ({ recoveries, jobs }) =>
-  [...recoveries, ...jobs].some((work) => UNFINISHED.includes(work.status));
+  [...recoveries.works, ...jobs.works].some((work) => UNFINISHED.includes(work.status));
 
-function works(kind, list, describe) {
-  return ui.table(list, [
-    ["Host", (work) => ui.link(href(kind, work.uuid), work.host_name), "name"],
-    ["Status", (work) => statusBadge(work.status), "plain"],
-    ["Kind", describe, "plain"],
+const kindOf = (work) => capital(work.kind ?? `${SUBJECTS[work.type]} failure`);
+
+/** `nameOf` gives the text of each row's link. */
+export function workTable(works, title, nameOf) {
+  const target = (work) => href(work.kind ? "jobs" : "recoveries", work.uuid);
+  const columns = [
+    [title, (work) => ui.link(target(work), nameOf?.(work) ?? kindOf(work)), "name"],
+    ["Status", (work) => statusBadge(work.outcome), "plain"],
+    nameOf && ["Kind", kindOf, "plain"],
     ["Opened", (work) => ui.quiet(clock(work.created_at))],
-    ["Note", (work) => h("div.clamp", work.awaiting ?? work.message), "prose"],
-  ]);
+    ["Note", (work) => h("div.clamp", prose(work.awaiting ?? work.message)), "prose"],
+  ];
+  return ui.table(works, columns.filter(Boolean));
 }
 
-export function view({ recoveries, jobs, oldest }, { query }) {
+export function view(data, { query }) {
   const host = query.get("host");
-  const page = (text, more) =>
-    h(
-      "a",
-      {
-        key: text,
-        href: `#/recoveries?${new URLSearchParams({ ...(host && { host }), ...more })}`,
-      },
-      text,
-    );
-  const pager = [
-    query.has("before") && page("Newest"),
-    oldest && page("Older", { before: oldest }),
-  ];
+  const segmentOf = (work) => data.segments.find(({ uuid }) => uuid === work.segment_uuid);
+  const nameOf = (work) => work.host_name || `Segment ${segmentOf(work)?.name ?? "(deleted)"}`;
+  function section(title, kind, none) {
+    const { works, next } = data[kind];
+    return ui.panel(title, [
+      works.length ? workTable(works, "Host", nameOf) : ui.empty(none),
+      ui.markerPager(query, PLACES[kind], next),
+    ]);
+  }
   return [
     ui.heading({
       title: host ? `Recoveries of ${host}` : "Recoveries",
       parent: host && ui.link("#/recoveries", "Recoveries"),
     }),
-    ui.panel("Failures", [
-      recoveries.length
-        ? works("recoveries", recoveries, (work) => capital(SUBJECTS[work.type]))
-        : ui.empty("No failure has been reported or detected."),
-      pager.some(Boolean) && h("nav.pager", { "aria-label": "Pages" }, pager),
-    ]),
-    ui.panel("Releases and fence tests", [
-      jobs.length
-        ? works("jobs", jobs, (work) => capital(work.kind))
-        : ui.empty("There has been none."),
-      jobs.length === PAGE && ui.empty(`These are the latest ${PAGE}.`),
-    ]),
+    section("Failures", "recoveries", "No failure has been reported or detected."),
+    section("Planned work", "jobs", "There has been no drain, roll, release or fence test."),
   ];
 }

@@ -1,10 +1,14 @@
+import { link, protectHosts } from "../actions/hosts.js";
+import * as actions from "../actions/segments.js";
 import { Refusal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
-import { counted, href } from "../format.js";
-import { canRelease, pauseOrResume, releaseHost, testFence } from "../orders.js";
+import { counted, href, prose } from "../format.js";
+import { parentLink } from "../places.js";
 import { PROTECTION_TONES, power, protectionBadge } from "../tones.js";
 import * as ui from "../widgets.js";
-import { fromAlarm, hindrance, itemList } from "./attention.js";
+import { changesPanel, loadChanges } from "./audit.js";
+import { hardwareBadge } from "./hardware.js";
+import { fromWork, itemList, problemPanel, workName, worksOf } from "./problems.js";
 import { cover, modeBadge } from "./segments.js";
 
 // The forecast asks Nova and Placement about every host.
@@ -16,45 +20,73 @@ export async function load(visit) {
   const segment = protection.segments.find((each) => [each.uuid, each.name].includes(visit.id));
   if (!segment) throw new Refusal(`Segment ${visit.id} could not be found.`, 404);
   const { uuid } = segment;
-  const [hosts, alarms] = await Promise.all([
+  const [hosts, told, { settings }, changes] = await Promise.all([
     instanceHa.every(["hosts"], { segment: uuid, sort_key: "name", sort_dir: "asc" }),
-    optional(instanceHa.get(["alarms"], { segment_uuid: uuid })),
+    optional(instanceHa.get(["health"], { segment: uuid })),
+    instanceHa.get(["segments", uuid, "settings"]),
+    loadChanges(visit, segment),
   ]);
-  const works = ["recoveries", "jobs"].flatMap((kind) =>
-    protection[kind]
-      .filter((work) => work.segment_uuid === uuid)
-      .map((work) => ({ ...work, target: href(kind, work.uuid) })),
-  );
+  const works = worksOf(protection).filter((work) => work.segment_uuid === uuid);
   // A host that leaves or returns makes the last forecast wrong.
   const key = `capacity ${works.length} ${hosts.filter((host) => !host.on_maintenance).length}`;
   const forecast = visit.background(key, FORECAST_LIFETIME, async () => {
     const answer = await instanceHa.send("GET", ["segments", uuid, "capacity"], { slow: true });
     return answer.capacity;
   });
-  return { segment, hosts, alarms, works, forecast };
+  return { segment, settings, hosts, told, works, forecast, changes };
 }
 
 export const hurried = ({ works }) => works.length > 0;
 
-export function view({ segment, hosts, alarms, works, forecast }) {
-  const [state, consequence] = hindrance(segment) ?? [];
-  const raised = alarms.alarms ?? [];
+export function view({ segment, settings, hosts, told, works, forecast, changes }) {
+  const rolls = works.filter((work) => work.kind === "roll");
+  // The service refuses to change or delete a segment while work is under way in it.
+  const idle = works.length === 0;
+  const inWords = Object.entries(actions.SETTINGS).map(([name, [, label]]) => [
+    label,
+    actions.settingInWords(name, settings[name]),
+  ]);
   return [
     ui.heading({
       title: segment.name,
-      parent: ui.link("#/segments", "Segments"),
-      badges: [modeBadge(segment), ui.quiet(`method ${segment.recovery_method}`)],
-      actions: pauseOrResume(segment),
+      parent: parentLink("#/segments", "Segments"),
+      badges: modeBadge(segment),
+      actions: [
+        protectHosts([segment]),
+        hosts.length > 1 && !rolls.length && actions.roll(segment, hosts),
+        actions.pauseOrResume(segment),
+      ],
     }),
-    state && ui.callout("warn", h("p.lead", `This segment is ${state}. ${consequence}`)),
-    raised.length > 0 && ui.panel("Alarms", itemList(raised.map(fromAlarm))),
-    failed(alarms) && ui.panel("Alarms", ui.empty(alarms.message)),
+    failed(told) ? ui.panel("Needs attention", ui.empty(told.message)) : problemPanel(told.health),
+    rolls.length > 0 &&
+      ui.panel("Under way", itemList(rolls.map((work) => fromWork(work, segment.name)))),
     hosts.length > 0 && h("div", { key: "forecast" }, verdict(forecast)),
     ui.panel(
       "Hosts",
       hosts.length
         ? [h("div.states", cover(segment)), hostTable(hosts, works, forecast)]
-        : ui.empty("It has no hosts. Add one with ", ui.code("openstack segment host create"), "."),
+        : ui.empty("It has no hosts. “Protect hosts” lists those that Nova has."),
+    ),
+    h(
+      "div.split",
+      h("div", changesPanel(changes, segment)),
+      h(
+        "div",
+        ui.panel(
+          "Settings",
+          h(
+            "div.settings",
+            ui.facts([
+              ["Servers of a failed host go to", actions.methodInWords(segment.recovery_method)],
+              ...inWords,
+            ]),
+          ),
+          ui.buttons(
+            actions.changeSettings(segment),
+            idle && actions.deleteSegment(segment, hosts),
+          ),
+        ),
+      ),
     ),
   ];
 }
@@ -67,6 +99,12 @@ function verdict(forecast) {
   if (!forecast.hosts.length) return say("idle", "No host is in service, so none can fail.");
   if (forecast.fits) return say("ok", "There is room for the servers of any one host that fails.");
   const misfits = forecast.hosts.filter((host) => !host.fits).length;
+  if (!misfits)
+    return say(
+      "warn",
+      "One failure would fit, but not as many as it must survive.",
+      forecast.room.shortfall,
+    );
   const which = misfits === 1 ? "one host" : `any of ${misfits} hosts`;
   return say("warn", `The failure of ${which} would leave servers with nowhere to go.`);
 }
@@ -88,8 +126,8 @@ function hostTable(hosts, works, forecast) {
     const [work, stranded] = [workOf(host), fits.get(host.name)?.stranded ?? []];
     const more = stranded.length - STRANDED_SHOWN;
     return [
-      work && h("div", ui.link(work.target, `A ${work.kind ?? "recovery"} is under way.`)),
-      host.standing_reason && h("div", host.standing_reason),
+      work && h("div", ui.link(work.target, `${workName(work)} is under way.`)),
+      host.standing_reason && h("div", prose(host.standing_reason)),
       stranded
         .slice(0, STRANDED_SHOWN)
         .map((each) => h("div", ui.quiet(`${each.name}: ${each.reason}`))),
@@ -97,21 +135,17 @@ function hostTable(hosts, works, forecast) {
     ];
   }
 
-  function action(host) {
-    if (workOf(host)) return null;
-    if (canRelease(host)) return releaseHost(host, { inRow: true });
-    return host.standing === "protected" && testFence(host);
-  }
-
   const node = (host) =>
     host.node_uuid && ui.link(href("nodes", host.node_uuid), host.node_name ?? host.node_uuid);
-  const past = (host) => `#/recoveries?${new URLSearchParams({ host: host.name })}`;
   return ui.table(
     hosts.toSorted((a, b) => rank(a) - rank(b)),
     [
       [
         "Host",
-        (host) => [ui.link(past(host), host.name), host.reserved && ui.quiet(" spare")],
+        (host) => [
+          ui.link(href("hosts", host.uuid), host.name),
+          host.reserved && ui.quiet(" spare"),
+        ],
         "name",
       ],
       ["Fence", (host) => protectionBadge(host.standing), "plain"],
@@ -124,15 +158,10 @@ function hostTable(hosts, works, forecast) {
           ui.quiet(host.link_proof ? `proved by ${host.link_proof}` : "unverified"),
         "minor",
       ],
-      [
-        "Storage",
-        (host) =>
-          ui.quiet(host.storage ?? (host.storage_seen ? `seems ${host.storage_seen}` : "unknown")),
-        "minor",
-      ],
+      ["Hardware", (host) => host.node_uuid && hardwareBadge(host.hardware)],
       ["If it fails", (host) => fits.has(host.name) && outlook(fits.get(host.name))],
       ["Why", note, "prose"],
-      ["Action", action, "plain"],
+      ["Action", (host) => !host.node_uuid && link(host, host.name), "plain"],
     ],
   );
 }

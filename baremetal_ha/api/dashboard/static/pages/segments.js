@@ -1,17 +1,26 @@
-import { instanceHa } from "../api.js";
+import { protectHosts } from "../actions/hosts.js";
+import { createSegment } from "../actions/segments.js";
+import { baremetal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
 import { counted, href } from "../format.js";
-import { PROTECTION_TONES, spelt } from "../tones.js";
+import { PROTECTION_TONES, SEVERITY_TONES, spelt } from "../tones.js";
 import * as ui from "../widgets.js";
-import { hindrance } from "./attention.js";
+import { fromProblem, itemList, worksOf } from "./problems.js";
 
-export const load = () => instanceHa.get(["protection"]);
+export async function load() {
+  const [protection, told] = await Promise.all([
+    instanceHa.get(["protection"]),
+    optional(baremetal.get(["health"])),
+  ]);
+  return { protection, told };
+}
 
-export const hurried = ({ recoveries, jobs }) => recoveries.length + jobs.length > 0;
+export const hurried = ({ protection }) => worksOf(protection).length > 0;
 
 export function modeBadge(segment) {
-  const [state] = hindrance(segment) ?? [];
-  return state ? ui.badge("warn", state) : ui.badge("ok", "watching");
+  const modes = { disabled: !segment.enabled, paused: segment.paused, observing: segment.observe };
+  const [mode] = Object.entries(modes).find(([, holds]) => holds) ?? [];
+  return mode ? ui.badge("warn", mode) : ui.badge("ok", "watching");
 }
 
 export function cover({ hosts }) {
@@ -27,24 +36,43 @@ export function cover({ hosts }) {
   );
 }
 
-export function view({ segments, recoveries }) {
-  const open = ({ uuid }) => recoveries.filter((each) => each.segment_uuid === uuid).length;
+export function view({ protection, told }) {
+  const { segments } = protection;
+  const unknown = failed(told) || told.health.hidden.includes("recovery");
+  const troubles = (told.health?.problems ?? []).filter((each) => each.severity !== "notice");
+  const of = (list, segment) => list.filter((each) => each.segment_uuid === segment.uuid);
   const size = ({ hosts }) => Object.values(hosts).reduce((sum, count) => sum + count, 0);
+  function health(segment) {
+    const own = of(troubles, segment);
+    if (unknown) return ui.quiet("not known");
+    if (!own.length) return ui.quiet("none");
+    return ui.badge(SEVERITY_TONES[own[0].severity], `${own.length}`);
+  }
   const columns = [
     ["Segment", (segment) => ui.link(href("segments", segment.uuid), segment.name), "name"],
     ["Mode", modeBadge, "plain"],
-    ["Method", (segment) => ui.quiet(segment.recovery_method), "minor"],
+    ["Problems", health, "figure"],
     ["Hosts", size, "figure"],
-    [
-      "Recovering",
-      (segment) => (open(segment) ? ui.link("#/recoveries", open(segment)) : ui.quiet(0)),
-      "figure",
-    ],
+    ["Under way", (segment) => of(worksOf(protection), segment).length || ui.quiet(0), "figure"],
     ["Protection", cover, "prose"],
   ];
-  const none = ["No host is protected yet. Start with ", ui.code("openstack segment create"), "."];
+  // What is wrong with a node alone is for the fleet's page.
+  const listed = troubles.filter(
+    (each) => each.kind !== "node" && (each.segment_uuid || !each.node_uuid),
+  );
   return [
-    ui.heading({ title: "Segments", badges: ui.quiet(counted(segments.length, "segment")) }),
-    h("div.panel", segments.length ? ui.table(segments, columns) : ui.empty(none)),
+    ui.heading({
+      title: "Segments",
+      badges: ui.quiet(counted(segments.length, "segment")),
+      actions: [createSegment(), protectHosts(segments)],
+    }),
+    listed.length > 0 && ui.panel("Needs attention", itemList(listed.map(fromProblem))),
+    h(
+      "div.panel",
+      { key: "segments" },
+      segments.length
+        ? ui.table(segments, columns)
+        : ui.empty("No host is protected yet. Create a segment, and then protect hosts in it."),
+    ),
   ];
 }

@@ -26,7 +26,9 @@ export function view({ members, lease_duration: lease, unserved_nodes: unserved 
         )
       : ui.quiet("last renewed ", ago(member.renewed_at));
   const workers = ({ alive, running, workers: most }) =>
-    alive && (most ? gauge("busy", running, most, `${running} of ${most}`) : number(running));
+    alive && most > 0 && gauge("busy", running, most, `${running} of ${most}`);
+  const underWay = (member) => member.alive && number(member.under_way);
+  const takeover = ({ died_at: at }) => at && ["Declared dead ", ago(at), ". Its work has moved."];
 
   const common = [
     ["Name", (member) => h("span", member.name), "name"],
@@ -34,13 +36,18 @@ export function view({ members, lease_duration: lease, unserved_nodes: unserved 
     ["Lease", leaseLeft, "meter"],
   ];
   const conductors = [
-    ["Running", workers, "meter"],
+    ["Under way", underWay, "figure"],
+    ["Busy workers", workers, "meter"],
     ["Queued", (member) => number(member.queued), "figure"],
     ["Nodes", (member) => number(member.nodes), "figure"],
     ["Group", (member) => member.conductor_group],
-    ["Drivers", (member) => ui.quiet(member.hardware_types.join(", ")), "prose"],
+    ["Drivers", (member) => ui.quiet(member.hardware_types.join(", ")), "minor"],
+    ["Last takeover", takeover, "prose"],
   ];
-  const engines = [["Recoveries and jobs", workers, "rest"]];
+  const engines = [
+    ["Recoveries and jobs", underWay, "figure"],
+    ["Last takeover", takeover, "prose"],
+  ];
 
   function section(title, role, columns, none) {
     const list = members.filter((member) => member.role === role);

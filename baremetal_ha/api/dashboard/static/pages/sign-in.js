@@ -1,5 +1,6 @@
-import { Refusal, credentials, dashboard } from "../api.js";
+import { Refusal, dashboard } from "../api.js";
 import { h, render } from "../dom.js";
+import { credentials } from "../session.js";
 import { button, quiet } from "../widgets.js";
 
 const field = (label, name, attributes, hint) =>

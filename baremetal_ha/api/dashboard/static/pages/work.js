@@ -1,11 +1,14 @@
-// A recovery, a release or a fence test: what it waits for, its steps, and its timeline.
+// A recovery or a job: what it waits for, its steps, its timeline and its servers.
 
+import { orderButton, orderButtons, withheld } from "../actions/orders.js";
+import { pauseOrResume } from "../actions/segments.js";
 import { failed, instanceHa, now, optional } from "../api.js";
 import { h } from "../dom.js";
-import { capital, clock, href, instant, span } from "../format.js";
-import * as orders from "../orders.js";
+import { capital, clock, elapsed, href, instant, prose, span } from "../format.js";
+import { parentLink } from "../places.js";
 import { STATUS_TONES, UNFINISHED, protectionBadge, statusBadge } from "../tones.js";
 import * as ui from "../widgets.js";
+import { problemPanel, workName } from "./problems.js";
 
 export const SUBJECTS = { COMPUTE_HOST: "host", VM: "server", PROCESS: "process" };
 const TASKS = {
@@ -16,8 +19,6 @@ const TASKS = {
   evacuate_instances_task: "Move them",
   restart_in_place_task: "Restart the rest in place",
 };
-const BEFORE_THE_PROOF = ["confirm_failure_task", "fence_host_task"];
-const UUID_IN_BRACKETS = / \([0-9a-f-]{36}\)/g;
 
 const taskLabel = (name) => TASKS[name] ?? capital(name.replace(/_task$/, "").replaceAll("_", " "));
 const isOpen = ({ work }) => UNFINISHED.includes(work.status);
@@ -26,84 +27,79 @@ const page = (kind, singular) => ({
   async load({ id }) {
     // The record first: what is read after it is then at least as new.
     const work = (await instanceHa.get([kind, id]))[singular];
-    const [{ explanation: told }, { timeline }, moves, host, settings] = await Promise.all([
-      instanceHa.get([kind, id, "explanation"]),
-      instanceHa.get([kind, id, "timeline"]),
-      work.type === "COMPUTE_HOST"
-        ? optional(instanceHa.every(["notifications", id, "vmoves"], { sort_dir: "asc" }))
-        : [],
-      // A record outlives its host and its segment.
-      optional(instanceHa.get(["hosts", work.host_name])),
-      optional(instanceHa.get(["segments", work.segment_uuid, "settings"])),
-    ]);
-    return { work, told, timeline, moves, host: host.host, settings: settings.settings };
+    const [{ explanation: told }, { timeline }, moves, host, protection, parts] = await Promise.all(
+      [
+        instanceHa.get([kind, id, "explanation"]),
+        instanceHa.get([kind, id, "timeline"]),
+        optional(instanceHa.get([kind, id, "moves"])),
+        // A record outlives its host and its segment.
+        work.host_name && optional(instanceHa.get(["hosts", work.host_name])),
+        optional(instanceHa.get(["protection"])),
+        work.kind === "roll" && partsOf(work),
+      ],
+    );
+    const segment = protection.segments?.find(({ uuid }) => uuid === work.segment_uuid);
+    return { work, told, timeline, moves: moves.moves ?? moves, host: host.host, segment, parts };
   },
   hurried: isOpen,
   view,
 });
 
+/** A segment has one roll at a time, so a roll's hosts are those that were begun during it. */
+async function partsOf(roll) {
+  const asked = { segment_uuid: roll.segment_uuid, kind: "host roll" };
+  const end = UNFINISHED.includes(roll.status) ? Infinity : instant(roll.updated_at);
+  const during = ({ created_at: at }) =>
+    instant(at) >= instant(roll.created_at) && instant(at) <= end;
+  return (await instanceHa.get(["jobs"], asked)).jobs.filter(during).reverse();
+}
+
 export const recovery = page("recoveries", "recovery");
 export const job = page("jobs", "job");
 
+/** Some advice is about the segment. */
+export function advisedButton(name, told, subject, segment) {
+  if (name === "resume_segment") return segment && pauseOrResume(segment, "as advised");
+  if (name === "show_segment")
+    return segment && ui.link(href("segments", segment.uuid), "See the room");
+  return orderButton(name, told, subject, "as advised");
+}
+
 function view(data) {
-  const { work, told, timeline, moves } = data;
+  const { work, told, timeline, moves, segment, parts } = data;
+  const open = isOpen(data);
   const start = instant(work.created_at);
-  const end = isOpen(data) ? now() : instant(timeline.at(-1)?.time ?? work.created_at);
-  const tone = told.needs_operator ? "bad" : STATUS_TONES[work.status];
+  const end = open ? now() : instant(timeline.at(-1)?.time ?? work.created_at);
+  const tone = told.needs_operator ? "bad" : STATUS_TONES[work.outcome];
+  const subject = { host: work.host_name, work: `the ${work.kind ?? "recovery"}` };
+  const pausing = segment && !work.kind && (open || segment.paused) && pauseOrResume(segment);
+  const advised = (name) => advisedButton(name, told, subject, segment);
+  // The summary has said what concerns this work itself.
+  const others = told.problems.filter((problem) => problem.work_uuid !== work.uuid);
   return [
     ui.heading({
-      title: `${capital(work.kind ?? "recovery")} of ${work.host_name}`,
-      parent: ui.link("#/recoveries", "Recoveries"),
+      title: workName(work, segment?.name),
+      parent: parentLink("#/recoveries", "Recoveries"),
       badges: [
-        statusBadge(work.status),
-        ui.quiet(isOpen(data) ? "for " : "in ", span(end - start)),
+        work.paused && open ? ui.badge("warn", "paused") : statusBadge(work.outcome),
+        ui.quiet(open ? "for " : "in ", span(end - start)),
       ],
-      actions: actions(data),
+      actions: [pausing, orderButtons(told, subject)],
     }),
-    ui.explanation(told, tone),
-    told.steps.length > 0 &&
+    ui.explanation(told, tone, advised),
+    problemPanel({ ...told, problems: others }),
+    told.steps.length > 1 &&
       h("div.panel", { key: "steps" }, ui.steps(told.steps, { across: true, label: taskLabel })),
     h(
       "div.split",
       h("div", ui.panel("Timeline", entries(timeline, start))),
       h(
         "div",
+        parts && hostsOfRoll(parts),
         (failed(moves) || moves.length > 0) && servers(moves, start, end),
-        ui.panel("Details", details(data)),
+        ui.panel("Details", [details(data), withheld(told)]),
       ),
     ),
-  ];
-}
-
-function actions(data) {
-  const { work, told, host, settings } = data;
-  const open = isOpen(data);
-  const release = !open && host && orders.canRelease(host) && orders.releaseHost(host);
-  if (work.kind) return work.status === "failed" && release;
-  const ofHost = work.type === "COMPUTE_HOST" && work.payload.event === "STOPPED";
-  const task = told.steps.find((step) => step.state !== "done")?.name;
-  const segment = settings && {
-    ...settings,
-    uuid: work.segment_uuid,
-    name: host?.segment_name ?? "the segment",
-  };
-  const mayRetry = told.advice.some((each) => each.command?.includes(" recovery retry "));
-  return [
-    segment && (open || segment.paused) && orders.pauseOrResume(segment),
-    ofHost && mayRetry && orders.retryRecovery(work),
-    ofHost &&
-      open &&
-      task === BEFORE_THE_PROOF[0] &&
-      host?.node_uuid &&
-      !work.approved_by &&
-      orders.approveFence(work),
-    ofHost &&
-      open &&
-      BEFORE_THE_PROOF.includes(task) &&
-      !work.confirmed_by &&
-      orders.confirmFence(work),
-    ofHost && open && orders.cancelRecovery(work),
-    release,
   ];
 }
 
@@ -113,45 +109,55 @@ function entries(timeline, start) {
       `li.${kind}`,
       h("span.when", clock(time), ui.quiet(`+${span(instant(time) - start)}`)),
       h("span.kind", kind),
-      h("span.what", { title: message }, message.replace(UUID_IN_BRACKETS, "")),
+      h("span.what", { title: message }, prose(message)),
     );
   return h("div", { role: "log", "aria-label": "Entries" }, h("ol.timeline", timeline.map(entry)));
+}
+
+function hostsOfRoll(parts) {
+  const done = parts.filter((part) => part.status === "finished").length;
+  const columns = [
+    ["Host", (part) => ui.link(href("jobs", part.uuid), part.host_name), "name"],
+    ["Status", (part) => statusBadge(part.outcome), "plain"],
+    ["Note", (part) => prose(part.awaiting ?? part.message), "prose"],
+  ];
+  const list = parts.length ? ui.table(parts, columns) : ui.empty("No host has been begun.");
+  return ui.panel("Hosts", list, ui.quiet(`${done} done`));
 }
 
 function servers(moves, start, end) {
   if (failed(moves)) return ui.panel("Servers", ui.empty(moves.message));
   const began = (move) => instant(move.start_time);
   const took = (move) => (move.end_time ? instant(move.end_time) : end) - began(move);
-  const bar = (move) =>
-    move.start_time &&
+  function down({ downtime, still_down: still }) {
+    if (downtime == null) return null;
+    return still
+      ? ui.badge("bad", `down for ${elapsed(downtime)}`)
+      : `was down ${elapsed(downtime)}`;
+  }
+  const troubled = (move) => move.status !== "succeeded" || move.dest_host === move.source_host;
+  const row = (move) =>
     h(
-      "div.gauge",
-      ui.track([[STATUS_TONES[move.status], began(move) - start, took(move)]], end - start),
-      ui.quiet(span(took(move))),
+      "li",
+      { key: move.uuid },
+      h("b", { title: move.instance_uuid }, move.instance_name),
+      statusBadge(move.status),
+      move.dest_host && ui.quiet("to ", move.dest_host),
+      h("span.downtime", down(move)),
+      move.start_time &&
+        ui.track([[STATUS_TONES[move.status], began(move) - start, took(move)]], end - start),
+      troubled(move) && move.message && h("p", ui.quiet(prose(move.message))),
     );
-  const trouble = (move) =>
-    (move.status !== "succeeded" || move.dest_host === move.source_host) && move.message;
-  const name = (move) => [
-    h("span", { title: move.instance_uuid }, move.instance_name),
-    trouble(move) && h("div.quiet", move.message),
-  ];
+  const failedFirst = moves.toSorted((a, b) => (b.status === "failed") - (a.status === "failed"));
   const moved = moves.filter((move) => move.status === "succeeded").length;
   return ui.panel(
     "Servers",
-    ui.table(
-      moves.toSorted((a, b) => (b.status === "failed") - (a.status === "failed")),
-      [
-        ["Server", name, "name"],
-        ["Status", (move) => statusBadge(move.status), "plain"],
-        ["To", (move) => move.dest_host && h("span", move.dest_host), "name"],
-        ["When", bar, "prose"],
-      ],
-    ),
-    ui.quiet(`${moved} of ${moves.length} recovered`),
+    h("ul.moves", failedFirst.map(row)),
+    ui.quiet(`${moved} of ${moves.length} done`),
   );
 }
 
-function details({ work, told, host }) {
+function details({ work, told, host, segment }) {
   const { payload = {} } = work;
   const source = work.detected ? "An engine detected it" : "A monitor reported it";
   return ui.facts([
@@ -159,14 +165,18 @@ function details({ work, told, host }) {
     ["Source", work.kind ? (work.requested_by ?? "The segment's policy") : source],
     ["Server", ui.code(payload.instance_uuid)],
     ["Process", payload.process_name],
-    ["Host now", host && protectionBadge(host.standing)],
-    ["Segment", host && ui.link(href("segments", host.segment_uuid), host.segment_name)],
+    [
+      "Host",
+      host && [ui.link(href("hosts", host.uuid), host.name), " ", protectionBadge(host.standing)],
+    ],
+    ["Segment", segment && ui.link(href("segments", segment.uuid), segment.name)],
     [
       "Node",
       host?.node_uuid && ui.link(href("nodes", host.node_uuid), host.node_name ?? host.node_uuid),
     ],
     ["Confirmed by", work.confirmed_by],
     ["Approved by", work.approved_by],
+    ["Cancelled by", work.cancelled_by],
     ["Engine", told.owner],
     ["UUID", ui.code(work.uuid)],
     ["Request", ui.code(told.request_id)],
