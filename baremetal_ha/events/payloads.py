@@ -12,7 +12,8 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK, is_secret, mask_instance_info, mask_secrets
 from baremetal_ha.model.node import INTERFACE_KINDS, Chassis, Node
 from baremetal_ha.model.port import Port, Portgroup
-from baremetal_ha.model.recovery import Host, Notification, Segment
+from baremetal_ha.model.recovery import Notification
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.model.templates import DeployTemplate, Runbook
 from baremetal_ha.model.volume import VolumeConnector, VolumeTarget
 

@@ -18,7 +18,7 @@ from baremetal_ha.model.imported import Imported
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.record import PublicRecord
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.segment import Host, Segment
 
 _TIMES: Final = ("created_at", "updated_at")
 

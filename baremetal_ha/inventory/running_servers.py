@@ -15,7 +15,7 @@ from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import ConfigurationError, Conflict
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.recovery import Maintenance
+from baremetal_ha.model.segment import Maintenance
 
 # The policy rule of the routes that pass this check.
 FORCE: Final = "baremetal:node:force"

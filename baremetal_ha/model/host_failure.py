@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from baremetal_ha.model.recovery import Maintenance
+from baremetal_ha.model.segment import Maintenance
 from baremetal_ha.model.work_state import WorkState
 
 

@@ -15,8 +15,8 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid, NotFound
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.monitor import Monitor
-from baremetal_ha.model.recovery import Storage
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.model.segment import Storage
 from baremetal_ha.monitor.news import State
 from baremetal_ha.monitor.protocol import KEY_BYTES
 from baremetal_ha.recovery.detection.monitors import machines

@@ -11,7 +11,8 @@ from baremetal_ha.events.records import tell_done
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Notification, NotificationType, TimelineEntry, VMove
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import Notification, NotificationType, TimelineEntry
 from baremetal_ha.model.requests import ListQuery
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.orders import cancel

@@ -10,7 +10,8 @@ from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Host, Job, JobKind, Segment, Status
+from baremetal_ha.model.recovery import Job, JobKind, Status
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.model.work_state import as_stored
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.flows.roll import order

@@ -14,7 +14,9 @@ from baremetal_ha.events.records import recovery_moved
 from baremetal_ha.inventory.host_servicing import HostServicing
 from baremetal_ha.model.errors import OwnershipLost
 from baremetal_ha.model.host_failure import Reported
-from baremetal_ha.model.recovery import EntryKind, Host, Segment, Status, VMove, Work
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import EntryKind, Status, Work
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats, Pulse
 from baremetal_ha.recovery.detection.monitors.receiver import Receiver

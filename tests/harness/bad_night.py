@@ -22,11 +22,13 @@ from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.hardware import Inventory
 from baremetal_ha.model.member import Member
+from baremetal_ha.model.move import VMove
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import HistoryEvent, Operation
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import new_uuid
-from baremetal_ha.model.recovery import Host, Job, Notification, Segment, TimelineEntry, VMove
+from baremetal_ha.model.recovery import Job, Notification, TimelineEntry
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.model.steps import StepCall
 from baremetal_ha.recovery.reporting import alarms
 

@@ -10,7 +10,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.recovery import Host, ProtectionState
+from baremetal_ha.model.segment import Host, ProtectionState
 from tests.harness.clients import Client
 from tests.harness.monitoring import Scrape, promtool
 from tests.harness.waiting import eventually

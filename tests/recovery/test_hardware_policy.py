@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from baremetal_ha.cloud.compute import ComputeService
 from baremetal_ha.model.part_health import HardwareResponse, PartHealth, PartSeverity
-from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment
+from baremetal_ha.model.segment import Host, RecoveryMethod, Segment
 from baremetal_ha.recovery.segments.failing_hardware import Case, decide
 
 NOW = datetime(2100, 1, 1, tzinfo=UTC)

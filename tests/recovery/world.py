@@ -24,7 +24,8 @@ from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power, PowerAction
 from baremetal_ha.model.record import new_uuid
-from baremetal_ha.model.recovery import Host, NotificationType, RecoveryMethod, Segment
+from baremetal_ha.model.recovery import NotificationType
+from baremetal_ha.model.segment import Host, RecoveryMethod, Segment
 from baremetal_ha.recovery.detection.detector import Detector
 from baremetal_ha.recovery.detection.heartbeats import Heartbeats
 from baremetal_ha.recovery.detection.monitors.listener import Bookkeeper

@@ -7,7 +7,7 @@ from baremetal_ha.api.instance_ha.pages import Pages
 from baremetal_ha.api.instance_ha.shapes import Envelope, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
-from baremetal_ha.model.recovery import Storage
+from baremetal_ha.model.segment import Storage
 from baremetal_ha.recovery.monitors import Monitors, MonitorState, MonitorView
 from baremetal_ha.schemas.fields import Field, Object
 from baremetal_ha.schemas.types import Bool, ListOf, Nullable, Text, Timestamp, Type, Uuid

@@ -10,14 +10,13 @@ from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, OneOf, Ut
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.model import json
+from baremetal_ha.model.move import MoveStatus, VMove
 from baremetal_ha.model.recovery import (
-    MoveStatus,
     Notification,
     NotificationType,
     Status,
     TaskState,
     TimelineEntry,
-    VMove,
 )
 from baremetal_ha.recovery.notifications import Notifications
 from baremetal_ha.schemas.fields import Field, Filter, Object

@@ -8,15 +8,8 @@ from baremetal_ha.api.instance_ha.recoveries import JOB, JOBS, RECOVERIES, RECOV
 from baremetal_ha.api.instance_ha.shapes import Envelope, IpAddress, Name, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, always, expose, when
-from baremetal_ha.model.recovery import (
-    Job,
-    JobKind,
-    Maintenance,
-    Notification,
-    ProtectionState,
-    RecoveryMethod,
-    Storage,
-)
+from baremetal_ha.model.recovery import Job, JobKind, Notification
+from baremetal_ha.model.segment import Maintenance, ProtectionState, RecoveryMethod, Storage
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.segments.protection import ProtectedHost, Protection, SegmentCover
 from baremetal_ha.schemas.fields import Field, Filter, Object, Write

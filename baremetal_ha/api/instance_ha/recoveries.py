@@ -11,6 +11,7 @@ from baremetal_ha.api.instance_ha.shapes import Envelope, OneOf, wrapped
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, Route, always, expose
 from baremetal_ha.model.alarm import Alarm, AlarmKind
+from baremetal_ha.model.move import VMove
 from baremetal_ha.model.recovery import (
     CANCELLED,
     EntryKind,
@@ -20,7 +21,6 @@ from baremetal_ha.model.recovery import (
     NotificationType,
     Status,
     TimelineEntry,
-    VMove,
 )
 from baremetal_ha.recovery.flows.roll.request import Paused
 from baremetal_ha.recovery.jobs import Jobs

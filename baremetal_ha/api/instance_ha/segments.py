@@ -9,7 +9,7 @@ from baremetal_ha.api.instance_ha.shapes import BOOKKEEPING, Envelope, Name, One
 from baremetal_ha.api.resource import Resource
 from baremetal_ha.api.routing import Controller, expose, when
 from baremetal_ha.model.part_health import HardwareResponse
-from baremetal_ha.model.recovery import RecoveryMethod, Segment
+from baremetal_ha.model.segment import RecoveryMethod, Segment
 from baremetal_ha.recovery.segments.segments import Segments
 from baremetal_ha.schemas.fields import Field, Filter, Write
 from baremetal_ha.schemas.types import Bool, Integer, Nullable, Uuid

@@ -24,10 +24,12 @@ from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.drift import Compliance
 from baremetal_ha.model.health import Severity
 from baremetal_ha.model.member import Role
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.operation import Phase
 from baremetal_ha.model.part_health import PartKind, PartSeverity
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import JobKind, MoveStatus, NotificationType, ProtectionState
+from baremetal_ha.model.recovery import JobKind, NotificationType
+from baremetal_ha.model.segment import ProtectionState
 from baremetal_ha.model.states import Concern, State
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.recovery.reporting import health

@@ -23,7 +23,7 @@ from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, ProtectionState, Segment
+from baremetal_ha.model.segment import Host, ProtectionState, Segment
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 

@@ -9,7 +9,8 @@ from baremetal_ha.cli.operate.context import Context, Group, ident
 from baremetal_ha.cli.operate.work import add_timeout, follow
 from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import JobKind, Maintenance, ProtectionState, Storage
+from baremetal_ha.model.recovery import JobKind
+from baremetal_ha.model.segment import Maintenance, ProtectionState, Storage
 
 HOST: Final = "the host's name or UUID"
 COLUMNS: Final = {

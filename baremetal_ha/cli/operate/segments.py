@@ -12,7 +12,7 @@ from baremetal_ha.model.errors import Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.part_health import HardwareResponse
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Maintenance
+from baremetal_ha.model.segment import Maintenance
 
 SEGMENT: Final = "the segment's name or UUID"
 SWITCHES: Final = {

@@ -14,7 +14,7 @@ from baremetal_ha.model.errors import Error
 from baremetal_ha.model.health import Severity
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import Role
-from baremetal_ha.model.recovery import ProtectionState
+from baremetal_ha.model.segment import ProtectionState
 
 # Lines of each list, so that the whole stays one screen.
 SHOWN: Final = 8

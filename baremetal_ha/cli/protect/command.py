@@ -22,7 +22,7 @@ from baremetal_ha.cli.site import LOCAL_BAREMETAL_URL, LOCAL_URL, Site
 from baremetal_ha.model.errors import Error, Invalid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import RecoveryMethod
+from baremetal_ha.model.segment import RecoveryMethod
 from baremetal_ha.model.states import State
 
 # Seconds for which the table waits for an engine to mark the links that monitors prove.

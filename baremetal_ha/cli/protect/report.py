@@ -11,7 +11,7 @@ from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import command, sentence
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import ProtectionState
+from baremetal_ha.model.segment import ProtectionState
 
 _HEADINGS: Final = ("Host", "Segment", "BMC", "Link", "Storage", "Fits", "Left to do")
 

@@ -12,7 +12,8 @@ from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, VMOVES, WATCHES, WORK
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.model.downtime import Ending
-from baremetal_ha.model.recovery import UNFINISHED, MoveStatus, Status
+from baremetal_ha.model.move import MoveStatus
+from baremetal_ha.model.recovery import UNFINISHED, Status
 from baremetal_ha.model.states import State
 
 _ENDED: Final = "The database was restored from a backup made before this had ended."

@@ -15,7 +15,7 @@ from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.monitors import MONITORS
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES, WORK
-from baremetal_ha.model.recovery import MoveStatus
+from baremetal_ha.model.move import MoveStatus
 
 # A smaller step costs only that much of a wait.
 LEAST_STEP: Final = timedelta(seconds=10)

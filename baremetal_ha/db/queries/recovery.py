@@ -12,21 +12,18 @@ from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.db.tables import recovery as tables
 from baremetal_ha.model.alarm import Alarm
 from baremetal_ha.model.fence_state import FenceState
+from baremetal_ha.model.move import VMove
 from baremetal_ha.model.recovery import (
     UNFINISHED,
-    Host,
     Job,
     Notification,
     NotificationType,
-    RoomCheck,
-    Segment,
-    SegmentWatch,
     ServerRestart,
     ServiceOrder,
     TimelineEntry,
-    VMove,
     Work,
 )
+from baremetal_ha.model.segment import Host, RoomCheck, Segment, SegmentWatch
 
 W = TypeVar("W", bound=Work)
 

@@ -15,8 +15,10 @@ from baremetal_ha.db.tables.fence_states import fence_states
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
 from baremetal_ha.db.tables.recovery import alarms, hosts, moves, work
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import UNFINISHED, Host, Maintenance, MoveStatus, ProtectionState
+from baremetal_ha.model.recovery import UNFINISHED
+from baremetal_ha.model.segment import Host, Maintenance, ProtectionState
 
 _LINKED: Final = hosts.outerjoin(fence_states, fence_states.c.node_uuid == hosts.c.node_uuid)
 

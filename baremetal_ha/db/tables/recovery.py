@@ -16,18 +16,10 @@ from baremetal_ha.db.columns import (
 )
 from baremetal_ha.db.secret_json import SecretJson
 from baremetal_ha.model.alarm import AlarmEvent, AlarmKind
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.part_health import HardwareResponse
-from baremetal_ha.model.recovery import (
-    Absence,
-    EntryKind,
-    JobKind,
-    Maintenance,
-    MoveStatus,
-    NotificationType,
-    RecoveryMethod,
-    Status,
-    Storage,
-)
+from baremetal_ha.model.recovery import EntryKind, JobKind, NotificationType, Status
+from baremetal_ha.model.segment import Absence, Maintenance, RecoveryMethod, Storage
 
 segments = public_table(
     "segments",

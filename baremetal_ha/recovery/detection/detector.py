@@ -16,7 +16,7 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import Judgement
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection import doubted_hosts, link_checks, outages, presence
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
 from baremetal_ha.recovery.detection.monitor_checks import MonitorChecks

@@ -13,7 +13,8 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, Notification
+from baremetal_ha.model.recovery import Notification
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.run import EngineContext, Run, Wait
 

@@ -17,12 +17,11 @@ from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import (
     UNFINISHED,
     EntryKind,
-    Host,
     Notification,
     NotificationType,
-    Segment,
     Status,
 )
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection import outages, presence, witnesses
 from baremetal_ha.recovery.detection.heartbeats import Pulse, Rhythm
 from baremetal_ha.recovery.detection.verdicts import Evidence, UnlinkedEvidence

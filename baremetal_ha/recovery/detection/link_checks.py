@@ -9,7 +9,7 @@ from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.identity import Identity, real_uuid
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
 from baremetal_ha.recovery.detection.snapshot import Snapshot

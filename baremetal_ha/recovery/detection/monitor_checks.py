@@ -9,7 +9,7 @@ from baremetal_ha.db.queries.monitors import MONITORS
 from baremetal_ha.db.queries.recovery import unfinished
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.recovery import Absence, Host, Maintenance
+from baremetal_ha.model.segment import Absence, Host, Maintenance
 from baremetal_ha.monitor.news import Facts, State
 from baremetal_ha.recovery.detection import link_checks, presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse

@@ -12,7 +12,8 @@ from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import Staying
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import UNFINISHED, Host, Notification, NotificationType, Segment
+from baremetal_ha.model.recovery import UNFINISHED, Notification, NotificationType
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.verdicts import is_outage

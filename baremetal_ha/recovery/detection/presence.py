@@ -9,7 +9,7 @@ from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Absence, Host, Segment
+from baremetal_ha.model.segment import Absence, Host, Segment
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.monitors.contact import Contact
 

@@ -17,7 +17,8 @@ from baremetal_ha.db.queries.recovery import HOSTS, JOBS, WATCHES, created_since
 from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Absence, Host, JobKind, Segment, SegmentWatch
+from baremetal_ha.model.recovery import JobKind
+from baremetal_ha.model.segment import Absence, Host, Segment, SegmentWatch
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse, Rhythm
 from baremetal_ha.recovery.detection.snapshot import Snapshot

@@ -16,14 +16,8 @@ from baremetal_ha.db.queries.recovery import ALARMS, HOSTS, NOTIFICATIONS, SEGME
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    Host,
-    Notification,
-    NotificationType,
-    Segment,
-    SegmentWatch,
-)
+from baremetal_ha.model.recovery import UNFINISHED, Notification, NotificationType
+from baremetal_ha.model.segment import Host, Segment, SegmentWatch
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.monitors import machines
 from baremetal_ha.recovery.detection.monitors.contact import Contact

@@ -12,7 +12,8 @@ from typing import Final
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.db.queries.recovery import moves_that_lost_a_destination
-from baremetal_ha.model.recovery import Host, MoveStatus, VMove
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import EngineContext

@@ -6,7 +6,8 @@ from typing import Final
 from baremetal_ha.cloud.errors import CloudError
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.host_failure import Judgement, Staying
-from baremetal_ha.model.recovery import Host, Segment, Status
+from baremetal_ha.model.recovery import Status
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.run import EngineContext

@@ -14,16 +14,14 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Retried
 from baremetal_ha.model.recovery import (
     EntryKind,
-    Host,
     Job,
     JobKind,
     Notification,
     NotificationType,
-    RecoveryMethod,
-    Segment,
     Status,
     Work,
 )
+from baremetal_ha.model.segment import Host, RecoveryMethod, Segment
 from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.reporting import alarms, timeline

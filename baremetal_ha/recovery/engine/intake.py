@@ -13,7 +13,8 @@ from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Reported, Taken
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import EntryKind, Host, Notification, NotificationType
+from baremetal_ha.model.recovery import EntryKind, Notification, NotificationType
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import as_stored
 from baremetal_ha.recovery.reporting import timeline
 

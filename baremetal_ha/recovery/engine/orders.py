@@ -3,7 +3,8 @@
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import JOBS, VMOVES, rows_of
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.recovery import UNFINISHED, EntryKind, MoveStatus, Status, Work
+from baremetal_ha.model.move import MoveStatus
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Status, Work
 from baremetal_ha.recovery.reporting import timeline
 from baremetal_ha.recovery.run import W
 

@@ -6,7 +6,8 @@ from typing import Any
 from taskflow.patterns import linear_flow
 
 from baremetal_ha.conf import Config
-from baremetal_ha.model.recovery import RecoveryMethod, Segment, Status, Work
+from baremetal_ha.model.recovery import Status, Work
+from baremetal_ha.model.segment import RecoveryMethod, Segment
 from baremetal_ha.recovery.engine.flow import Flow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.run import Stop

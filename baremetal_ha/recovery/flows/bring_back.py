@@ -8,7 +8,9 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import JOBS, VMOVES, created_since
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Staying
-from baremetal_ha.model.recovery import Host, Job, JobKind, MoveStatus, Status, VMove, Work
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import Job, JobKind, Status, Work
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task

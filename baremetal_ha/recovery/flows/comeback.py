@@ -10,14 +10,8 @@ from baremetal_ha.cloud.errors import CloudFault, CloudRefused
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import NOTIFICATIONS, VMOVES
 from baremetal_ha.model.host_failure import ServerList, Taken
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Job,
-    MoveStatus,
-    Notification,
-    NotificationType,
-    VMove,
-)
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import EntryKind, Job, Notification, NotificationType
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import (

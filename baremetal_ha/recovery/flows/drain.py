@@ -11,16 +11,9 @@ from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT, Server
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import Conflict
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Host,
-    Job,
-    JobKind,
-    Maintenance,
-    MoveStatus,
-    Status,
-    VMove,
-)
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import EntryKind, Job, JobKind, Status
+from baremetal_ha.model.segment import Host, Maintenance
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.engine.flow import JobFlow

@@ -8,13 +8,8 @@ from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
-from baremetal_ha.model.recovery import (
-    Host,
-    Job,
-    JobKind,
-    Maintenance,
-    Status,
-)
+from baremetal_ha.model.recovery import Job, JobKind, Status
+from baremetal_ha.model.segment import Host, Maintenance
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.flows.power_cycle import (

@@ -6,11 +6,8 @@ from typing import Final
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.recovery import HOSTS
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Job,
-    Maintenance,
-)
+from baremetal_ha.model.recovery import EntryKind, Job
+from baremetal_ha.model.segment import Maintenance
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF
 from baremetal_ha.recovery.run import Run, Wait, require_uncancelled

@@ -10,15 +10,9 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.monitors import share_storage
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, SEGMENTS, created_since
 from baremetal_ha.model.host_failure import Taken
-from baremetal_ha.model.recovery import (
-    Host,
-    MoveStatus,
-    Notification,
-    NotificationType,
-    Segment,
-    Storage,
-    VMove,
-)
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import Notification, NotificationType
+from baremetal_ha.model.segment import Host, Segment, Storage
 
 # A host that starts destroys the guest, and the disk, of each evacuation with such a record.
 _DESTROYED_AT_START: Final = ("accepted", "pre-migrating", "done")

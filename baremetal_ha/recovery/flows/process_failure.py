@@ -7,14 +7,8 @@ from baremetal_ha.cloud.errors import CloudUnavailable
 from baremetal_ha.conf import Config
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Maintenance,
-    Notification,
-    NotificationType,
-    RecoveryMethod,
-    Status,
-)
+from baremetal_ha.model.recovery import EntryKind, Notification, NotificationType, Status
+from baremetal_ha.model.segment import Maintenance, RecoveryMethod
 from baremetal_ha.recovery.engine.flow import ReportFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.engine.task_lists import listed_in

@@ -24,13 +24,13 @@ from baremetal_ha.model.host_failure import Staying
 from baremetal_ha.model.recovery import (
     UNFINISHED,
     EntryKind,
-    Host,
     Job,
     JobKind,
     Notification,
     Status,
     Work,
 )
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.engine.flow import JobFlow

@@ -7,13 +7,8 @@ from taskflow.patterns import linear_flow
 
 from baremetal_ha.cloud.compute import Server
 from baremetal_ha.db.database import Tx
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Job,
-    JobKind,
-    MoveStatus,
-    Status,
-)
+from baremetal_ha.model.move import MoveStatus
+from baremetal_ha.model.recovery import EntryKind, Job, JobKind, Status
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task

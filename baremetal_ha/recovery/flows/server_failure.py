@@ -18,10 +18,10 @@ from baremetal_ha.model.recovery import (
     EntryKind,
     Notification,
     NotificationType,
-    RecoveryMethod,
     ServerRestart,
     Status,
 )
+from baremetal_ha.model.segment import RecoveryMethod
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.engine.flow import ReportFlow

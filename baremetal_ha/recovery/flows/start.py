@@ -6,14 +6,8 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Taken
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import (
-    Host,
-    Job,
-    JobKind,
-    Notification,
-    Status,
-    Work,
-)
+from baremetal_ha.model.recovery import Job, JobKind, Notification, Status, Work
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task

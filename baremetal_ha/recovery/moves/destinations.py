@@ -9,7 +9,9 @@ from baremetal_ha.cloud.compute import Server
 from baremetal_ha.cloud.errors import CloudRefused
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
-from baremetal_ha.model.recovery import EntryKind, Host, Notification, RecoveryMethod, VMove
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import EntryKind, Notification
+from baremetal_ha.model.segment import Host, RecoveryMethod
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import doubted_hosts, presence
 from baremetal_ha.recovery.moves import planning

@@ -8,7 +8,9 @@ from baremetal_ha.cloud.compute import DISK_NOT_SEEN, Migration, Server
 from baremetal_ha.cloud.errors import CloudBusy, CloudFault, CloudRefused, CloudUnavailable
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
-from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, Storage, VMove
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import EntryKind, Notification
+from baremetal_ha.model.segment import Storage
 from baremetal_ha.recovery.moves import groups, locks, planning
 from baremetal_ha.recovery.reporting import alarms, downtime
 from baremetal_ha.recovery.run import Run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import VMOVES
-from baremetal_ha.model.recovery import MoveStatus, MoveType, VMove
+from baremetal_ha.model.move import MoveStatus, MoveType, VMove
 
 
 class GroupBusy(Exception):

@@ -10,7 +10,8 @@ from baremetal_ha.cloud.compute import Migration, Server
 from baremetal_ha.cloud.errors import CloudBusy, CloudFault, CloudRefused
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import VMOVES
-from baremetal_ha.model.recovery import EntryKind, Job, MoveStatus, MoveType, VMove
+from baremetal_ha.model.move import MoveStatus, MoveType, VMove
+from baremetal_ha.model.recovery import EntryKind, Job
 from baremetal_ha.recovery.moves import groups
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run

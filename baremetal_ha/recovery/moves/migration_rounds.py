@@ -7,15 +7,8 @@ from baremetal_ha.cloud.compute import Migration, Server
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, VMOVES
 from baremetal_ha.model.host_failure import Staying
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    EntryKind,
-    Job,
-    MoveStatus,
-    MoveType,
-    NotificationType,
-    VMove,
-)
+from baremetal_ha.model.move import MoveStatus, MoveType, VMove
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Job, NotificationType
 from baremetal_ha.recovery.moves import groups, planning
 from baremetal_ha.recovery.moves.migrate import MigrationPolicy, ServerMigration
 from baremetal_ha.recovery.moves.rounds import PARALLEL_REQUESTS, in_parallel

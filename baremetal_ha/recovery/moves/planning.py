@@ -11,7 +11,9 @@ from oslo_utils import strutils
 from baremetal_ha.cloud.compute import Migration, Server, ServerGroup
 from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudRefused
 from baremetal_ha.conf import Config
-from baremetal_ha.model.recovery import Host, Notification, Segment, Storage, VMove
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import Notification
+from baremetal_ha.model.segment import Host, Segment, Storage
 
 MAX_PRIORITY: Final = 100
 # In verify intervals.

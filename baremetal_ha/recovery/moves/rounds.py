@@ -12,7 +12,8 @@ from baremetal_ha.cloud.compute import Migration, Server
 from baremetal_ha.cloud.errors import CloudFault, CloudUnavailable
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.host_failure import ServerList
-from baremetal_ha.model.recovery import EntryKind, MoveStatus, Notification, VMove
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import EntryKind, Notification
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.moves import destinations, groups, planning
 from baremetal_ha.recovery.moves.evacuate import Move

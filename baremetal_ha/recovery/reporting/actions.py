@@ -20,16 +20,8 @@ from baremetal_ha.model.errors import Error
 from baremetal_ha.model.explanation import Offer
 from baremetal_ha.model.host_failure import Staying, Taken
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    Host,
-    Job,
-    JobKind,
-    Maintenance,
-    Notification,
-    Status,
-    Work,
-)
+from baremetal_ha.model.recovery import UNFINISHED, Job, JobKind, Notification, Status, Work
+from baremetal_ha.model.segment import Host, Maintenance
 from baremetal_ha.recovery.detection import outages, presence
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.orders import cancel

@@ -9,16 +9,9 @@ from baremetal_ha.model.downtime import ServerOutage
 from baremetal_ha.model.explanation import Advice, command, sentence
 from baremetal_ha.model.health import Health
 from baremetal_ha.model.host_failure import Staying, Taken
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    Host,
-    Job,
-    MoveStatus,
-    Segment,
-    Status,
-    VMove,
-    Work,
-)
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import UNFINISHED, Job, Status, Work
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection import outages
 
 # A healthy host takes less than this over each of the steps below.

@@ -7,7 +7,8 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.alarms import clear, key, raise_alarm
 from baremetal_ha.db.queries.recovery import ALARMS, WORK
 from baremetal_ha.model.alarm import Alarm, AlarmKind
-from baremetal_ha.model.recovery import Host, Job, NotificationType, Segment, Work
+from baremetal_ha.model.recovery import Job, NotificationType, Work
+from baremetal_ha.model.segment import Host, Segment
 
 __all__ = [
     "about_live_migration",

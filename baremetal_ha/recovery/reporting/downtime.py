@@ -16,7 +16,7 @@ from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.downtime import Cause, Ending, HostFailure, ServerOutage, ServersDown
 from baremetal_ha.model.explanation import command, counted, duration
-from baremetal_ha.model.recovery import Host
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.reporting import alarms
 
 _HOW: Final = {Cause.HANG: "has stopped responding", Cause.RESTART: "has restarted unasked"}

@@ -36,19 +36,19 @@ from baremetal_ha.model.explanation import (
 from baremetal_ha.model.health import Health, Part
 from baremetal_ha.model.host_failure import Taken
 from baremetal_ha.model.member import Role
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.recovery import (
     CANCELLED,
     UNFINISHED,
     EntryKind,
-    Host,
     Job,
     JobKind,
-    MoveStatus,
     Notification,
     NotificationType,
     Status,
     Work,
 )
+from baremetal_ha.model.segment import Host
 from baremetal_ha.policy.rules.instance_ha import PREFIX
 from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.reporting import actions, advice, health

@@ -14,7 +14,8 @@ from baremetal_ha.db.queries.recovery import ALARMS, WORK
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.downtime import Cause, HostFailure, ServersDown
 from baremetal_ha.model.explanation import command
-from baremetal_ha.model.recovery import Absence, Host, JobKind, NotificationType, Segment
+from baremetal_ha.model.recovery import JobKind, NotificationType
+from baremetal_ha.model.segment import Absence, Host, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.reporting import downtime

@@ -20,7 +20,7 @@ from baremetal_ha.model.explanation import counted, sentence
 from baremetal_ha.model.health import Health, Part, Problem, Severity
 from baremetal_ha.model.member import Role
 from baremetal_ha.model.node import Node
-from baremetal_ha.model.recovery import Host
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.states import NEEDS_ATTENTION, Concern
 from baremetal_ha.policy.enforcer import Policy
 from baremetal_ha.policy.rules.instance_ha import PREFIX

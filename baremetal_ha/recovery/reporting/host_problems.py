@@ -18,7 +18,7 @@ from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.downtime import ServersDown
 from baremetal_ha.model.explanation import command, sentence
 from baremetal_ha.model.health import Part, Problem, Severity
-from baremetal_ha.model.recovery import Host, Maintenance, ProtectionState, Segment
+from baremetal_ha.model.segment import Host, Maintenance, ProtectionState, Segment
 from baremetal_ha.recovery.reporting.downtime import by_subject, down_text
 from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 

@@ -16,7 +16,7 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.downtime import Cause, HostFailure, Period, ServerOutage
 from baremetal_ha.model.errors import Forbidden, Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import MoveType, VMove
+from baremetal_ha.model.move import MoveType, VMove
 from baremetal_ha.policy.rules.instance_ha import PREFIX
 from baremetal_ha.recovery.segments.use_case import UseCase
 

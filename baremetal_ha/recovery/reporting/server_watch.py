@@ -17,7 +17,8 @@ from baremetal_ha.db.queries.downtime import OUTAGES
 from baremetal_ha.db.queries.recovery import HOSTS, unfinished
 from baremetal_ha.model.downtime import Cause, Ending, ServerOutage
 from baremetal_ha.model.host_failure import ServerList, Staying
-from baremetal_ha.model.recovery import Host, Status
+from baremetal_ha.model.recovery import Status
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import last_stop, started_since

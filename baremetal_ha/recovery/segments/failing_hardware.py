@@ -14,7 +14,7 @@ from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, unfinished
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.part_health import HardwareResponse, PartHealth, PartSeverity
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.detection.presence import OWN_REASON_PREFIX
 from baremetal_ha.recovery.engine.wake import wake_engines
 from baremetal_ha.recovery.flows.drain import Drain, DrainRequest

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host, ProtectionState
+from baremetal_ha.model.segment import Host, ProtectionState
 from baremetal_ha.recovery.segments import links
 
 # As the query `confirmers` gives them.

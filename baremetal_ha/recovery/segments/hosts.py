@@ -11,8 +11,8 @@ from baremetal_ha.events.records import announced
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict, Invalid
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Host, Maintenance, Segment
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.model.segment import Host, Maintenance, Segment
 from baremetal_ha.model.steps import Kind
 from baremetal_ha.recovery.reporting import alarms, downtime
 from baremetal_ha.recovery.segments import links

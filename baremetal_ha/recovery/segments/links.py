@@ -14,7 +14,7 @@ from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Host
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.reporting import alarms

@@ -19,14 +19,9 @@ from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import ReadingRequest, Taken
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.part_health import PartHealth
-from baremetal_ha.model.recovery import (
-    Host,
-    Notification,
-    ProtectionState,
-    Segment,
-    Work,
-)
+from baremetal_ha.model.recovery import Notification, Work
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.model.segment import Host, ProtectionState, Segment
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.notifications import operator

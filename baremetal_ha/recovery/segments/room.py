@@ -5,7 +5,7 @@ from baremetal_ha.db.queries import alarms
 from baremetal_ha.db.queries.recovery import ROOM_CHECKS, SEGMENTS
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.explanation import command
-from baremetal_ha.model.recovery import RoomCheck, Segment
+from baremetal_ha.model.segment import RoomCheck, Segment
 from baremetal_ha.recovery.segments.forecast import Shortfall
 
 

@@ -7,8 +7,8 @@ from baremetal_ha.events.records import announced
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import Segment
 from baremetal_ha.model.requests import ListQuery
+from baremetal_ha.model.segment import Segment
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.segments import survey
 from baremetal_ha.recovery.segments.forecast import Forecast

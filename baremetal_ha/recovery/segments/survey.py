@@ -13,7 +13,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.monitors import with_local_storage
 from baremetal_ha.db.queries.recovery import HOSTS, SEGMENTS, moves_in_segment
 from baremetal_ha.model import request_ids
-from baremetal_ha.model.recovery import Host, RecoveryMethod, Segment, Storage
+from baremetal_ha.model.segment import Host, RecoveryMethod, Segment, Storage
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.segments.fit import Demand, Room
 from baremetal_ha.recovery.segments.forecast import Forecast, Guest

@@ -13,7 +13,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.mirror import whole
 from baremetal_ha.db.queries import alarms
 from baremetal_ha.db.queries.recovery import HOSTS, ROOM_CHECKS, SEGMENTS, unfinished
-from baremetal_ha.model.recovery import Host, Segment
+from baremetal_ha.model.segment import Host, Segment
 from baremetal_ha.recovery.run import EngineContext
 from baremetal_ha.recovery.segments import compute_hosts, room, survey
 from baremetal_ha.recovery.segments.failing_hardware import FailingHardware

@@ -17,6 +17,7 @@ BODIES = {
     "roll": {"roll": {}},
     "continue": {"continue": {}},
     "link": {"link": {"node": "a"}},
+    "monitor_keys": {"monitor_keys": {"hosts": []}},
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS
-from baremetal_ha.model.recovery import Maintenance
+from baremetal_ha.model.segment import Maintenance
 from baremetal_ha.model.states import State
 
 HOST = "compute-1"

@@ -11,7 +11,8 @@ from baremetal_ha.db.queries.recovery import HOSTS, NOTIFICATIONS, created_since
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.monitor import Monitor
-from baremetal_ha.model.recovery import UNFINISHED, Host, NotificationType
+from baremetal_ha.model.recovery import UNFINISHED, NotificationType
+from baremetal_ha.model.segment import Host
 from baremetal_ha.monitor.news import Facts, State
 from baremetal_ha.recovery.detection.monitors.receiver import Arrival
 from baremetal_ha.recovery.engine import intake

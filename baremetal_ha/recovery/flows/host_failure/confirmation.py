@@ -16,16 +16,10 @@ from baremetal_ha.model.host_failure import (
     ReadingRequest,
     Taken,
 )
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import (
-    EntryKind,
-    Host,
-    Maintenance,
-    MoveStatus,
-    Notification,
-    Segment,
-    Status,
-)
+from baremetal_ha.model.recovery import EntryKind, Notification, Status
+from baremetal_ha.model.segment import Host, Maintenance, Segment
 from baremetal_ha.recovery.detection import evidence, outages, presence
 from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.verdicts import (

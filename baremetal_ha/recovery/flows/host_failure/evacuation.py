@@ -8,7 +8,9 @@ from baremetal_ha.cloud.errors import CloudFault
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.host_failure import ServerList
-from baremetal_ha.model.recovery import MoveStatus, Notification, Status, Storage, VMove
+from baremetal_ha.model.move import MoveStatus, VMove
+from baremetal_ha.model.recovery import Notification, Status
+from baremetal_ha.model.segment import Storage
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.flows.host_failure import server_list
 from baremetal_ha.recovery.flows.host_failure.proof import FencedHost

@@ -6,7 +6,8 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
 from baremetal_ha.model.host_failure import FenceChecks, Judgement, ServiceBefore, Taken
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import Absence, EntryKind, Notification
+from baremetal_ha.model.recovery import EntryKind, Notification
+from baremetal_ha.model.segment import Absence
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.evidence import BMC_PATIENCE
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse

@@ -7,7 +7,8 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.host_failure import Staying, Taken
-from baremetal_ha.model.recovery import Notification, NotificationType, RecoveryMethod, Status
+from baremetal_ha.model.recovery import Notification, NotificationType, Status
+from baremetal_ha.model.segment import RecoveryMethod
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.flow import ReportFlow
 from baremetal_ha.recovery.engine.task import Task

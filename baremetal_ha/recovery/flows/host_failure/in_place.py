@@ -10,16 +10,9 @@ from baremetal_ha.db.queries.recovery import JOBS, created_since
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Staying
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    EntryKind,
-    Host,
-    Job,
-    JobKind,
-    Notification,
-    Status,
-    VMove,
-)
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Job, JobKind, Notification, Status
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.flows import power_on_policy
 from baremetal_ha.recovery.flows.host_failure import evacuation

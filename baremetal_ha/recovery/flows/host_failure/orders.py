@@ -11,14 +11,8 @@ from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.host_failure import Judgement, ReadingRequest, Retried, Staying, Taken
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.recovery import (
-    UNFINISHED,
-    EntryKind,
-    Host,
-    JobKind,
-    Notification,
-    Status,
-)
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, JobKind, Notification, Status
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import as_stored
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.engine.orders import instruct, supersede_jobs

@@ -10,8 +10,10 @@ from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.host_failure import FenceChecks, Judgement, Taken
+from baremetal_ha.model.move import MoveStatus
 from baremetal_ha.model.power import Power
-from baremetal_ha.model.recovery import EntryKind, Host, MoveStatus, Notification
+from baremetal_ha.model.recovery import EntryKind, Notification
+from baremetal_ha.model.segment import Host
 from baremetal_ha.recovery.detection import outages, presence
 from baremetal_ha.recovery.detection.evidence import drop_refuted_confirmation
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse

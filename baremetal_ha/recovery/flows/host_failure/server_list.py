@@ -10,7 +10,9 @@ from baremetal_ha.cloud.errors import CloudError, CloudFault, CloudUnavailable
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import VMOVES
 from baremetal_ha.model.host_failure import InterruptedRestarts, ServerList
-from baremetal_ha.model.recovery import EntryKind, Notification, Storage, VMove
+from baremetal_ha.model.move import VMove
+from baremetal_ha.model.recovery import EntryKind, Notification
+from baremetal_ha.model.segment import Storage
 from baremetal_ha.recovery.moves import planning
 from baremetal_ha.recovery.moves.action_log import stopped_by_nova_since
 from baremetal_ha.recovery.moves.listing import Listing

@@ -12,7 +12,8 @@ from baremetal_ha.inventory import host_servicing
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import NodeLocked, Unavailable
 from baremetal_ha.model.part_health import PartSeverity
-from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Host, Job, JobKind, Status
+from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Job, JobKind, Status
+from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import WorkState
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.flows import drain, power_cycle

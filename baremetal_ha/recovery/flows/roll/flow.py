@@ -16,14 +16,12 @@ from baremetal_ha.model.recovery import (
     NO_HOST,
     UNFINISHED,
     EntryKind,
-    Host,
     Job,
     JobKind,
-    Maintenance,
-    Segment,
     ServiceOrder,
     Status,
 )
+from baremetal_ha.model.segment import Host, Maintenance, Segment
 from baremetal_ha.model.work_state import WorkState, as_stored
 from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.engine.flow import JobFlow
