@@ -59,12 +59,17 @@ def test_a_process_that_freezes_in_a_transaction_does_not_keep_its_rows(deploy, 
     brief = {"cluster": {"lease_duration": 1, "renew_interval": 0.5}}
     frozen = Database(cluster.config("frozen", brief))
 
-    def freeze_until_another_has_written(tx):
-        NODES.update(tx, NODES.get(tx, node), description="frozen")
-        cluster.api.edit(node, description="awake")
+    seen = []
 
-    with pytest.raises(DatabaseUnavailable):
-        frozen.write(freeze_until_another_has_written)
+    def freeze_until_another_has_written(tx):
+        seen.append(NODES.get(tx, node).description)
+        if len(seen) == 1:
+            NODES.update(tx, NODES.get(tx, node), description="frozen")
+            cluster.api.edit(node, description="awake")
+
+    frozen.write(freeze_until_another_has_written)
+    # The server has rolled it back, so it starts again and reads what the other has written.
+    assert seen == [None, "awake"]
     frozen.close()
     assert cluster.api.node(node)["description"] == "awake"
 

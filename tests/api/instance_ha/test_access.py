@@ -59,6 +59,7 @@ def test_every_route_but_discovery_is_for_admins(secured):
     paths = office.ha.get("/openapi.json")["paths"]
     assert len(paths.keys() - OPEN) > 20
 
+    let_in = []
     for template in paths.keys() - OPEN:
         path = re.sub(r"\{\w+\}", "x", template)
         body = next((BODIES[part] for part in reversed(path.split("/")) if part in BODIES), None)
@@ -66,7 +67,10 @@ def test_every_route_but_discovery_is_for_admins(secured):
             body = {"settings": {"storage": "shared"}}
         for method in paths[template]:
             assert stranger.send(method, path, body).status_code == 401, (method, path)
-            assert member.send(method, path, body).status_code == 403, (method, path)
+            if (status := member.send(method, path, body).status_code) != 403:
+                let_in.append((method, template, status))
+    # A project's members may read the outages of their own servers.
+    assert let_in == [("get", "/v1/outages", 200)]
 
 
 def test_a_path_may_name_the_callers_project(secured):
