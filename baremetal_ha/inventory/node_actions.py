@@ -1,6 +1,6 @@
 """What a caller can do to a node now. The checks are those that the request itself would meet."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Final
 
@@ -10,7 +10,7 @@ from baremetal_ha.db.queries import operations
 from baremetal_ha.drivers.registry import Driver, Drivers
 from baremetal_ha.inventory import admission, node_rules
 from baremetal_ha.inventory.access import node_target
-from baremetal_ha.inventory.running_servers import FORCE, needs_force
+from baremetal_ha.inventory.running_servers import FORCE, needing_force
 from baremetal_ha.inventory.transitions import Begin, moves_of
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Error
@@ -58,7 +58,11 @@ class NodeActions:
         self._conf, self._policy = runtime.conf, policy
         self._drivers = Drivers(runtime)
 
-    def of(self, tx: Tx, caller: Caller, node: Node) -> list[str]:
+    def of(self, tx: Tx, caller: Caller, nodes: Sequence[Node]) -> list[list[str]]:
+        forced = needing_force(tx, nodes)
+        return [self._of_one(tx, caller, node, forced=node.uuid in forced) for node in nodes]
+
+    def _of_one(self, tx: Tx, caller: Caller, node: Node, *, forced: bool) -> list[str]:
         def may(rule: str) -> bool:
             return self._policy.allows(caller, f"baremetal:{rule}", node_target(node))
 
@@ -70,7 +74,6 @@ class NodeActions:
             images = may("node:update_instance_info")
             names += (each for each in verbs if images or each not in ("deploy", "rebuild"))
         if may("node:set_power_state") and not (node.target_power_state or node.held_by):
-            forced = needs_force(tx, node)
             may_force = self._policy.allows(caller, FORCE, node_target(node))
             may_stop = may_drop and (may_force or not forced)
             names += _power(driver, may_stop=may_stop, forced=forced)

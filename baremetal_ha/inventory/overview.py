@@ -100,7 +100,8 @@ class Overview:
                 tx, *where, limit=search.limit, offset=search.offset, with_errors=with_errors
             )
             is_all = not search.offset and len(page) < search.limit
-            found = [Found(node, why, self._actions.of(tx, caller, node)) for node, why in page]
+            actions = self._actions.of(tx, caller, [node for node, _ in page])
+            found = [Found(*each, own) for each, own in zip(page, actions, strict=True)]
             return found, len(page) if is_all else NODES.count(tx, *where)
 
         return self._runtime.db.read(read)

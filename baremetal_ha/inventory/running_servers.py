@@ -1,6 +1,6 @@
 """Keeps a request for a node from stopping the servers of a protected host by mistake."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Final
@@ -103,10 +103,15 @@ class RunningServers:
         )
 
 
-def needs_force(tx: Tx, node: Node) -> bool:
-    """Whether `disturbing` refuses the node unless Nova lists no running server."""
-    concerned = shared_power.hosts_concerned(tx, node)
-    return any(_in_doubt(tx, machine) or _in_service(tx, machine) for machine in concerned)
+def needing_force(tx: Tx, nodes: Sequence[Node]) -> set[str]:
+    """The UUIDs of those that `disturbing` refuses unless Nova lists no running server."""
+    concerned = shared_power.hosts_concerned_by_each(tx, nodes)
+    machines = set[str]().union(*concerned.values())
+    free = {host.node_uuid for host in HOSTS.select(tx, node_uuid=machines) if not host.watched}
+    for fencing in FENCE_STATES.select(tx, node_uuid=machines):
+        if fencing.suspended or fencing.other_machine:
+            free.discard(fencing.node_uuid)
+    return {uuid for uuid, own in concerned.items() if own - free}
 
 
 def require_maintenance(tx: Tx, node: Node) -> None:

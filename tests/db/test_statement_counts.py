@@ -40,7 +40,7 @@ PASSES_OVER_ALL = {
 STATEMENTS_OF_A_PASS = {
     "allocator": 1,
     "detection": 10,
-    "engine": 1,
+    "engine": 2,
     "fault recovery": 1,
     "fences": 2,
     "identity checks": 1,
@@ -162,7 +162,10 @@ def test_no_read_writes_or_costs_a_query_a_row(cloudy):
     assert {path: len(many[path]) for path in few} == {path: len(few[path]) for path in few}
     assert [path for path in many if any(each.writes for each in many[path])] == []
     of_one_record = {path: scans(site.deployment, many[path]) for path in many if "{" in path}
-    assert {path: tables for path, tables in of_one_record.items() if tables} == {}
+    # A forecast has to know whether any other host sees a host's disks.
+    forecasts = ("/v1/segments/{segment_id}/capacity", "/v1/hosts/{host_id}/drain/plan")
+    walked = {path: tables for path, tables in of_one_record.items() if tables}
+    assert walked == dict.fromkeys(forecasts, frozenset({"monitors"}))
 
 
 def test_a_site_at_rest_costs_no_write_and_no_query_a_row(cloudy):

@@ -69,8 +69,8 @@ def test_every_route_but_discovery_is_for_admins(secured):
             assert stranger.send(method, path, body).status_code == 401, (method, path)
             if (status := member.send(method, path, body).status_code) != 403:
                 let_in.append((method, template, status))
-    # A project's members may read the outages of their own servers.
-    assert let_in == [("get", "/v1/outages", 200)]
+    # A project's members may read the health of their own nodes, and their servers' outages.
+    assert sorted(let_in) == [("get", "/v1/health", 200), ("get", "/v1/outages", 200)]
 
 
 def test_a_path_may_name_the_callers_project(secured):
