@@ -269,8 +269,8 @@ def test_swapped_bmcs_are_put_right(reader, segment, stepped):
 
     reader.types("status", status=3)
     assert "1 of 1 servers have moved" in reader.types("recovery timeline")
-    reader.types("host release")
-    stepped.await_in_service("compute-1")
+    stepped.job_ends(stepped.start_job("compute-1", "release"))
+    assert "The host is empty" in reader.types("host drain")
 
 
 @following(

@@ -245,18 +245,16 @@ def test_a_retry_after_a_release_has_begun_does_not_fence_a_host_that_is_back(wo
 
 
 def test_a_later_failure_does_not_hide_behind_an_earlier_alarm(world, story):
-    story.configure(paused=True)
+    world.conf.set_override("notifications_expired_interval", 0)
     world.report("a", NotificationType.PROCESS, {"event": "STOPPED", "process_name": "libvirtd"})
-    story.order(cancel)
     story.step()
     [earlier] = story.alarms("recovery failed")
 
-    world.conf.set_override("notifications_expired_interval", 0)
     world.report("a")
     story.ends("failed")
 
     [later] = story.alarms("recovery failed")
-    assert "cancelled" in earlier.message and "expired" in later.message
+    assert later.work_uuid == story.recovery().uuid != earlier.work_uuid
 
 
 def test_a_host_that_reports_while_its_bmc_is_silent_loses_its_proof(world, story):

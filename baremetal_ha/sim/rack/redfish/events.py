@@ -11,6 +11,7 @@ from baremetal_ha.sim.rack.redfish.http import ROOT, Reply, Request, Routes
 
 SERVICE: Final = f"{ROOT}/EventService"
 STREAM: Final = f"{SERVICE}/SSE"
+SUBSCRIPTIONS: Final = f"{SERVICE}/Subscriptions"
 # Seconds between looks at whether the client has gone.
 PATIENCE: Final = 1.0
 
@@ -18,7 +19,13 @@ PATIENCE: Final = 1.0
 def routes(machine: Machine) -> Routes:
     def show(_: Request) -> Reply:
         stream = {"ServerSentEventUri": STREAM} if machine.parts.sends_events else {}
-        return http.resource(SERVICE, "EventService.v1_5_0", ServiceEnabled=True, **stream)
+        return http.resource(
+            SERVICE,
+            "EventService.v1_5_0",
+            ServiceEnabled=True,
+            Subscriptions=http.link(SUBSCRIPTIONS),
+            **stream,
+        )
 
     return {("GET", SERVICE): show, ("GET", STREAM): lambda _: Reply(stream=_events(machine))}
 

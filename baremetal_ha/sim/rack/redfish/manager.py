@@ -4,10 +4,8 @@ from datetime import UTC, datetime, timedelta
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.sim.rack.machine import Command, Machine
 from baremetal_ha.sim.rack.redfish import http
+from baremetal_ha.sim.rack.redfish.events import SUBSCRIPTIONS
 from baremetal_ha.sim.rack.redfish.http import MANAGER, ROOT, Reply, Request, Routes, link
-
-EVENTS = f"{ROOT}/EventService"
-SUBSCRIPTIONS = f"{EVENTS}/Subscriptions"
 
 
 class Manager:
@@ -25,9 +23,6 @@ class Manager:
             ("GET", f"{ROOT}/Managers"): lambda request: http.collection(request.path, ["1"]),
             ("GET", MANAGER): self._show,
             ("PATCH", MANAGER): self._set_clock,
-            ("GET", EVENTS): lambda _: http.resource(
-                EVENTS, "EventService.v1_5_0", Subscriptions=link(SUBSCRIPTIONS)
-            ),
             ("GET", SUBSCRIPTIONS): lambda _: http.collection(SUBSCRIPTIONS, self.subscriptions),
             ("POST", SUBSCRIPTIONS): self._subscribe,
             ("GET", f"{SUBSCRIPTIONS}/*"): self._show_subscription,
