@@ -42,21 +42,22 @@ def visit(tab):
     controls = tab.page.get_by_label("Demo controls")
     tab.open("services").press("Sign in")
     expect(tab.row("conductor-2")).to_contain_text("alive")
-    tab.click("Cut power: compute-2")
+    # The controls shift whenever a host changes state, so a click could miss its button.
+    tab.button("Cut power: compute-2").press("Enter")
     tab.is_at("Recovery of compute-2")
     tab.shows("is finished")
 
-    tab.click("Deploy: spare servers")
+    tab.button("Deploy: spare servers").press("Enter")
     tab.shows("Step write_image")
-    tab.click("Kill: conductor-2")
+    tab.button("Kill: conductor-2").press("Enter")
     expect(tab.row("conductor-2")).to_contain_text("down")
-    tab.click("Unplug: compute-3")
+    tab.button("Unplug: compute-3").press("Enter")
     tab.is_at("Recovery of compute-3")
     expect(tab.button(re.compile("^(Approve|Confirm) fence$")).first).to_be_visible()
-    tab.click("Plug in: compute-3")
+    tab.button("Plug in: compute-3").press("Enter")
     expect(controls).to_contain_text("6 disks written")
     tab.open().shows("9 active")
-    tab.click("Start: conductor-2")
+    tab.button("Start: conductor-2").press("Enter")
     expect(controls).to_contain_text("running")
 
 

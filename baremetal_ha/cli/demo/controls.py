@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from http import HTTPStatus
 from typing import Final
 
+from baremetal_ha.cli.client import Refused
 from baremetal_ha.cli.demo.spares import Spares
 from baremetal_ha.cli.demo.stage import POLL, Stage
 from baremetal_ha.cli.demo.story import DRIVERS
@@ -93,7 +95,12 @@ class Controls:
             "generated_time": datetime.now(UTC).isoformat(),
             "payload": {"event": "STOPPED", "host_status": "UNKNOWN"},
         }
-        self._stage.ha.call("POST", "notifications", body={"notification": report})
+        try:
+            self._stage.ha.call("POST", "notifications", body={"notification": report})
+        except Refused as refusal:
+            # A conflict means that the host's recovery has begun without this report.
+            if refusal.status != HTTPStatus.CONFLICT:
+                raise
 
     def _watch_recovery(self, name: str, harm: Callable[[], None]) -> str:
         def latest() -> list[str]:
