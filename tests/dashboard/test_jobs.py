@@ -215,7 +215,8 @@ def test_hosts_are_protected_drained_and_rolled(hosts, new_tab, size):
 
 @window("wide")
 def test_recoveries_are_steered_and_reported(hosts, new_tab, size):
-    hosts.start(host_failure={"fence_alarm_after": 0})
+    # The fence test at the end gives up after this time too, so it cannot be zero.
+    hosts.start(host_failure={"fence_alarm_after": 10})
     first, second = (hosts.add_server(f"compute-{n}", name=f"db-{n}") for n in (1, 2))
     tab = new_tab(hosts.api.url, viewport=size).open("segments/rack", "rack")
     tab.do("Pause segment")
@@ -257,5 +258,4 @@ def test_recoveries_are_steered_and_reported(hosts, new_tab, size):
     hosts.await_in_service("compute-1")
     tab.open("hosts/compute-1", "compute-1").do("Test fence")
     tab.is_at("Fence test of compute-1")
-    # With no time allowed for a proof, the test may end either way.
-    tab.shows("The host is empty, so its node is fenced.")
+    hosts.until(lambda: hosts.power_offs("compute-1") == 2)
