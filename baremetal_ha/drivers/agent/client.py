@@ -4,12 +4,10 @@ import http.client
 import json
 import socket
 import ssl
-import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any, Final
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -21,6 +19,7 @@ from baremetal_ha.model.json import JsonObject
 from baremetal_ha.outbound.deadlines import InTime, deadline
 from baremetal_ha.outbound.guard import AddressGuard, AddressRefused
 from baremetal_ha.outbound.sessions import MAX_ANSWER, AnswerTooLarge, read_capped
+from baremetal_ha.outbound.tls_cache import shared_for_a_minute
 
 _CONNECT_TIMEOUT: Final = 10
 _MAX_MESSAGE: Final = 2000
@@ -171,18 +170,12 @@ class AgentClient:
         host, timeout = url.hostname or "", min(_CONNECT_TIMEOUT, options.command_timeout)
         if url.scheme == "http":
             return InTime(host, url.port or 80, timeout)
-        # A CA file that has been replaced counts within a minute.
-        minute = 0 if self._contact.certificate else int(time.monotonic() // 60)
-        tls = _tls(
-            self._contact.certificate, options.verify_ca, options.tls_minimum_version, minute
-        )
+        tls = _tls(self._contact.certificate, options.verify_ca, options.tls_minimum_version)
         return _SecureInTime(host, url.port or 443, timeout=timeout, context=tls)
 
 
-@lru_cache(maxsize=1024)
-def _tls(
-    certificate: str | None, verify_ca: str, minimum_version: str, _minute: int
-) -> ssl.SSLContext:
+@shared_for_a_minute
+def _tls(certificate: str | None, verify_ca: str, minimum_version: str) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion["TLSv" + minimum_version.replace(".", "_")]
     verify = tls_verification(verify_ca)
