@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -67,6 +68,7 @@ class WorkerPool:
         self._executor = _Threads(size, self._busy)
         self._changed = threading.Condition()
         self._closed = False
+        self._aside = 0
 
     @property
     def busy(self) -> frozenset[str]:
@@ -90,6 +92,22 @@ class WorkerPool:
                 LOG.warning("Cannot begin %s %s yet: %s", self._name, key, error)
                 return False
         return True
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For the part of a job that may wait for a peer. `await_fewer_than` leaves it out."""
+        with self._changed:
+            self._aside += 1
+            self._changed.notify_all()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._aside -= 1
+
+    def await_fewer_than(self, jobs: int, patience: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._busy) - self._aside < jobs, patience)
 
     def stop(self, patience: float) -> None:
         """Take no more jobs, and wait up to `patience` seconds for those that run."""

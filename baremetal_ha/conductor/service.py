@@ -97,10 +97,12 @@ class ConductorService:
         self._webhook.stop()
         self._drivers.close()
 
-    def _wake(self, guards: bool = True) -> None:
+    def _wake(self, guards: bool | None = None) -> None:
+        """`guards` says whether the node with new work protects a host. None names no node."""
         self._dispatcher.wake()
-        self._allocator.wake()
-        if guards:  # The node protects a host. The name is part of the RPC message.
+        if guards is None:
+            self._allocator.wake()
+        if guards is not False:
             self._fences.wake()
 
     def _ring_changed(self) -> None:

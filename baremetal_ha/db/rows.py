@@ -54,8 +54,8 @@ class Rows(Generic[R]):
         self._packing = packing.Packing(table) if packing.suits(table) else None
         # Building a statement costs more than running it, so each is built once.
         self._selection = cache(self._build_selection)
+        self._counting = cache(self._build_counting)
         as_read = [table.c[name] == sa.bindparam(f"was_{name}") for name in ("id", "version")]
-        self._unchanged = sa.select(table.c.id).where(*as_read)
         self._insert = table.insert()
         self._update = table.update().where(*as_read)
         self._delete = table.delete().where(*as_read)
@@ -79,10 +79,6 @@ class Rows(Generic[R]):
             raise NotFound(f"{self.noun.capitalize()} {ident} could not be found.")
         return found
 
-    def is_current(self, tx: Tx, record: R) -> bool:
-        """Whether the row is still as it was read. That is cheaper to ask than a large row."""
-        return tx.sql.scalar(self._unchanged, _as_read(record)) is not None
-
     def select(self, tx: Tx, /, *where: Condition, **equal: Any) -> list[R]:
         return self._select(tx, where, equal, first=False)
 
@@ -105,8 +101,9 @@ class Rows(Generic[R]):
         return self.load(tx, query.order_by(*(key.desc() if descending else key for key in keys)))
 
     def count(self, tx: Tx, /, *where: Condition, **equal: Any) -> int:
-        query = sa.select(sa.func.count()).select_from(self.table)
-        return tx.sql.execute(query.where(*where, *self.matching(**equal))).scalar_one()
+        shape, values = _shape_of(equal)
+        query = self._counting(shape)
+        return int(tx.sql.execute(query.where(*where) if where else query, values).scalar_one())
 
     def insert(self, tx: Tx, record: R) -> R:
         values = vars(record) | {"created_at": tx.now}
@@ -174,7 +171,15 @@ class Rows(Generic[R]):
         return self._load(tx, query, packed, values)
 
     def _build_selection(self, shape: _Shape, first: bool) -> tuple[Query, Query]:
-        query = sa.select(self.table).where(*self._scope)
+        query = self._filtered(sa.select(self.table), shape)
+        query = query.limit(1) if first else query.order_by(self.table.c.id)
+        return query, self._packed(query)
+
+    def _build_counting(self, shape: _Shape) -> Query:
+        return self._filtered(sa.select(sa.func.count()).select_from(self.table), shape)
+
+    def _filtered(self, query: Query, shape: _Shape) -> Query:
+        query = query.where(*self._scope)
         for name, test in shape:
             column = self.table.c[name]
             value: sa.BindParameter[Any] = sa.bindparam(f"is_{name}", expanding=test == "among")
@@ -182,8 +187,7 @@ class Rows(Generic[R]):
                 query = query.where(column.is_(None))
             else:
                 query = query.where(column.in_(value) if test == "among" else column == value)
-        query = query.limit(1) if first else query.order_by(self.table.c.id)
-        return query, self._packed(query)
+        return query
 
     def _packed(self, query: Query) -> Query:
         if self._packing is None:

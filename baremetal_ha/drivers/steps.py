@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import ClassVar, Final
@@ -42,7 +43,8 @@ class StepRun(NodeTask):
         self.call = operation.steps[operation.cursor]
         self.args = self.call.args
         # Empty when the step starts.
-        self.checkpoint = operation.checkpoint
+        # The operation stands for what is stored, so a step must not be able to change it.
+        self.checkpoint = deepcopy(operation.checkpoint)
         self._save_checkpoint = save_checkpoint
 
     def save_checkpoint(self, checkpoint: JsonObject) -> None:

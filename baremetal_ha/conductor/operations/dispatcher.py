@@ -15,6 +15,9 @@ from baremetal_ha.db.queries import operations
 # Seconds for each operation that a pass has read. Every worker that ends asks for a pass, so with
 # no rest their cost would grow with the square of the work.
 REST_FOR_EACH: Final = 0.001
+# While so many workers are at the database, another would only queue there, and slow the others.
+# Those that run a step do not count, so slow BMCs still get all of the pool.
+STORING_AT_ONCE: Final = 8
 
 
 class Dispatcher:
@@ -49,10 +52,10 @@ class Dispatcher:
         session, busy, clock = self._membership.session, self._pool.busy, self._runtime.clock
         horizon = clock.now() + timedelta(seconds=self._interval)
         queue = self._runtime.db.read(lambda tx: operations.due(tx, session, horizon, busy))
-        self._rest_until = time.monotonic() + min(
-            REST_FOR_EACH * (len(queue) + len(busy)), self._interval / 4
-        )
-        for work in queue:
+        began, now, longest = time.monotonic(), clock.now(), self._interval / 4
+        self._rest_until = began + min(REST_FOR_EACH * (len(queue) + len(busy)), longest)
+        # A user's power change must not wait behind a wave of deployments.
+        for work in sorted(queue, key=lambda work: work.provisions or work.due_at > now):
             # An operation that we still own is ours to run, even if the ring has moved its node.
             ours = work.owner == session
             if not (ours or self._membership.owns(work.uuid, work.driver, work.conductor_group)):
@@ -60,14 +63,18 @@ class Dispatcher:
             if (early := (work.due_at - clock.now()).total_seconds()) > 0:
                 return early
             keep_free = 0 if work.reserves else self._kept_for_users
+            self._pool.await_fewer_than(STORING_AT_ONCE, longest)
             self._pool.submit(work.uuid, partial(self._run, work.uuid), keep_free=keep_free)
+            if time.monotonic() > began + longest:
+                return 0
         return None
 
     def _run(self, node_uuid: str) -> None:
         progressed = False
         try:
-            progressed = self._loop.run(node_uuid)
+            progressed = self._loop.run(node_uuid, self._pool.aside)
         finally:
             if not progressed:
                 # The operation is still due, and must not be retried in a tight loop.
-                self._stopping.wait(self._interval / 4)
+                with self._pool.aside():
+                    self._stopping.wait(self._interval / 4)

@@ -1,9 +1,10 @@
 """The step loop: claim an operation, save the intent, act, save the result."""
 
 import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Final
 
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.conductor import identity
@@ -11,7 +12,7 @@ from baremetal_ha.conductor.operations.kinds import KINDS
 from baremetal_ha.conductor.operations.planning import find_step
 from baremetal_ha.conductor.operations.store import OperationStore
 from baremetal_ha.db.database import DatabaseUnavailable, Tx
-from baremetal_ha.db.queries import members
+from baremetal_ha.db.queries import members, operations
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.drivers.registry import Drivers
@@ -25,7 +26,7 @@ from baremetal_ha.model.steps import Failed, Resume, StepResult
 
 LOG = logging.getLogger(__name__)
 
-MANY_STEPS: Final = 30
+Around = Callable[[], AbstractContextManager[None]]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Claim:
     operation: Operation
     # This claim saved the intent, so nothing can have acted on it yet.
     first: bool
+    # All of the node's operations, as the claim left them.
+    stored: Sequence[Operation]
 
     def check_lease(self) -> None:
         self.membership.check(self.operation.owner)
@@ -67,7 +70,7 @@ class StepLoop:
         """Let each running step end, and leave the next one to another conductor."""
         self._draining = True
 
-    def run(self, node_uuid: str) -> bool:
+    def run(self, node_uuid: str, around_step: Around) -> bool:
         """Run the node's due operation until it waits or ends. False if another has it."""
         try:
             claim = self._db.write(partial(self._claim, node_uuid))
@@ -77,12 +80,14 @@ class StepLoop:
             reason = self._reason(error, node_uuid)
             claim = self._db.write(partial(self._claim, node_uuid, give_up=reason))
         while claim:
-            claim = self._advance(claim)
+            claim = self._advance(claim, around_step)
         return True
 
-    def _advance(self, claim: Claim) -> Claim | None:
+    def _advance(self, claim: Claim, around_step: Around) -> Claim | None:
         try:
-            return self._db.write(partial(self._record, claim, self._run_step(claim)))
+            with around_step():
+                result = self._run_step(claim)
+            return self._db.write(partial(self._record, claim, result))
         except Exception as error:
             # A result that cannot be stored fails the step too, or it would be repeated for ever.
             failed = Failed(self._reason(error, claim.node.label))
@@ -121,14 +126,10 @@ class StepLoop:
         return self._next_claim(store, self._owned(due), polling=True)
 
     def _record(self, claim: Claim, result: StepResult, tx: Tx) -> Claim | None:
-        # Both rows hold the whole list of steps, which each step would otherwise decode again.
-        long = len(claim.operation.steps) > MANY_STEPS
-        same = long and NODES.is_current(tx, claim.node)
-        node = claim.node if same else NODES.find(tx, uuid=claim.node.uuid)
+        node, found = operations.refreshed(tx, claim.node, claim.stored)
         if node is None:
             return None
-        known = claim.operation if long and OPERATIONS.is_current(tx, claim.operation) else None
-        store = OperationStore(tx, self._drivers, node, self._membership.name, known)
+        store = OperationStore(tx, self._drivers, node, self._membership.name, found)
         stored = claim.find_in(store.operations)
         moved = store.after(stored, result, woken=stored.wakes != claim.operation.wakes)
         return self._next_claim(store, moved, polling=False)
@@ -145,7 +146,7 @@ class StepLoop:
             store.save(_let_go(operation))
             return None
         saved = store.save(replace(operation, phase=Phase.STARTED) if first else operation)
-        return Claim(self._membership, store.node, saved, first)
+        return Claim(self._membership, store.node, saved, first, store.operations)
 
     def _owned(self, operation: Operation) -> Operation:
         return replace(

@@ -1,6 +1,7 @@
 """Writes an operation's progress and the node's view of it, always in one transaction."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -28,9 +29,14 @@ class OperationStore:
     """One node's operations within one transaction, on behalf of the named conductor."""
 
     def __init__(
-        self, tx: Tx, drivers: Drivers, node: Node, conductor: str, known: Operation | None = None
+        self,
+        tx: Tx,
+        drivers: Drivers,
+        node: Node,
+        conductor: str,
+        known: Sequence[Operation] | None = None,
     ) -> None:
-        """`known` is one of the operations, as it is stored."""
+        """`known` are all of the operations, if the caller has them as they are stored."""
         self.node = node
         self._tx = tx
         self._drivers = drivers
@@ -38,9 +44,8 @@ class OperationStore:
         self._runtime = drivers.context.runtime
         self._ended: Operation | None = None
         self._options = drivers.context.conf.conductor
-        others = {"provisions": not known.provisions} if known else {}
-        found = OPERATIONS.select(tx, node_uuid=node.uuid, **others)
-        self._stored = {op.provisions: op for op in (*found, known) if op}
+        found = OPERATIONS.select(tx, node_uuid=node.uuid) if known is None else known
+        self._stored = {operation.provisions: operation for operation in found}
 
     @property
     def operations(self) -> list[Operation]:

@@ -1,4 +1,4 @@
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Final
@@ -7,9 +7,11 @@ import sqlalchemy as sa
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.members import free_for
+from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.rows import Condition, Rows
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
+from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation, Phase
 from baremetal_ha.model.states import State
 
@@ -18,10 +20,16 @@ OPERATIONS: Final = Rows(operations, Operation, "operation")
 _DUE: Final = (
     sa.select(nodes.c.uuid, nodes.c.driver, nodes.c.conductor_group)
     .add_columns(operations.c.due_at, operations.c.reserves, operations.c.owner)
+    .add_columns(operations.c.provisions)
     .join_from(operations, nodes)
     .where(operations.c.due_at <= sa.bindparam("before"))
     .where(free_for(sa.bindparam("session"), operations.c.owner))
     .order_by(operations.c.due_at)
+)
+_VERSIONS: Final = (
+    sa.select(nodes.c.version, operations.c.id, operations.c.version)
+    .join_from(nodes, operations)
+    .where(nodes.c.id == sa.bindparam("node"))
 )
 # It is a subquery, because with a join SQLite would scan all nodes.
 _RESERVATION: Final = sa.select(nodes.c.reservation).where(nodes.c.uuid == operations.c.node_uuid)
@@ -43,12 +51,26 @@ class DueWork:
     due_at: datetime
     reserves: bool
     owner: str | None
+    provisions: bool
 
 
 def due(tx: Tx, session: str, before: datetime, busy: Collection[str]) -> list[DueWork]:
     """Work on nodes other than the `busy` ones that no other online member is running."""
     found = tx.sql.execute(_DUE, {"session": session, "before": before}).all()
     return [DueWork(*row) for row in found if row[0] not in busy]
+
+
+def refreshed(
+    tx: Tx, node: Node, known: Sequence[Operation]
+) -> tuple[Node | None, list[Operation]]:
+    """The node and all of its operations. Only what has changed is read and decoded again."""
+    found = tx.sql.execute(_VERSIONS, {"node": node.id}).all()
+    same_node = found and found[0][0] == node.version
+    same_work = {row[1:] for row in found} == {(each.id, each.version) for each in known}
+    return (
+        node if same_node else NODES.find(tx, uuid=node.uuid),
+        list(known) if same_work else OPERATIONS.select(tx, node_uuid=node.uuid),
+    )
 
 
 def provisioning(tx: Tx, node_uuid: str) -> Operation | None:
