@@ -1,5 +1,7 @@
 import threading
 
+from baremetal_ha.conductor.operations.dispatcher import STORING_AT_ONCE
+from baremetal_ha.drivers.fake.provisioning import Deploy
 from tests.harness.waiting import eventually
 
 
@@ -56,3 +58,18 @@ def test_polls_leave_the_reserved_workers_to_users(deploy):
     resume.set()
     for node in (*waiting, fresh):
         api.wait_for(node, provision_state="manageable")
+
+
+def test_steps_that_wait_for_their_machines_all_get_a_worker(deploy, monkeypatch):
+    api, count = deploy().api, 2 * STORING_AT_ONCE
+    all_at_work = threading.Barrier(count, timeout=60)
+    nodes = [api.enroll() for _ in range(count)]
+    for node in nodes:
+        api.move(node, "manage", "provide")
+    monkeypatch.setattr(Deploy, "finish", lambda step, run: all_at_work.wait())
+
+    for node in nodes:
+        api.ask(node, "active")
+
+    for node in nodes:
+        api.wait_for(node, provision_state="active")

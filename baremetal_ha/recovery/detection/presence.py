@@ -14,6 +14,7 @@ from baremetal_ha.recovery.detection.heartbeats import Pulse
 from baremetal_ha.recovery.detection.monitors.contact import Contact
 
 OWN_REASON_PREFIX: Final = "baremetal-ha: "
+FAILING_HARDWARE: Final = f"{OWN_REASON_PREFIX}failing hardware"
 _POWER_ON_WITHIN: Final = timedelta(minutes=5)
 _RUNNING: Final = frozenset({"active", "paused", "rescued", "resized"})
 

@@ -15,14 +15,13 @@ from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.part_health import HardwareResponse, PartHealth, PartSeverity
 from baremetal_ha.model.segment import Host, Segment
-from baremetal_ha.recovery.detection.presence import OWN_REASON_PREFIX
+from baremetal_ha.recovery.detection.presence import FAILING_HARDWARE
 from baremetal_ha.recovery.engine.wake import wake_engines
 from baremetal_ha.recovery.flows.drain import Drain, DrainRequest
 from baremetal_ha.recovery.run import EngineContext
 
 LOG = logging.getLogger(__name__)
 
-DISABLE_REASON: Final = f"{OWN_REASON_PREFIX}failing hardware"
 MOST_DRAINED: Final = 1
 
 
@@ -43,7 +42,7 @@ class Case:
     @property
     def disabled_by_us(self) -> bool:
         service = self.service
-        return bool(service and not service.enabled and service.disabled_reason == DISABLE_REASON)
+        return bool(service and not service.enabled and service.disabled_reason == FAILING_HARDWARE)
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class FailingHardware:
         self, services: Mapping[str, ComputeService], tx: Tx
     ) -> list[tuple[Segment, list[Case]]]:
         records = {health.node_uuid: health for health in part_health.of_concern(tx)}
-        ours = [name for name, each in services.items() if each.disabled_reason == DISABLE_REASON]
+        ours = [name for name, each in services.items() if each.disabled_reason == FAILING_HARDWARE]
         concerned = HOSTS.select(tx, node_uuid=list(records)) + HOSTS.select(tx, name=ours)
         uuids = {host.segment_uuid for host in concerned}
         found = []
@@ -158,8 +157,8 @@ class FailingHardware:
         """A host that a person has disabled keeps that person's reason, and stays disabled."""
         nova = self._engine.compute
         for service in nova.services(host.name):
-            if service.disabled_reason == DISABLE_REASON if enabled else service.enabled:
-                reason = None if enabled else DISABLE_REASON
+            if service.disabled_reason == FAILING_HARDWARE if enabled else service.enabled:
+                reason = None if enabled else FAILING_HARDWARE
                 self._engine.check_lease(None)
                 nova.update_service(
                     service.id, enabled=enabled, reason=reason, timeout=SERVICE_UPDATE_TIMEOUT

@@ -1,5 +1,7 @@
 """A failing part raises an alarm that names it, and the segment's policy follows."""
 
+import pytest
+
 HOST = "compute-1"
 WATCHING = {"poll_interval": 0.3, "act_after": 0}
 
@@ -94,6 +96,24 @@ def test_a_warning_keeps_new_servers_away_and_one_bad_sensor_everywhere_drains_o
 def test_a_roll_stops_at_a_host_that_comes_back_with_a_critical_part(simulated):
     site = watching(simulated, 1)
     site.configure(survive_failures=0)
+    site.rack[HOST].parts.fail("PSU 1")
+    site.await_alarm("hardware fault", HOST)
     site.rack[HOST].on_power_on(lambda: site.rack[HOST].parts.fail("DIMM A1"))
     roll = site.roll(reboot=True)
     assert "memory DIMM A1 is critical" in site.job_ends(roll, "failed")["message"]
+
+
+@pytest.mark.parametrize("response", ["drain", "no-new-servers"])
+def test_a_roll_does_not_undo_the_response_to_a_fault_that_lasts(simulated, response):
+    site = watching(simulated, 1)
+    site.configure(survive_failures=0, on_hardware_critical=response)
+    site.rack[HOST].parts.fail("PSU 1")
+    drained = response == "drain"
+    site.until(lambda: site.cloud.hosts[HOST].disabled)
+    site.until(lambda: site.host(HOST)["on_maintenance"] == drained)
+    site.until(lambda: all(j["status"] == "finished" for j in site.ha.get("/v1/jobs")["jobs"]))
+
+    site.job_ends(site.roll(reboot=True, hosts=[HOST]), "finished")
+
+    assert site.cloud.hosts[HOST].disabled_reason == "baremetal-ha: failing hardware"
+    assert (site.power_offs(HOST), site.host(HOST)["on_maintenance"]) == (1, drained)

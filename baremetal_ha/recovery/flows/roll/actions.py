@@ -5,13 +5,12 @@ from datetime import datetime
 from typing import Final
 
 from baremetal_ha.db.database import Tx
-from baremetal_ha.db.queries import fence_states, part_health
+from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.recovery import HOSTS, JOBS, SEGMENTS, SERVICE_ORDERS
 from baremetal_ha.inventory import host_servicing
 from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import NodeLocked, Unavailable
-from baremetal_ha.model.part_health import PartSeverity
 from baremetal_ha.model.recovery import UNFINISHED, EntryKind, Job, JobKind, Status
 from baremetal_ha.model.segment import Host
 from baremetal_ha.model.work_state import WorkState
@@ -178,25 +177,6 @@ def strike_off_done_steps(tx: Tx, job: Job) -> None:
         SERVICE_ORDERS.update(tx, order, order=rest)
     else:
         SERVICE_ORDERS.delete_where(tx, work_uuid=job.uuid)
-
-
-def check_health(run: Run[Job]) -> None:
-    """Two heartbeats, since one may have been sent before the last step rebooted the host."""
-    pulse = run.pulse()
-    if not (pulse.service.up and pulse.beats_since(run.task_started_at) >= 2):
-        wait_for_boot(run, "The host has to report to Nova twice.")
-    if node_uuid := run.read(run.host).node_uuid:
-        _check_parts(run, node_uuid)
-    run.tell("The host is healthy.", EntryKind.EVIDENCE)
-
-
-def _check_parts(run: Run[Job], node_uuid: str) -> None:
-    """A fault that is older than the host's turn says nothing against the work."""
-    health = run.write(lambda tx: part_health.fresh(tx, run.conf, node_uuid, run.task_started_at))
-    if health is None:
-        wait_for_boot(run, "The health of the host's parts is being read.")
-    elif health.severity is PartSeverity.CRITICAL and health.changed_since(run.work.created_at):
-        raise Stop(Status.FAILED, f"Since the host's turn began, {health.faults[0]}.")
 
 
 def _require_empty(run: Run[Job]) -> None:

@@ -27,7 +27,7 @@ from baremetal_ha.recovery.engine import orders
 from baremetal_ha.recovery.engine.flow import JobFlow
 from baremetal_ha.recovery.engine.task import Task
 from baremetal_ha.recovery.flows import drain
-from baremetal_ha.recovery.flows.roll import actions, order
+from baremetal_ha.recovery.flows.roll import actions, health, order
 from baremetal_ha.recovery.flows.roll.host_roll import HostRoll
 from baremetal_ha.recovery.flows.roll.request import HostJobs, Paused, RollRequest
 from baremetal_ha.recovery.moves.migration_rounds import recovering_host
@@ -197,7 +197,8 @@ def _begin_host(run: Run[Job], name: str, prefer: Sequence[str]) -> None:
         host = HOSTS.get(tx, name, segment_uuid=run.work.segment_uuid)
         if why := reason_to_leave_out(host):
             raise Conflict(f"Host {name} cannot be rolled: {why}.")
-        job = HostRoll().open(tx, host, run.work.requested_by, draining, request.actions)
+        states = draining, request.actions, health.old_faults(tx, host)
+        job = HostRoll().open(tx, host, run.work.requested_by, *states)
         for steps in SERVICE_ORDERS.select(tx, work_uuid=run.work.uuid, host_name=name):
             SERVICE_ORDERS.update(tx, steps, work_uuid=job.uuid)
         run.keep(tx, HostJobs(run.stored(tx).get(HostJobs).uuids | {name: job.uuid}))

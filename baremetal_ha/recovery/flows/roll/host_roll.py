@@ -8,9 +8,9 @@ from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import UNFINISHED, Job, JobKind
 from baremetal_ha.recovery.engine.task import Task
-from baremetal_ha.recovery.flows import drain, power_cycle, release
+from baremetal_ha.recovery.flows import drain, power_cycle
 from baremetal_ha.recovery.flows.power_on import await_heartbeat, power_on
-from baremetal_ha.recovery.flows.roll import actions
+from baremetal_ha.recovery.flows.roll import actions, health
 from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run
 
@@ -27,9 +27,9 @@ class HostRoll(drain.Drain):
         Task(await_heartbeat),
         Task(actions.note_link_proof),
         Task(actions.run_steps),
-        Task(actions.check_health),
-        Task(release.enable_service),
-        Task(release.end_maintenance),
+        Task(health.check_health),
+        Task(health.enable_service),
+        Task(health.end_maintenance),
     )
 
     def wind_down(self, run: Run[Job]) -> None:
