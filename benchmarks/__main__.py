@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import statistics
 import sys
 import tempfile
 import time
@@ -25,6 +26,7 @@ def parse_arguments(rows):
     add("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(rows)}")
     add("--only", choices=[OURS, PEER], help="keep the other side's earlier figures")
     add("--size", type=int, help="only the cases of this size")
+    add("--runs", type=int, default=1, help="measure so many times, and keep the medians")
     add("--results", type=Path, default=RESULTS, help="another folder leaves the manual alone")
     add("--report", action="store_true", help="measure nothing, and only write table and chart")
     add("--first-port", type=int, default=25000, help="a run uses up to 300")
@@ -35,11 +37,22 @@ def parse_arguments(rows):
     return args
 
 
-def measure(stage, row, case):
+def medians(runs, figures):
+    """Of each number, but the worst of one that must be zero. Other values are the last run's."""
+    numbers = [key for key in runs[0] if all(type(run.get(key)) in (int, float) for run in runs)]
+    pick = dict.fromkeys(numbers, statistics.median)
+    pick |= {figure.key: max for figure in figures if figure.limit == 0}
+    return runs[-1] | {key: pick[key](run[key] for run in runs) for key in numbers}
+
+
+def measure(stage, row, case, times):
     """A failure is a result too, so that the other cases still run."""
     started, result = time.monotonic(), {"load_before": round(os.getloadavg()[0], 1)}
     try:
-        result["figures"] = row.measure(stage, case)
+        runs = [row.measure(stage, case) for _ in range(times)]
+        result["figures"] = medians(runs, row.figures)
+        if times > 1:
+            result["runs"] = {each.key: [run.get(each.key) for run in runs] for each in row.figures}
     except (Exception, SystemExit) as error:
         traceback.print_exc()
         result["error"] = str(error)[-300:] or type(error).__name__
@@ -69,7 +82,7 @@ def run(rows, args):
     with Stage(home, args.first_port) as stage:
         for row, case in chosen_cases(rows, args):
             stage.keep_only({row.needs})
-            result = measure(stage, row, case)
+            result = measure(stage, row, case, args.runs)
             keep(args.results / f"{row.name}.json", case, result)
             if "error" in result:
                 failed.add(row.name)

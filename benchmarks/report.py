@@ -36,8 +36,13 @@ class Line:
         return more / less if less else math.inf
 
     @property
+    def times_tenth(self):
+        full, tenth = self.value(OURS), self.value(OURS, tenth=True)
+        return full / tenth if full is not None and tenth else None
+
+    @property
     def has_target(self):
-        return self.figure.limit is not None or self.figure.times_peer is not None
+        return bool(_target(self.figure))
 
     @property
     def met(self):
@@ -45,6 +50,8 @@ class Line:
         figure, ours = self.figure, self.value(OURS)
         if figure.times_peer is not None:
             return None if self.times_peer is None else self.times_peer >= figure.times_peer
+        if figure.times_tenth is not None:
+            return None if self.times_tenth is None else self.times_tenth <= figure.times_tenth
         if figure.limit is None or ours is None:
             return None
         return ours >= figure.limit if figure.higher_is_better else ours <= figure.limit
@@ -104,6 +111,8 @@ def _measured(line, subject, tenth):
 def _target(figure):
     if figure.times_peer is not None:
         return f"{number(figure.times_peer)} times better"
+    if figure.times_tenth is not None:
+        return f"≤ {number(figure.times_tenth)} times that of a tenth"
     if figure.limit is None:
         return ""
     return f"{'≥' if figure.higher_is_better else '≤'} {quantity(figure.limit, figure.unit)}"
@@ -118,4 +127,6 @@ def _verdict(line):
     if line.figure.times_peer is not None and math.isfinite(line.times_peer):
         # Rounded down, so that a miss never shows the target's own number.
         ratio = f": {number(math.floor(10 * line.times_peer) / 10)} times"
+    if line.figure.times_tenth is not None:
+        ratio = f": {number(math.ceil(10 * line.times_tenth) / 10)} times"
     return ("met" if line.met else "**missed**") + ratio

@@ -22,6 +22,8 @@ class Figure:
     limit: float | None = None
     # How many times better than the peer's ours must be.
     times_peer: float | None = None
+    # How many times the value at a tenth of the size ours may be.
+    times_tenth: float | None = None
 
 
 @dataclass(frozen=True)

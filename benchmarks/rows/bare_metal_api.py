@@ -41,10 +41,10 @@ def failover(stage, case):
 ROWS = (
     Row(
         "deploy",
-        "Enrol and deploy nodes",
+        "Enroll and deploy nodes",
         deploy,
         (
-            Figure("nodes_per_second", "rate", "nodes/s", higher_is_better=True, times_peer=5),
+            Figure("nodes_per_second", "rate", "nodes/s", higher_is_better=True, times_peer=6),
             Figure("cpu_ms_per_node", "CPU a node, with MariaDB and RabbitMQ", "ms"),
             Figure("peak_mib", "memory of the service", "MiB"),
         ),

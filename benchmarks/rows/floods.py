@@ -75,7 +75,6 @@ ROWS = (
             Figure("threads", "threads"),
         ),
         sizes=(16,),
-        usual=False,
         order=72,
     ),
 )

@@ -130,8 +130,8 @@ ROWS = (
         agent_deploys,
         (
             Figure("failed", "nodes that fail", limit=0),
-            Figure("threads", "most threads"),
-            Figure("seconds", "until all are active", "s"),
+            Figure("threads", "most threads", limit=199),
+            Figure("seconds", "until all are active", "s", times_tenth=10),
             Figure("cpu_ms_per_node", "CPU a node", "ms"),
             Figure("peak_mib", "memory", "MiB"),
         ),

@@ -65,7 +65,7 @@ TIMES = (
 CUT = (
     *TIMES,
     Figure("times_floor", "times the floor", limit=1.1),
-    Figure("first_evacuate_s", "from the report to the first evacuate call", "s", limit=2),
+    Figure("first_evacuate_s", "from the report to the first evacuate call", "s", limit=1),
 )
 
 
