@@ -77,6 +77,7 @@ class PlannedWork(UseCase):
         self._require(caller, "segments:roll")
         found, request, _ = self._db.read(lambda tx: self._vet(tx, caller, segment, request, steps))
         hosts = self._db.read(lambda tx: HOSTS.select(tx, segment_uuid=found.uuid))
+        left_out = self._db.read(lambda tx: {h.name: reason_to_leave_out(tx, h) for h in hosts})
         forecast = self._forecast(found.uuid)
         places = {name: n for n, name in enumerate(order.in_order(forecast, request.hosts), 1)}
         planned = [
@@ -87,7 +88,7 @@ class PlannedWork(UseCase):
                 obstacle=_link_obstacle(host, request, steps)
                 or order.obstacle(forecast, [host.name], (), forced=force)
                 if host.name in places
-                else reason_to_leave_out(host) or "it was not named",
+                else left_out[host.name] or "it was not named",
                 link_proved=bool(host.link_proof),
             )
             for host in hosts
@@ -183,13 +184,13 @@ def _link_obstacle(host: Host, request: RollRequest, steps: Steps) -> str | None
 def _hosts_to_roll(tx: Tx, segment: Segment, named: Sequence[str]) -> list[Host]:
     if not named:
         members = HOSTS.select(tx, segment_uuid=segment.uuid)
-        able = [host for host in members if not reason_to_leave_out(host)]
+        able = [host for host in members if not reason_to_leave_out(tx, host)]
         if hosts := [host for host in able if not _is_drained_by_policy(tx, host)]:
             return hosts
         raise Conflict(f"Segment {segment.name} has no host that is in service or drained.")
     found = {h.uuid: h for h in (HOSTS.get(tx, n, segment_uuid=segment.uuid) for n in named)}
     for host in found.values():
-        if why := reason_to_leave_out(host):
+        if why := reason_to_leave_out(tx, host):
             raise Conflict(f"Host {host.name} cannot be rolled: {why}.")
     return list(found.values())
 

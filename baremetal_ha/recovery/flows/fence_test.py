@@ -8,6 +8,7 @@ from baremetal_ha.cloud.compute import SERVICE_UPDATE_TIMEOUT
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.alarm import AlarmKind
+from baremetal_ha.model.errors import Conflict
 from baremetal_ha.model.recovery import Job, JobKind, Status
 from baremetal_ha.model.segment import Host, Maintenance
 from baremetal_ha.recovery.engine.flow import JobFlow
@@ -82,6 +83,8 @@ class FenceTest(JobFlow):
 
     def admit(self, tx: Tx, host: Host, job: Job) -> None:
         links.require_usable(tx, host)
+        if why := links.worked_on(tx, host):
+            raise Conflict(f"The fence of host {host.name} cannot be tested: {why}.")
 
     def wind_down(self, run: Run[Job]) -> None:
         """Put back what the test has changed, and wait for nothing."""

@@ -205,6 +205,14 @@ def obstacle_to(host: Host, node: Node, host_is_up: bool) -> str | None:
     return None
 
 
+def worked_on(tx: Tx, host: Host) -> str | None:
+    """Why planned work must leave the machine's power alone: somebody may have it open."""
+    node = NODES.find(tx, uuid=host.node_uuid) if host.node_uuid else None
+    if node and node.maintenance and not node.fault:
+        return f"somebody has put its node, {node.label}, in maintenance"
+    return None
+
+
 def require_usable(tx: Tx, host: Host) -> FenceState:
     """Raise `Conflict` unless a job may change the power of this host."""
     fencing = fence_state_of(tx, host)

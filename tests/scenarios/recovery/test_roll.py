@@ -82,6 +82,18 @@ def test_a_drained_host_goes_first_and_one_that_a_person_set_aside_is_left_out(s
     assert (site.power_offs("compute-4"), site.host("compute-4")["on_maintenance"]) == (0, True)
 
 
+def test_planned_work_leaves_the_power_of_a_node_in_maintenance_alone(site):
+    site.start(2)
+    site.configure(survive_failures=0)
+    site.api.put("/v1/nodes/compute-2/maintenance", {"reason": "the lid is off"})
+
+    assert "in maintenance" in refusal(site, 409, reboot=True, hosts=["compute-2"])
+    assert "in maintenance" in site.ha.send("POST", "/v1/hosts/compute-2/fence_test").text
+    site.job_ends(site.roll(reboot=True))
+
+    assert (host_jobs(site), site.power_offs("compute-2")) == (["compute-1"], 0)
+
+
 def test_parallel_is_a_ceiling_below_which_room_for_a_failure_is_kept(site):
     names = [*HOSTS, "compute-4", "compute-5"]
     for name in names:

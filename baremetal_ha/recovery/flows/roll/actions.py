@@ -195,6 +195,8 @@ def _trusted_node(tx: Tx, run: Run[Job]) -> str:
     host = run.host(tx)
     if distrust := presence.distrust(host, links.fence_state_of(tx, host)):
         raise Stop(Status.FAILED, f"The link is suspended: {distrust}.")
+    if why := links.worked_on(tx, host):
+        raise Stop(Status.FAILED, f"The host is left alone: {why}.")
     if doubt := links.doubt(tx, host, run.engine.heartbeats.latest):
         # For a moment after its shutdown, any host of the roll seems to report while it is off.
         wait_for_boot(run, doubt)

@@ -33,6 +33,7 @@ from baremetal_ha.recovery.flows.roll.request import HostJobs, Paused, RollReque
 from baremetal_ha.recovery.moves.migration_rounds import recovering_host
 from baremetal_ha.recovery.reporting import alarms, timeline
 from baremetal_ha.recovery.run import Run, Stop, Wait, require_uncancelled, require_unpaused
+from baremetal_ha.recovery.segments import links
 
 # In verify intervals. The end of a host's job, and an operator's order, wake the roll at once.
 _LOOK: Final = 5
@@ -159,12 +160,12 @@ def host_jobs(tx: Tx, roll: Job) -> list[Job]:
     return JOBS.select(tx, uuid=list(roll.get(HostJobs).uuids.values()))
 
 
-def reason_to_leave_out(host: Host) -> str | None:
+def reason_to_leave_out(tx: Tx, host: Host) -> str | None:
     if host.failed or host.down_since:
         return "it is down or has failed"
     if host.on_maintenance and host.maintenance_cause is not Maintenance.DRAIN:
         return f"it is on maintenance ({host.maintenance_cause or 'operator'})"
-    return None
+    return links.worked_on(tx, host)
 
 
 def _wait(run: Run[Job], reason: str, intervals: int = _LOOK) -> Wait:
@@ -195,7 +196,7 @@ def _begin_host(run: Run[Job], name: str, prefer: Sequence[str]) -> None:
     def begin(tx: Tx) -> None:
         _wait_unless_next_host_may_begin(tx, run)
         host = HOSTS.get(tx, name, segment_uuid=run.work.segment_uuid)
-        if why := reason_to_leave_out(host):
+        if why := reason_to_leave_out(tx, host):
             raise Conflict(f"Host {name} cannot be rolled: {why}.")
         states = draining, request.actions, health.old_faults(tx, host)
         job = HostRoll().open(tx, host, run.work.requested_by, *states)
