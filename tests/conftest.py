@@ -12,6 +12,7 @@ from baremetal_ha.db.admin import schema
 from baremetal_ha.sim.rack import Rack
 from tests.harness.deployment import Deployment
 from tests.harness.provisioning import ImageServer, Site
+from tests.harness.schemas import install_schema
 from tests.harness.servers import MariaDB, RabbitMQ
 
 # No test may reach a service that is installed on the machine which runs it.
@@ -74,7 +75,7 @@ def deploy(tmp_path_factory, migrated_sqlite):
         shutil.copy(migrated_sqlite, home)
         started.append(deployment := Deployment(home, **options))
         if "connection" in options.get("database", {}):
-            schema.upgrade(deployment.db)
+            install_schema(deployment.db)
         for kind in services or ("api", "conductor"):
             deployment.start(kind)
         return deployment

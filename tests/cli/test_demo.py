@@ -13,6 +13,7 @@ from tests.harness.clients import Client
 from tests.harness.kept_demo import COMMAND, kept_demo
 
 
+@pytest.mark.long
 @pytest.mark.timeout(400)
 def test_the_demo_passes_and_can_be_kept_for_commands_and_a_visitor(tmp_path, request):
     # Neither a proxy, nor the credentials of a real cloud, nor an odd path may get in the way.

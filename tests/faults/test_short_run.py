@@ -12,6 +12,7 @@ from tests.faults.runs import Run, plan
 SEED = 1
 
 
+@pytest.mark.long
 @pytest.mark.timeout(600)
 def test_one_fault_of_each_kind_breaks_no_guarantee(tmp_path_factory):
     with ExitStack() as stack:

@@ -8,9 +8,10 @@ from baremetal_ha.cli import wiring
 from baremetal_ha.cluster.bus import DirectBus
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.clock import DatabaseClock
-from baremetal_ha.db.database import Database, DatabaseUnavailable
+from baremetal_ha.db.database import DatabaseUnavailable
 from baremetal_ha.db.queries.members import MEMBERS
 from tests.harness.clients import BareMetalClient, InstanceHaClient
+from tests.harness.quick_database import QuickDatabase
 from tests.harness.waiting import eventually
 
 YEAR = 365 * 86400
@@ -61,7 +62,7 @@ class SkippingClock(DatabaseClock):
         self.skipped += timedelta(seconds=seconds)
 
 
-class MortalDatabase(Database):
+class MortalDatabase(QuickDatabase):
     """A process's connections. Once it is dead, nothing that it does is stored."""
 
     def __init__(self, conf, clock, instance, connections=None):
@@ -153,7 +154,7 @@ class Deployment:
         self.clock, self.bus = SkippingClock(), DirectBus()
         self.instances = []
         self._numbers = count(1)
-        self.db = Database(self.config("test", {}), self.clock)
+        self.db = QuickDatabase(self.config("test", {}), self.clock)
 
     def config(self, name, options):
         own = {"DEFAULT": {"state_path": self.home, "host": name}}

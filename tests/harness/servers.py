@@ -73,6 +73,8 @@ class MariaDB:
         self.home, self.port = home, free_port()
         self._server = require("mariadbd", "mariadb-server")
         self._common = ["--no-defaults", f"--datadir={home}/data", f"--user={getpass.getuser()}"]
+        # A killed server loses nothing that it has written, so it need not wait for the disk.
+        self._common += ["--debug-no-sync", "--innodb-flush-method=nosync"]
         install = [require("mariadb-install-db", "mariadb-server"), *self._common, "--skip-test-db"]
         subprocess.run(install, check=True, capture_output=True)
         self.start()

@@ -13,7 +13,6 @@ from baremetal_ha.conductor.fencing.fence import Fence
 from baremetal_ha.conductor.fencing.readings import take_reading
 from baremetal_ha.conductor.tasks import NodeTasks
 from baremetal_ha.db.clock import DatabaseClock
-from baremetal_ha.db.database import Database
 from baremetal_ha.db.queries import clock_steps, fence_states
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
@@ -37,6 +36,7 @@ from baremetal_ha.recovery.flows.catalog import FLOWS
 from baremetal_ha.recovery.run import EngineContext
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.sim.cloud import Timing
+from tests.harness.quick_database import QuickDatabase
 from tests.harness.site import HOST_DOWN
 from tests.recovery.monitors import SteppedMonitors
 
@@ -110,7 +110,7 @@ class SteppedEngine:
 class World:
     def __init__(self, conf, clock, cloud, rack, hosts, **settings):
         self.conf, self.clock, self.cloud, self.rack = conf, clock, cloud, rack
-        self.db, self.compute = Database(conf, clock), Cloud(conf).compute
+        self.db, self.compute = QuickDatabase(conf, clock), Cloud(conf).compute
         self.monitors = SteppedMonitors(self)
         self._numbers = itertools.count()
         self._drivers = Drivers(Runtime(conf, self.db, clock, None))
