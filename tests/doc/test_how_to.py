@@ -108,7 +108,8 @@ def test_a_first_server_is_deployed(reader, open_site, local, monkeypatch):
     assert blocks(TUTORIAL + "4-enroll-the-server", "text")[0] in reader.types("enroll")
     assert blocks(TUTORIAL + "5-deploy-it", "text")[0] in reader.types("deploy", "--yes")
     assert config_drive_of(server)["meta_data"]["public_keys"] == {"key0": KEY}
-    assert reader.types("status").startswith("All is well")
+    status = reader.types("status")
+    assert status.startswith("All is well") and "alive, 1 node, " in status
     reader.types("doctor", f"--config-file={config}")
 
     reader.types("deploy", "--yes", "--rebuild")

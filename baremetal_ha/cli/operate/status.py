@@ -11,6 +11,7 @@ from baremetal_ha.cli.exits import BAD_NEWS, FAILED
 from baremetal_ha.cli.operate.context import Context
 from baremetal_ha.cli.output import LABEL_WIDTH, complain, harmless, labelled, span
 from baremetal_ha.model.errors import Error
+from baremetal_ha.model.explanation import counted
 from baremetal_ha.model.health import Severity
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import Role
@@ -134,8 +135,9 @@ def _member(member: JsonObject, cluster: JsonObject, now: str) -> Sequence[str]:
         return member["name"], "cannot renew its lease while the disk is full"
     if not member["alive"]:
         return member["name"], f"gone for {span(member['renewed_at'], now)}"
-    figures = {name: member[name] for name in ("nodes", "under_way", "queued")}
-    words = [f"{n} {name.replace('_', ' ')}" for name, n in figures.items() if n is not None]
+    figures = {name: member[name] for name in ("under_way", "queued")}
+    words = [] if member["nodes"] is None else [counted(member["nodes"], "node")]
+    words += [f"{n} {name.replace('_', ' ')}" for name, n in figures.items() if n is not None]
     died = member["died_at"] and datetime.fromisoformat(member["died_at"])
     if died and datetime.fromisoformat(now) - died < RECENT:
         words.append(f"lost its lease {span(member['died_at'], now)} ago")

@@ -134,10 +134,10 @@ def _examine(plan: Plan) -> int:
     conf = plan.conf
     print("\nWaiting for the service...", flush=True)
     units.wait_for_api(plan.host, conf.api.port)
-    print(f"The dashboard is at {plan.url}/dashboard/.")
+    status = subprocess.run([units.PROGRAM, "doctor"], check=False).returncode
+    print(f"\nThe dashboard is at {plan.url}/dashboard/.")
     if conf.auth_strategy == "http_basic":
         print(f"The admin's password is in {CLOUDS}, where the commands find it.")
     if not (conf.conductor.deploy_ramdisk or current_build(conf, None)):
         print("Next, run: sudo baremetal-ha ramdisk build")
-    print(flush=True)
-    return subprocess.run([units.PROGRAM, "doctor"], check=False).returncode
+    return status
