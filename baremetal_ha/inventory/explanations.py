@@ -285,7 +285,7 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
             waiting_for="the host's release" if proved else "proof that it is off",
             since=fencing.fenced_at or fencing.held_at,
             request_id=fencing.request_id,
-            advice=advice[:1] if facts.under_fence_test else advice,
+            advice=advice if proved and not facts.under_fence_test else advice[:1],
         )
     told = _adding(told, f"It is the machine of host {host}, so it cannot be deployed or cleaned.")
     if trouble := fencing.bmc_error or fencing.other_machine:

@@ -137,7 +137,7 @@ def _order(name: str, run: Context) -> None:
     else:
         # Its record still tells of what it waited for before the order.
         line = f"baremetal-ha recovery timeline --follow {recovery['uuid']}"
-        print(f"The recovery of {harmless(recovery['host_name'])} has the order. To watch: {line}")
+        print(f"Accepted. To watch the recovery of {harmless(recovery['host_name'])}, run: {line}")
 
 
 def order_job(name: str, run: Context, body: JsonObject | None = None) -> None:

@@ -23,13 +23,20 @@ _MORE_EXACT: Final = (
     AlarmKind.NOVA_SLOW,
 )
 
+_Key = tuple[str, bool]
+
+
+def _key(seen: Snapshot, host: Host) -> _Key:
+    """A recovery moves servers, so a count that was made during it is void once it has ended."""
+    return host.uuid, host.uuid in seen.recoveries
+
 
 class StrandedServers:
     def __init__(self, engine: EngineContext) -> None:
         self._engine = engine
         self._options = engine.runtime.conf.host_failure
-        # By host: when Nova was asked, and whether it has servers there that should run.
-        self._found: dict[str, tuple[datetime, bool]] = {}
+        # When Nova was asked, and whether it has servers on the host that should run.
+        self._found: dict[_Key, tuple[datetime, bool]] = {}
 
     def count(self, seen: Snapshot) -> None:
         """Ask Nova. `check` runs on another thread, and uses the answers."""
@@ -39,13 +46,16 @@ class StrandedServers:
             for host in hosts:
                 if not self._is_unattended(seen, segment, host):
                     continue
-                known = self._found.get(host.uuid)
-                fresh = known and abs(seen.now - known[0]) < fresh_for
-                found[host.uuid] = known if known and fresh else (seen.now, self._has_servers(host))
+                key = _key(seen, host)
+                known = self._found.get(key)
+                if known and abs(seen.now - known[0]) < fresh_for:
+                    found[key] = known
+                else:
+                    found[key] = seen.now, self._has_servers(host, known is None or known[1])
         self._found = found
 
     def check(self, seen: Snapshot, segment: Segment, host: Host, calm: bool) -> None:
-        found = self._found.get(host.uuid)
+        found = self._found.get(_key(seen, host))
         told = any(seen.is_raised(kind, host) for kind in _MORE_EXACT)
         if told or not self._is_unattended(seen, segment, host) or (found and not found[1]):
             seen.clear(AlarmKind.DOWN, host)
@@ -67,12 +77,11 @@ class StrandedServers:
             return False
         return seen.now - recovery.created_at >= timedelta(seconds=self._options.nova_alarm_after)
 
-    def _has_servers(self, host: Host) -> bool:
+    def _has_servers(self, host: Host, if_unknown: bool) -> bool:
         try:
             servers = self._engine.compute.servers_on(host.name)
         except CloudError:
-            known = self._found.get(host.uuid)
-            return known is None or known[1]
+            return if_unknown
         # An evacuation that fails leaves its server in error.
         return any(
             presence.is_running(s) or (host.failed and s.vm_state == "error") for s in servers

@@ -47,6 +47,7 @@ def test_following_the_advice_leads_from_a_stuck_fence_back_to_service(simulated
     node, host, work = run("explain compute-1 --json").json
     assert (host["state"], host["work_uuid"]) == ("being fenced", recovery)
     assert (node["kind"], node["waiting_for"]) == ("node", "proof that it is off")
+    assert "host release" not in stuck.out
     assert (work["uuid"], work["needs_operator"]) == (recovery, True)
     assert work["owner"] == site.deployment.running("engine")[0].name
     assert [step["state"] for step in work["steps"][:3]] == ["done", "current", "pending"]

@@ -37,7 +37,8 @@ def test_past_the_limit_a_running_host_waits_for_an_operator(site):
     site.hang("compute-2")
     recovery = site.report("compute-2")
 
-    site.awaits(recovery, "The brake holds")
+    site.awaits(recovery, "The brake holds the fence of compute-2")
+    assert "recovery approve-fence compute-2`" in site.recovery(recovery)["awaiting"]
     assert ("brake", "") in site.alarms()
     assert site.is_on("compute-2")
 

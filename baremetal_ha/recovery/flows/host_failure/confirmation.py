@@ -83,8 +83,14 @@ def confirm_failure(run: Run[Notification]) -> Taken:
         _ask(run, host, segment, AlarmKind.CONFIRMATION, text)
     braked = verdict.reason if verdict.action is Action.BRAKE else None
     if braked := braked or run.write(lambda tx: _take(tx, run, host, verdict)):
-        text = f"The brake holds the fence of a running host. {braked} {approve_hint('HOST')}"
-        _ask(run, segment, segment, AlarmKind.BRAKE, text)
+        held = f"The brake holds the fence of {host.name}, which may still be running."
+        text = f"{held} {braked} {approve_hint(host.name)}"
+        # One alarm stands for every host of the segment that waits, now or later.
+        alarm = (
+            f"The brake holds the fence of each silent host that may still be running. {braked} "
+            "`baremetal-ha status` names each host that waits, and the command that lets it go on."
+        )
+        _ask(run, segment, segment, AlarmKind.BRAKE, text, alarm)
     if verdict.action is Action.FENCE_OFF:
         server_list.list_early(run)
     return run.work.get(Taken)
@@ -125,14 +131,19 @@ def _judge_unlinked(run: Run[Notification], host: Host, segment: Segment) -> Ver
 
 
 def _ask(
-    run: Run[Notification], subject: Host | Segment, segment: Segment, kind: AlarmKind, text: str
+    run: Run[Notification],
+    subject: Host | Segment,
+    segment: Segment,
+    kind: AlarmKind,
+    text: str,
+    alarm: str | None = None,
 ) -> NoReturn:
     if segment.observe:
         run.require_leave(segment, f"have waited for an operator: {text.rstrip('.')}")
 
     def ask(tx: Tx) -> None:
         run.keep(tx, replace(run.work.get(Judgement), asking=True, braked=kind is AlarmKind.BRAKE))
-        alarms.sound(tx, kind, subject, text, run.work.uuid)
+        alarms.sound(tx, kind, subject, alarm or text, run.work.uuid)
 
     run.write(ask)
     raise Wait(text)
