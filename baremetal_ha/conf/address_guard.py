@@ -41,7 +41,8 @@ _ADDRESS_GUARD = [
         "control_networks",
         item_type=_Destination(),
         default=[],
-        help="Where it may not lead, in the same form. The service finds its own host's addresses "
+        help="Where an address that a project gave may not lead: networks, addresses, or "
+        "ADDRESS:PORT. The service finds its own host's addresses "
         "and those in this configuration by itself. Name the rest of the control plane here.",
     ),
 ]

@@ -6,8 +6,8 @@ _DEFAULT = [
     cfg.StrOpt(
         "auth_strategy",
         choices=["noauth", "http_basic", "keystone"],
-        help="How both APIs authenticate. Unset, keystone if [keystone_authtoken] has options; "
-        "else noauth, on loopback addresses only.",
+        help="How both APIs authenticate. If it is unset, they use keystone if "
+        "[keystone_authtoken] has options. Otherwise they use noauth, and listen only on loopback.",
     ),
     cfg.StrOpt(
         "http_basic_auth_user_file",
@@ -16,8 +16,8 @@ _DEFAULT = [
     ),
     cfg.StrOpt(
         "http_basic_auth_group_file",
-        help="Their roles, as lines such as `reader: ann bob`. A user who is not in it may do "
-        "nothing. Without it, every user may do everything.",
+        help="A file of the http_basic users' roles, with lines such as `reader: ann bob`. A user "
+        "who is not in it may do nothing. Without the file, every user may do everything.",
     ),
     cfg.BoolOpt(
         "rbac_service_role_elevated_access",

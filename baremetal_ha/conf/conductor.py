@@ -68,8 +68,8 @@ _CONDUCTOR = [
     cfg.BoolOpt(
         "automated_cleaning_runbook_from_node",
         default=False,
-        help="Let cleaning_runbook in a node's driver_info win over both. Whoever can edit "
-        "driver_info can then keep a disk from being erased.",
+        help="Let cleaning_runbook in a node's driver_info win over the runbooks that the "
+        "options name. Whoever can edit driver_info can then keep a disk from being erased.",
     ),
     cfg.BoolOpt(
         "automated_cleaning_runbook_validate_traits",
@@ -170,8 +170,16 @@ _CONDUCTOR = [
         "node_history_max_entries", default=300, min=0, help="Events kept for a node; 0 keeps all."
     ),
     _seconds("node_history_cleanup_interval", 86400, "Seconds between prunings of history."),
-    _seconds("conductor_cleanup_interval", 86400, "Seconds between looks for long-gone members."),
-    _seconds("conductor_cleanup_timeout", 1209600, "Seconds after which one is forgotten."),
+    _seconds(
+        "conductor_cleanup_interval",
+        86400,
+        "Seconds between checks for conductors and engines to forget.",
+    ),
+    _seconds(
+        "conductor_cleanup_timeout",
+        1209600,
+        "Seconds after which a conductor or engine that is gone is forgotten.",
+    ),
     cfg.BoolOpt(
         "allow_deleting_available_nodes",
         default=True,
@@ -254,7 +262,8 @@ _CONDUCTOR = [
     cfg.BoolOpt(
         "max_concurrent_per_conductor_group",
         default=False,
-        help="Apply those two limits to each conductor group, instead of the whole site.",
+        help="Apply max_concurrent_deploy and max_concurrent_clean to each conductor group, "
+        "instead of the whole site.",
     ),
 ]
 

@@ -80,8 +80,9 @@ _AGENT = [
         "command_poll_interval",
         default=1,
         min=0.01,
-        help="Seconds between two looks at a running command. A conductor makes 20 looks in that "
-        "time, so more commands take turns, up to 60 intervals apart.",
+        help="Seconds between a conductor's requests to an agent for the state of its command. "
+        "A conductor sends at most 20 such requests in that time, so with 100 agents at work it "
+        "asks each one five times less often. It never waits more than 60 intervals.",
     ),
     cfg.FloatOpt(
         "unreachable_timeout",
@@ -199,8 +200,8 @@ _DEPLOY = [
         choices=["noauth", "http_basic"],
         help="How to log in to the image servers in image_server_auth_hosts.",
     ),
-    cfg.StrOpt("image_server_user", help="User name for those servers."),
-    cfg.StrOpt("image_server_password", secret=True, help="Password for those servers."),
+    cfg.StrOpt("image_server_user", help="User name for image_server_auth_hosts."),
+    cfg.StrOpt("image_server_password", secret=True, help="Password for image_server_auth_hosts."),
     cfg.ListOpt(
         "image_server_auth_hosts", default=[], help="The only hosts that are sent that login."
     ),

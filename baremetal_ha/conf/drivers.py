@@ -49,7 +49,11 @@ _REDFISH = [
     cfg.StrOpt("tls_ciphers", help="TLS ciphers to offer, in OpenSSL's notation."),
     _seconds("connect_timeout", 5, "Seconds that a BMC may take to accept a connection."),
     _seconds("read_timeout", 60, "Seconds that a BMC may take to answer."),
-    _seconds("power_read_timeout", 15, "The same for a reading of power, and for a fence."),
+    _seconds(
+        "power_read_timeout",
+        15,
+        "Seconds that a BMC may take to answer a power reading or a fence.",
+    ),
     cfg.IntOpt(
         "connection_attempts",
         default=6,
@@ -64,7 +68,11 @@ _REDFISH = [
         "Make it longer than the BMC's lock-out.",
     ),
     _seconds("task_poll_interval", 5, "Seconds between looks at a firmware, BIOS or RAID task."),
-    _seconds("task_timeout", 7200, "Seconds that such a task may take, silence included."),
+    _seconds(
+        "task_timeout",
+        7200,
+        "Seconds that a firmware, BIOS or RAID task may take, even if the BMC is silent.",
+    ),
     _seconds("lost_task_timeout", 300, "Seconds to wait for a task that the BMC does not show."),
     _seconds("result_timeout", 900, "Seconds for the result to show after the task has ended."),
     cfg.StrOpt(

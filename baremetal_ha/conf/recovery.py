@@ -37,8 +37,9 @@ _DEFAULT = [
         "engine_workers",
         default=32,
         min=1,
-        help="Recoveries that one engine advances at the same moment. A waiting one takes none. "
-        "Jobs use at most half of them, and crashed servers have their own.",
+        help="Threads on which one engine runs recoveries and jobs. Work that is waiting holds no "
+        "thread. Jobs use at most half of the threads, and the restarts of crashed servers run on "
+        "separate ones.",
     ),
     cfg.FloatOpt(
         "wait_period_after_service_update",
@@ -238,8 +239,9 @@ _HOST_FAILURE = [
         default=20,
         min=0,
         max=100,
-        help="A running host is fenced only while fewer other hosts are down than this share "
-        "of its segment, or than one.",
+        help="Once this percentage of a segment's hosts is down, a host that may still be running "
+        "is fenced only with an operator's approval. At 20, the ninth host of 40 waits. The first "
+        "host to fail never waits.",
     ),
     cfg.FloatOpt(
         "room_check_interval",
