@@ -98,8 +98,9 @@ class RunningServers:
         subject = "it" if own else f"node {machine.label}, its parent or child,"
         raise Conflict(
             f"Cannot {act} node {node.label}: {subject} is the machine of host {host}, {why} "
-            "Move or stop the servers, or put the host on maintenance with `openstack segment "
-            f"host update SEGMENT {host} --on_maintenance True`.{force}"
+            f"Move the servers with `baremetal-ha host drain {host}`, or stop them. If they may go "
+            "down, put the host on maintenance with `openstack segment host update SEGMENT "
+            f"{host} --on_maintenance True`.{force}"
         )
 
 

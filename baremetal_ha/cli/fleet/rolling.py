@@ -67,7 +67,7 @@ def carry_out(batch: Batch, api: Client, roll: Roll, options: JsonObject) -> Jso
     def look() -> JsonObject:
         now: JsonObject = batch.patiently(partial(api.get, "jobs", job["uuid"]))["job"]
         if now["awaiting"]:
-            tell(f"waiting for {now['awaiting']}")
+            tell(now["awaiting"])
         return now
 
     tell(f"job {job['uuid']} rolls {', '.join(roll.plans)}")

@@ -124,7 +124,10 @@ def _screen(
                 yield from _list(label, [_member(each, cluster, now) for each in members], FEW)
     if protection:
         yield from _list("Segments", [_segment(each) for each in protection["segments"]], FEW)
-        works = [_work(each, now) for each in (*protection["recoveries"], *protection["jobs"])]
+        names = {each["uuid"]: each["name"] for each in protection["segments"]}
+        works = [
+            _work(each, names, now) for each in (*protection["recoveries"], *protection["jobs"])
+        ]
         yield from _list("Under way", works, FEW)
     if problems:
         yield "\nNext: `baremetal-ha explain NAME` for a node or host, or `baremetal-ha doctor`."
@@ -154,10 +157,11 @@ def _segment(segment: JsonObject) -> Sequence[str]:
     return segment["name"], "; ".join([*(mode for mode, on in modes.items() if on), _counts(hosts)])
 
 
-def _work(work: JsonObject, now: str) -> Sequence[str]:
+def _work(work: JsonObject, segment_names: Mapping[str, str], now: str) -> Sequence[str]:
     note = work["awaiting"] or work["message"] or work["status"]
     what = work.get("kind", "recovery")
-    return work["host_name"], span(work["created_at"], now), f"{what}: {note}"
+    subject = work["host_name"] or segment_names.get(work["segment_uuid"], "")
+    return subject, span(work["created_at"], now), f"{what}: {note}"
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -77,8 +77,8 @@ def follow(run: Context, kind: str, uuid: str) -> int:
         if work["status"] not in UNFINISHED:
             break
         if time.monotonic() >= deadline:
-            awaiting = f", and waits for {work['awaiting']}" if work["awaiting"] else ""
-            raise Unavailable(f"The {SINGULAR[kind]} {uuid} is still {work['status']}{awaiting}.")
+            text = f"The {SINGULAR[kind]} {uuid} is still {work['status']}."
+            raise Unavailable(f"{text} {work['awaiting']}" if work["awaiting"] else text)
         time.sleep(POLL)
     if run.out.as_json:
         run.out.json(work | {"timeline": timeline})
@@ -141,8 +141,12 @@ def _order(name: str, run: Context) -> None:
 
 
 def order_job(name: str, run: Context, body: JsonObject | None = None) -> None:
-    job = _find(run, "jobs")
-    run.out.record(run.api.call("POST", "jobs", job["uuid"], name, body=body)["job"])
+    job = run.api.call("POST", "jobs", _find(run, "jobs")["uuid"], name, body=body)["job"]
+    if run.out.as_json:
+        run.out.json(job)
+    else:
+        line = f"baremetal-ha job timeline --follow {job['uuid']}"
+        print(f"The {job['kind']} job has the order. To watch: {line}")
 
 
 def _moves(kind: str, run: Context) -> None:

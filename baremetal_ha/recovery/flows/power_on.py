@@ -71,6 +71,8 @@ def _ask_for_power(run: Run[Job]) -> None:
         run.keep(tx, PoweredOn())
         run.engine.wake_conductor(tx, fencing.node_uuid)
         text = "The node is no longer held off, and is to be powered on."
+        if not fencing.held_by:
+            text = "The node is to be powered on."
         if not sending:
             text = "Nothing is sent through the suspended link. Power the host on yourself."
         run.note(tx, EntryKind.ACTION, text)

@@ -1,6 +1,7 @@
 """A roll takes each host through a drain, an action and a check, and leaves room for a failure."""
 
 import json
+import re
 from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
@@ -232,8 +233,16 @@ def test_the_operators_tool_is_told_of_each_empty_host_and_its_answer_decides(si
 
     assert "job continue" in site.await_alarm("host ready", "compute-1")
     site.assert_moved(server)
+    asked = "run `baremetal-ha job continue compute-1`."
+    site.until(lambda: asked in str(site.ha.get(f"/v1/jobs/{job}")["job"]["awaiting"]))
+    watched = site.command(run, "job timeline rack --follow --timeout 0")
+    assert asked in watched.out
+    assert "is still running. 0 of 1 hosts are done." in watched.err
+    assert re.search(r"rack +[^\n]* roll: 0 of 1", site.command(run, "status").out)
     for _ in range(2):
-        assert site.command(run, "job continue compute-1").status == 0
+        answer = site.command(run, "job continue compute-1")
+        assert answer.status == 0
+        assert answer.out.startswith("The host roll job has the order.")
     site.job_ends(job)
     assert (site.alarms(), site.power_offs("compute-1")) == ([], 0)
 

@@ -86,6 +86,7 @@ def test_only_a_maintenance_that_a_person_chose_lifts_the_refusal(busy):
         busy.deployment.db.write(lambda tx: HOSTS.update(tx, HOSTS.find(tx, name=HOST), **fields))
 
     busy.api.put(f"/v1/nodes/{HOST}/maintenance", {})
+    assert f"`baremetal-ha host drain {HOST}`" in refusal(busy)
     assert "--on_maintenance True" in refusal(busy)
     set_host(on_maintenance=True, maintenance_cause=Maintenance.PROCESS)
     refusal(busy)

@@ -59,7 +59,7 @@ def roll_hosts(run: Run[Job], hosts: HostOrder) -> None:
         left = hosts.names[len(jobs) :]
         progress = f"{len(done)} of {len(request.hosts)} hosts are done."
         if out and (failed or not left or len(out) >= request.parallel):
-            raise _wait(run, f"{progress} Under way: {', '.join(out)}.")
+            raise _wait(run, f"{progress} {_under_way(jobs)}")
         if failed:
             text = f"{progress} It stopped at host {failed[0].host_name}. {failed[0].message}"
             raise Stop(Status.FAILED, text)
@@ -70,7 +70,7 @@ def roll_hosts(run: Run[Job], hosts: HostOrder) -> None:
         if why := order.obstacle(forecast, [*out, name], prefer, forced=run.work.forced):
             if not out:
                 raise Stop(Status.FAILED, f"{progress} Host {name} was not begun. {why}")
-            text = f"{progress} Under way: {', '.join(out)}. There is no room for another host."
+            text = f"{progress} {_under_way(jobs)} There is no room for another host."
             raise _wait(run, text, _FORECAST_LOOK)
         _begin_host(run, name, prefer)
     run.write(lambda tx: run.update(tx, message=progress))
@@ -166,6 +166,18 @@ def reason_to_leave_out(tx: Tx, host: Host) -> str | None:
     if host.on_maintenance and host.maintenance_cause is not Maintenance.DRAIN:
         return f"it is on maintenance ({host.maintenance_cause or 'operator'})"
     return links.worked_on(tx, host)
+
+
+def _under_way(jobs: Sequence[Job]) -> str:
+    """Whoever watches the roll must learn that it waits for them."""
+    out = [job for job in jobs if job.status in UNFINISHED]
+    asks = [
+        f"When your work on {job.host_name} is done, run "
+        f"`baremetal-ha job continue {job.host_name}`."
+        for job in out
+        if job.has(actions.ToolAsked) and not job.has(actions.ToolAnswer)
+    ]
+    return " ".join([f"Under way: {', '.join(job.host_name for job in out)}.", *asks])
 
 
 def _wait(run: Run[Job], reason: str, intervals: int = _LOOK) -> Wait:
