@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.conductor.operations import loop
+from baremetal_ha.db.queries.operations import OPERATIONS
 from baremetal_ha.drivers import task
 
 
@@ -24,7 +25,12 @@ def no_epoch_check():
         ours = [operation for operation in stored if operation.id == claim.operation.id]
         return find_in(replace(claim, operation=ours[0]) if ours else claim, stored)
 
+    def confirm(claim, tx, **changes):
+        stored = OPERATIONS.select(tx, id=claim.operation.id)
+        OPERATIONS.touch(tx, claim.find_in(stored), **changes)
+
     _swap(loop.Claim, "find_in", whatever_the_epoch)
+    _swap(loop.Claim, "confirm", confirm)
     _swap(Membership, "check", lambda membership, session=None: None)
 
 

@@ -1,8 +1,9 @@
 """The step loop: claim an operation, save the intent, act, save the result."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -38,25 +39,35 @@ class Claim:
     operation: Operation
     # This claim saved the intent, so nothing can have acted on it yet.
     first: bool
-    # All of the node's operations, as the claim left them.
-    stored: Sequence[Operation]
+    # All of the node's operations, as the claim's own writes have left them.
+    stored: list[Operation]
 
     def check_lease(self) -> None:
         self.membership.check(self.operation.owner)
 
-    def confirm(self, tx: Tx) -> None:
+    def confirm(self, tx: Tx, **changes: JsonObject) -> None:
         # It writes the row, so that a takeover at the same time conflicts with this transaction.
-        OPERATIONS.touch(tx, self.find_in(OPERATIONS.select(tx, id=self.operation.id)))
+        if not operations.touch_at_epoch(tx, self.operation, **changes):
+            raise self._lost()
+        tx.after_commit(partial(self._note_write, deepcopy(changes)))
 
     def save_checkpoint(self, checkpoint: JsonObject, tx: Tx) -> None:
-        stored = self.find_in(OPERATIONS.select(tx, id=self.operation.id))
-        OPERATIONS.touch(tx, stored, checkpoint=checkpoint)
+        self.confirm(tx, checkpoint=checkpoint)
 
     def find_in(self, stored: list[Operation]) -> Operation:
         for operation in stored:
             if (operation.id, operation.epoch) == (self.operation.id, self.operation.epoch):
                 return operation
-        raise OwnershipLost(f"operation {self.operation.uuid} is past epoch {self.operation.epoch}")
+        raise self._lost()
+
+    def _note_write(self, changes: JsonObject) -> None:
+        before = self.find_in(self.stored)
+        others = (operation for operation in self.stored if operation is not before)
+        self.stored[:] = [*others, replace(before, version=before.version + 1, **changes)]
+
+    def _lost(self) -> OwnershipLost:
+        operation = self.operation
+        return OwnershipLost(f"operation {operation.uuid} is past epoch {operation.epoch}")
 
 
 class StepLoop:

@@ -1,7 +1,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Final
+from typing import Any, Final
 
 import sqlalchemy as sa
 
@@ -30,6 +30,11 @@ _VERSIONS: Final = (
     sa.select(nodes.c.version, operations.c.id, operations.c.version)
     .join_from(nodes, operations)
     .where(nodes.c.id == sa.bindparam("node"))
+)
+_AT_EPOCH: Final = (
+    operations.update()
+    .where(operations.c.id == sa.bindparam("which"), operations.c.epoch == sa.bindparam("at"))
+    .values(version=operations.c.version + 1)
 )
 # It is a subquery, because with a join SQLite would scan all nodes.
 _RESERVATION: Final = sa.select(nodes.c.reservation).where(nodes.c.uuid == operations.c.node_uuid)
@@ -71,6 +76,12 @@ def refreshed(
         node if same_node else NODES.find(tx, uuid=node.uuid),
         list(known) if same_work else OPERATIONS.select(tx, node_uuid=node.uuid),
     )
+
+
+def touch_at_epoch(tx: Tx, operation: Operation, **changes: Any) -> bool:
+    """Like `Rows.touch`, but for any version of this epoch, so that its steps need not be read."""
+    which = {"which": operation.id, "at": operation.epoch}
+    return bool(tx.sql.execute(_AT_EPOCH, which | changes).rowcount)
 
 
 def provisioning(tx: Tx, node_uuid: str) -> Operation | None:
