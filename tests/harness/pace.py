@@ -2,6 +2,7 @@
 
 import gc
 
+import pecan.core
 import pecan.util
 import pytest
 from pecan.compat import getargspec
@@ -40,3 +41,9 @@ def pytest_collection_finish():
     # A full collection stops every thread, and would walk through all modules and tests.
     gc.collect()
     gc.freeze()
+
+
+def pytest_runtest_logfinish():
+    # The API remembers its handlers' signatures, and with them hundreds of stopped deployments.
+    if clear := getattr(pecan.core.getargspec, "cache_clear", None):
+        clear()
