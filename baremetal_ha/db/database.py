@@ -119,6 +119,7 @@ class Database:
         self.engine.dispose()
 
     def _run(self, work: Callable[[Tx], T], *, writes: bool) -> T:
+        reconnected = False
         for attempt in range(self._conf.database.db_max_retries + 1):
             committing = False
             try:
@@ -134,7 +135,8 @@ class Database:
             except (sa.exc.OperationalError, sa.exc.InterfaceError) as error:
                 cause = error.orig or error
                 # A pooled connection may be dead. A retry is safe unless the commit was sent.
-                reconnects = error.connection_invalidated and attempt == 0 and not committing
+                reconnects = error.connection_invalidated and not (reconnected or committing)
+                reconnected |= reconnects
                 if not (reconnects or (cause.args and cause.args[0] in MYSQL_RETRY_CODES)):
                     LOG.warning("The database is unavailable: %s", cause)
                     full = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL

@@ -41,11 +41,13 @@ class StallWatch:
         ):
             yield connection
 
-    def _log_in(self, dialect: Any, _record: object, _args: object, login: dict[str, Any]) -> Any:
+    def _log_in(
+        self, _dialect: object, _record: object, _args: object, login: dict[str, Any]
+    ) -> Any:
         self._login = login = login | {
             "connect_timeout": min(login["connect_timeout"], SUSPECT_AFTER + PROBE_PATIENCE)
         }
-        connection = dialect.loaded_dbapi.connect(**login, defer_connect=True)
+        connection = _connection(**login, defer_connect=True)
         with self._waiting_on(connection):
             connection.connect()
         return connection
@@ -85,7 +87,7 @@ class StallWatch:
         limits = dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), PROBE_PATIENCE)
         was_stalled, stalled = self.stalled, False
         try:
-            driver.connect(**self._login | limits).close()
+            _connection(**self._login | limits).close()
         except driver.MySQLError as error:
             # A refusal, as for too many connections, is an answer.
             stalled = bool(error.args) and error.args[0] in _NO_CONNECTION
@@ -97,3 +99,10 @@ class StallWatch:
             if wire := connection._sock:
                 with suppress(OSError):
                     socket.socket.shutdown(wire, socket.SHUT_RDWR)
+
+
+def _connection(**login: Any) -> Any:
+    # Imported late, because a service on SQLite does without PyMySQL.
+    from baremetal_ha.db.mysql_connection import MysqlConnection
+
+    return MysqlConnection(**login)

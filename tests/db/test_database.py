@@ -1,11 +1,15 @@
+import socket
+import ssl
 from concurrent.futures import ThreadPoolExecutor
 
 import pymysql
 import pytest
+import requests
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from baremetal_ha.db.database import Database, DatabaseUnavailable
+from baremetal_ha.db.database import Database, DatabaseUnavailable, Stale
+from baremetal_ha.db.mysql_connection import MysqlConnection
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from tests.harness.waiting import eventually
@@ -101,6 +105,30 @@ def test_a_pooled_connection_that_the_server_closed_costs_no_request(deploy, mar
     assert cluster.api.node(node)["name"] == "a"
 
 
+def test_a_closed_connection_costs_no_request_after_a_lost_race_either(deploy, mariadb):
+    """MySQL closes each connection that has been idle for a lease."""
+    db, attempts = deploy("api", database={"connection": mariadb.new_database()}).db, []
+
+    def lose_a_race_and_then_the_connection(tx):
+        attempts.append(None)
+        if len(attempts) == 1:
+            raise Stale
+        if len(attempts) == 2:
+            tx.sql.connection.dbapi_connection._sock.shutdown(socket.SHUT_RDWR)
+        return tx.sql.exec_driver_sql("SELECT 1").scalar_one()
+
+    assert (db.write(lose_a_race_and_then_the_connection), len(attempts)) == (1, 3)
+
+
+def test_only_a_connection_that_verifies_the_server_loads_cas():
+    def context(**settings):
+        return MysqlConnection(defer_connect=True, **settings).ctx
+
+    assert context().cert_store_stats()["x509"] == 0
+    verifying = context(ssl_ca=requests.certs.where(), ssl_verify_identity=True)
+    assert (verifying.verify_mode, verifying.check_hostname) == (ssl.CERT_REQUIRED, True)
+
+
 def test_a_write_whose_commit_was_cut_off_is_not_repeated(deploy, mariadb):
     cluster = deploy("api", database={"connection": mariadb.new_database()})
     attempts = []
@@ -125,8 +153,9 @@ def test_a_server_that_refuses_work_but_keeps_its_sockets_is_left(deploy, mariad
         """As behind a proxy that has moved on: only the connections that are open get this."""
         with pymysql.connect(host="127.0.0.1", port=mariadb.port, user="root") as newest:
             last = newest.thread_id()
+        sql(f"DROP TRIGGER IF EXISTS refuse_{table}")
         sql(
-            f"CREATE OR REPLACE TRIGGER refuse_{table} BEFORE UPDATE ON {table} FOR EACH ROW "
+            f"CREATE TRIGGER refuse_{table} BEFORE UPDATE ON {table} FOR EACH ROW "
             f"IF CONNECTION_ID() < {last} THEN SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = {code}; "
             "END IF"
         )

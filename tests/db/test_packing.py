@@ -47,3 +47,14 @@ def test_a_row_too_long_to_pack_is_read_whole(deploy, mariadb):
     node = db.write(lambda tx: NODES.insert(tx, Node(driver="fake-hardware", extra=half)))
     node = db.write(lambda tx: NODES.update(tx, node, properties=half))
     assert db.read(lambda tx: NODES.select(tx) == [node])
+
+
+def test_rows_longer_than_the_servers_sort_buffer_can_be_sorted(deploy, mariadb):
+    db = deploy("api", database={"connection": mariadb.new_database()}).db
+    room = db.read(lambda tx: tx.sql.exec_driver_sql("SELECT @@sort_buffer_size").scalar_one())
+    for shard in "ba":
+        node = Node(driver="fake-hardware", shard=shard, extra={"a": "x" * room})
+        db.write(lambda tx, node=node: NODES.insert(tx, node))
+    for key, shards in (("shard", ["a", "b"]), ("created_at", ["b", "a"])):
+        found = db.read(lambda tx, key=key: NODES.page(tx, limit=9, sort_key=key))
+        assert [node.shard for node in found] == shards
