@@ -11,10 +11,11 @@ from datetime import timedelta
 from baremetal_ha.cluster.membership import Membership
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.cluster.workers import Poller
-from baremetal_ha.db.database import Tx
+from baremetal_ha.db.database import Stale, Tx
 from baremetal_ha.db.queries import allocations
 from baremetal_ha.db.queries.allocations import ALLOCATIONS
 from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model import request_ids
 from baremetal_ha.model.allocation import Allocation, AllocationState
 
@@ -49,7 +50,11 @@ class Allocator(Poller):
         if free := [node for node in suitable if node.reservation is None]:
             namesakes = [node for node in free if node.name and node.name == allocation.name]
             chosen = random.choice(namesakes or free)
-            return allocations.bind(tx, allocation, NODES.get(tx, chosen.uuid))
+            try:
+                return allocations.bind(tx, allocation, NODES.get(tx, chosen.uuid))
+            except Duplicate:
+                # Another conductor has just given this allocation another node.
+                raise Stale from None
         options = self._runtime.conf.conductor
         if allocation.attempts >= options.node_locked_retry_attempts:
             return _fail(tx, allocation, "Every suitable node stayed reserved. Try again later.")

@@ -4,6 +4,7 @@ from uuid import uuid4
 
 import pytest
 
+from baremetal_ha.db.queries import allocations
 from baremetal_ha.db.queries.allocations import ALLOCATIONS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.power import Power
@@ -31,6 +32,23 @@ def outcome(api, path):
 
 def allocate(api, **wanted):
     return outcome(api, make(api, "allocations", **wanted))
+
+
+def test_a_conductor_that_loses_the_race_for_an_allocation_logs_no_error(
+    deploy, mariadb, monkeypatch, caplog
+):
+    d, bind = deploy(database={"connection": mariadb.new_database()}), allocations.bind
+    nodes = {free_node(d), free_node(d)}
+
+    def bind_after_a_rival(tx, allocation, node):
+        monkeypatch.setattr(allocations, "bind", bind)
+        [other] = nodes - {node.uuid}
+        d.db.write(lambda rival: bind(rival, allocation, NODES.get(rival, other)))
+        return bind(tx, allocation, node)
+
+    monkeypatch.setattr(allocations, "bind", bind_after_a_rival)
+    assert {allocate(d.api)["node_uuid"], allocate(d.api)["node_uuid"]} == nodes
+    assert "allocator failed" not in caplog.text
 
 
 def test_fifty_at_once_for_ten_nodes_give_exactly_ten(deploy, either_database):
