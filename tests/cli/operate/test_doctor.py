@@ -48,6 +48,16 @@ def test_a_first_run_changes_nothing_and_a_mistake_is_a_finding(doctor, run, tmp
     assert run("doctor --timeout nan").status == 2
 
 
+def test_each_node_of_a_broker_cluster_is_tried(doctor, rabbitmq):
+    dead = f"127.0.0.1:{free_port()}"
+    options = {"DEFAULT": {"transport_url": rabbitmq.url.replace("//", f"//u:hunter2@{dead},")}}
+    status, found = doctor(**options)
+    assert status == 0, found
+    assert f"warning broker {dead}: It takes no message" in found
+    assert f"ok broker 127.0.0.1:{rabbitmq.port}: It takes messages" in found
+    assert "rabbit_quorum_queue and rabbit_transient_quorum_queue to true" in found
+
+
 def test_each_fence_is_read_now_through_its_conductor(open_office, doctor):
     # Left alone, the conductor would not look at a BMC again.
     office = open_office(conductor={"protected_poll_interval": 3600})
