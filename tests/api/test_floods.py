@@ -1,14 +1,18 @@
 """What a caller who asks too much gets, and what gets through all the same."""
 
 import base64
+import selectors
+import socket
 import threading
+from contextlib import ExitStack
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import bcrypt
 import pytest
 import webob
 
-from baremetal_ha.api import admission, auth, rate_limit
+from baremetal_ha.api import admission, auth, rate_limit, server
 from baremetal_ha.api.httpd import connections
 from baremetal_ha.model.errors import Unavailable
 from baremetal_ha.sim.agent import Behaviour
@@ -16,6 +20,7 @@ from baremetal_ha.sim.cloud import SimCloud
 from tests.harness.instance_ha import Office, report_of
 from tests.harness.refusals import fault
 from tests.harness.servers import free_port
+from tests.harness.waiting import eventually
 
 CRASH = {"event": "LIFECYCLE", "vir_domain_event": "STOPPED_FAILED", "instance_uuid": str(uuid4())}
 
@@ -117,3 +122,16 @@ def test_large_bodies_of_strangers_take_turns(deploy, monkeypatch):
     assert [report(2**20), report(2**20)] == [400, 400]
     with turns:
         assert [report(2**20), report(2**10)] == [503, 400]
+
+
+def test_idle_clients_get_only_an_eighth_of_the_descriptors(deploy, monkeypatch):
+    monkeypatch.setattr(connections, "IDLE_TIMEOUT", 3600)
+    monkeypatch.setattr(server.resource, "getrlimit", lambda _: (80, 80))
+    api = deploy("api").api
+    address = ("127.0.0.1", urlsplit(api.url).port)
+    with ExitStack() as clients, selectors.DefaultSelector() as dropped:
+        for _ in range(50):
+            idle = clients.enter_context(socket.create_connection(address, 60))
+            dropped.register(idle, selectors.EVENT_READ)
+        eventually(lambda: len(dropped.select(0)) >= 40)
+        assert api.get("/v1/nodes") == {"nodes": []}
