@@ -13,7 +13,7 @@ from baremetal_ha.sim.rack import Rack
 from tests.harness.deployment import Deployment
 from tests.harness.provisioning import ImageServer, Site
 from tests.harness.schemas import install_schema
-from tests.harness.servers import MariaDB, RabbitMQ
+from tests.harness.servers import MYSQLD, MariaDB, MySQL, RabbitMQ
 
 # No test may reach a service that is installed on the machine which runs it.
 os.environ[installation.IGNORE] = "1"
@@ -38,7 +38,7 @@ def _private_server(kind):
 
 @pytest.fixture(scope="session")
 def mariadb():
-    yield from _private_server(MariaDB)
+    yield from _private_server(MySQL if MYSQLD else MariaDB)
 
 
 @pytest.fixture(scope="session")
@@ -108,6 +108,13 @@ def open_site(rack, images, deploy):
 @pytest.fixture
 def site(open_site):
     return open_site()
+
+
+def pytest_itemcollected(item):
+    """`-m database_server` picks the tests that use MariaDB, or MySQL in its place."""
+    chosen = item.callspec.params.get("either_database") if hasattr(item, "callspec") else None
+    if chosen == "mariadb" or "mariadb" in item.fixturenames:
+        item.add_marker("database_server")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,4 +1,4 @@
-"""Private MariaDB and RabbitMQ servers for tests."""
+"""Private MariaDB, MySQL and RabbitMQ servers for tests."""
 
 import getpass
 import os
@@ -15,6 +15,7 @@ import pytest
 from tests.harness.waiting import eventually
 
 SBIN = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
+MYSQLD = os.environ.get("BAREMETAL_HA_MYSQLD")
 
 
 def free_port(kind=socket.SOCK_STREAM):
@@ -96,29 +97,60 @@ class MariaDB:
         return f"mysql+pymysql://root@127.0.0.1:{self.port}/{name}"
 
 
-class RabbitMQ:
+class MySQL(MariaDB):
+    """Stands in for MariaDB where $BAREMETAL_HA_MYSQLD names MySQL's server program."""
+
     def __init__(self, home):
+        self.home, self.port = home, free_port()
+        files = ["--no-defaults", f"--datadir={home}/data", f"--user={getpass.getuser()}"]
+        self._command = [MYSQLD, *files]
+        # MariaDB installs a program of that name too.
+        version = subprocess.check_output([MYSQLD, "--version"], text=True)
+        assert "MariaDB" not in version, f"$BAREMETAL_HA_MYSQLD must name MySQL, not {version}"
+        subprocess.run([*self._command, "--initialize-insecure"], check=True, capture_output=True)
+        self.start()
+
+    def start(self):
+        # With --skip-grant-tables, MySQL would not listen on a port.
+        options = ["--bind-address=127.0.0.1", f"--port={self.port}", "--mysqlx=off"]
+        options += [f"--socket={self.home}/s", "--max-connections=1000"]
+        # Each test makes fifty tables, which these would slow down.
+        options += ["--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=off"]
+        options += ["--skip-log-bin", "--performance-schema=off", "--innodb-file-per-table=off"]
+        self.daemon = Daemon([*self._command, *options], self.home / "mysql.log")
+        self.daemon.wait_until(lambda: "ready for connections" in self.daemon.log.read_text())
+
+
+class PortMapper(Daemon):
+    """Erlang's, through which the nodes of one RabbitMQ cluster find each other."""
+
+    def __init__(self, home):
+        self.port = free_port()
+        super().__init__(["epmd", "-address", "127.0.0.1", "-port", self.port], home / "epmd.log")
+        self.wait_until(lambda: listening(self.port))
+
+
+class RabbitMQ:
+    def __init__(self, home, name=None, shared_mapper=None, settings=()):
         # The script on the PATH switches to the system's rabbitmq user.
         self._server = require("rabbitmq-server", "rabbitmq-server", "/usr/lib/rabbitmq/bin")
-        self.home, self.port, self._mapper_port = home, free_port(), free_port()
+        self.home, self.port, self._shared_mapper = home, free_port(), shared_mapper
+        self._name = name or f"test{self.port}"
         self.url = f"rabbit://guest:guest@127.0.0.1:{self.port}/"
         (home / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = 127.0.0.1:{self.port}\n"
-            "distribution.listener.interface = 127.0.0.1\n"
+            "distribution.listener.interface = 127.0.0.1\n" + "".join(f"{s}\n" for s in settings)
         )
         (home / "plugins").write_text("[].\n")
         self.start()
 
     def start(self):
-        home = self.home
-        mapper = ["epmd", "-address", "127.0.0.1", "-port", self._mapper_port]
-        self._mapper = Daemon(mapper, home / "epmd.log")
-        self._mapper.wait_until(lambda: listening(self._mapper_port))
-        environment = {
+        home, self._mapper = self.home, self._shared_mapper or PortMapper(self.home)
+        self._environment = {
             "HOME": home,
-            "ERL_EPMD_PORT": self._mapper_port,
+            "ERL_EPMD_PORT": self._mapper.port,
             "RABBITMQ_DIST_PORT": free_port(),
-            "RABBITMQ_NODENAME": f"test{self.port}@localhost",
+            "RABBITMQ_NODENAME": f"{self._name}@localhost",
             "RABBITMQ_LOGS": "-",
             "RABBITMQ_CONF_ENV_FILE": "/dev/null",
             "RABBITMQ_CONFIG_FILE": home / "rabbitmq.conf",
@@ -126,9 +158,15 @@ class RabbitMQ:
             "RABBITMQ_LOG_BASE": home / "data",
             "RABBITMQ_ENABLED_PLUGINS_FILE": home / "plugins",
         }
-        self.daemon = Daemon([self._server], home / "rabbitmq.log", environment)
+        self.daemon = Daemon([self._server], home / "rabbitmq.log", self._environment)
         self.daemon.wait_until(lambda: listening(self.port))
+
+    def control(self, *words):
+        command = [Path(self._server).with_name("rabbitmqctl"), "--silent", *words]
+        environment = os.environ | {key: str(value) for key, value in self._environment.items()}
+        return subprocess.check_output(command, env=environment, text=True, timeout=120)
 
     def stop(self):
         self.daemon.kill()
-        self._mapper.kill()
+        if not self._shared_mapper:
+            self._mapper.kill()
