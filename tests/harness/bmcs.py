@@ -1,5 +1,6 @@
 """A deployment whose nodes are simulated machines, or any other BMC."""
 
+import asyncio
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -44,6 +45,11 @@ class Lab:
         """For what no route leads to."""
         conductor = self.deployment.running("conductor")[0].service
         return conductor._tasks.open(node.uuid)
+
+    def probe(self, node, patience=None):
+        """What one poll of the node's power shows."""
+        task = self.task(node)
+        return asyncio.run(task.driver.power.glimpse(task.node)(patience))
 
 
 class Node:

@@ -1,22 +1,21 @@
-import uuid
+from functools import partial
 from typing import Final
 
 from baremetal_ha.drivers.bmc.errors import PowerOnRefused
-from baremetal_ha.drivers.bmc.fields import system_uuid
-from baremetal_ha.drivers.interfaces.power import PowerInterface
+from baremetal_ha.drivers.interfaces.power import PowerInterface, Probe
 from baremetal_ha.drivers.ipmi import boot
 from baremetal_ha.drivers.ipmi.access import IpmiInterface, node_access
 from baremetal_ha.drivers.ipmi.account import IpmiAccount
 from baremetal_ha.drivers.ipmi.bmc import DEVICE_ID, Bmc, Refused, WrongState, connect
+from baremetal_ha.drivers.ipmi.chassis import CHASSIS_STATUS, SYSTEM_GUID, identity_in, power_in
+from baremetal_ha.drivers.ipmi.probes import Probes
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import BmcError, Unsupported
 from baremetal_ha.model.identity import Identity, real_uuid
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power, PowerAction, PowerReading
 
-CHASSIS_STATUS: Final = (0x00, 0x01)
 CHASSIS_CONTROL: Final = (0x00, 0x02)
-SYSTEM_GUID: Final = (0x06, 0x37)
 CONTROLS: Final = {
     PowerAction.OFF: 0,
     PowerAction.ON: 1,
@@ -36,6 +35,13 @@ class IpmiPower(IpmiInterface, PowerInterface):
             if "identity" not in bmc.known:
                 bmc.known["identity"] = _identity(bmc)
             return PowerReading(power, bmc.known.get("identity"))
+
+    def glimpse(self, node: Node) -> Probe | None:
+        access = node_access(node)
+        if access.version != "2.0" or access.bridge or access.guarded or access.next_password:
+            return None
+        probes = self.context.shared(Probes)
+        return partial(probes.poll, access, protected=node.protected_host is not None)
 
     def identify(self, task: NodeTask) -> Identity:
         # It opens the conversation that follows, and must not delay that by a whole interval.
@@ -84,16 +90,13 @@ class IpmiPower(IpmiInterface, PowerInterface):
 
 
 def _power(bmc: Bmc) -> Power:
-    status = bmc.ask(CHASSIS_STATUS)
-    # A shorter answer is to something else, and its first byte must not pass for "off".
-    if len(status) < 3:
+    if (power := power_in(bmc.ask(CHASSIS_STATUS))) is None:
         raise BmcError(f"BMC {bmc.name} sent an incomplete chassis status.")
-    return Power.ON if status[0] & 1 else Power.OFF
+    return power
 
 
 def _identity(bmc: Bmc) -> str | None:
     try:
-        guid = bmc.ask(SYSTEM_GUID)
+        return identity_in(bmc.ask(SYSTEM_GUID))
     except BmcError:
         return None
-    return system_uuid(uuid.UUID(bytes_le=guid)) if len(guid) == 16 else None

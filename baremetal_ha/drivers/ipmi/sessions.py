@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Final
 
@@ -35,6 +36,8 @@ class Session:
 class Sessions:
     def __init__(self, context: DriverContext) -> None:
         self.locks = CommandLocks()
+        # Ends the session that probes keep with that BMC, which may have no other to give.
+        self.make_room: Callable[[str], None] = lambda _: None
         self._options = context.conf.ipmi
         self._address_guard = AddressGuard(context.conf)
         self._forker = Forker()
@@ -46,6 +49,10 @@ class Sessions:
 
     def pace(self, access: Access) -> None:
         """Wait for the minimum interval. The wait holds no lock, so a fence passes it."""
+        time.sleep(self.book_turn(access))
+
+    def book_turn(self, access: Access) -> float:
+        """Return the seconds until that turn."""
         with self._lock:
             now = time.monotonic()
             start = max(now, self._free_at.get(access.name, now))
@@ -54,7 +61,11 @@ class Sessions:
             ):
                 raise NotSent(f"Too many commands are waiting for BMC {access.name}. Try again.")
             self._free_at[access.name] = start + self._options.min_command_interval
-        time.sleep(start - now)
+        return start - now
+
+    def has_idle(self, access: Access) -> bool:
+        session = self._idle.get(access)
+        return session is not None and time.monotonic() - session.idle_since < REUSE_SECONDS
 
     def take_idle(self, access: Access) -> Session | None:
         with self._lock:
@@ -76,25 +87,30 @@ class Sessions:
     def log_in(self, access: Access) -> Session:
         present = replace(access, next_password=None)
         try:
-            return self._log_in(present, self._throttle(present))
+            return self._log_in(present, self.throttle(present))
         except CredentialsRefused:
             if access.next_password is None:
                 raise
         following = replace(present, password=access.next_password)
-        return self._log_in(following, self._throttle(following))
+        return self._log_in(following, self.throttle(following))
 
     def log_in_once(self, access: Access) -> Session:
         """A trial of a password. Its refusal pauses nobody else's logins."""
         return self._log_in(access, LoginThrottle(access.name, 0))
 
-    def _throttle(self, access: Access) -> LoginThrottle:
+    def throttle(self, access: Access) -> LoginThrottle:
         pause = self._options.refused_login_interval
         return self._throttles.setdefault(access, LoginThrottle(access.name, pause))
 
+    def note_login(self, access: Access, suite: int) -> None:
+        self.throttle(access).accepted()
+        self._working_suites[access.name] = suite
+
     def _log_in(self, access: Access, throttle: LoginThrottle) -> Session:
         throttle.check()
+        self.make_room(access.name)
         problems, login = [], asdict(access) | {"host": self._host(access)}
-        for suite in self._suites(access):
+        for suite in self.suites(access):
             process, timeout = self._forker.fork(), self._options.command_timeout
             reply = process.call("login", timeout, access=login, suite=suite)
             if "error" not in reply:
@@ -132,7 +148,7 @@ class Sessions:
         except OSError as error:
             raise NotSent(f"Cannot reach BMC {access.name}: {error.strerror}.") from None
 
-    def _suites(self, access: Access) -> list[int]:
+    def suites(self, access: Access) -> list[int]:
         if access.cipher_suite:
             return [access.cipher_suite]
         configured = reversed(self._options.cipher_suite_versions or [3, 17])

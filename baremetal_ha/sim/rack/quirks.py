@@ -101,6 +101,7 @@ class Quirks:
     # IPMI. Roles are 2 (user), 3 (operator) and 4 (administrator).
     ipmi_cipher_suites: tuple[int, ...] = (3, 17)
     ipmi_highest_role: int = 4
+    ipmi_most_sessions: int | None = None
     ipmi_busy_replies: int = 0
     ipmi_supermicro: bool = False  # Under UEFI its disk has another number.
 

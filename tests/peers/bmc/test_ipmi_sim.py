@@ -7,6 +7,7 @@ import pytest
 
 from baremetal_ha.cli.main import main
 from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.drivers.ipmi import probes
 from baremetal_ha.sim.rack.ipmi.sensors import INLET_RECORD, compact_record
 from tests.harness.servers import free_port, require
 from tests.harness.waiting import eventually
@@ -128,10 +129,31 @@ def test_a_power_supply_that_fails_and_a_temperature_past_its_threshold(lab, sta
         eventually(lambda: faults() == [hot], describe=faults)
 
 
-def test_credentials_and_the_kg_key(start):
+def test_probes_read_what_an_ordinary_reading_does_over_one_session(lab, start, tmp_path):
+    node = start()()
+    eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
+    # That is more than the simulator's sessions, and than a request's number counts to.
+    for number in range(70):
+        (tmp_path / "power").write_text(str(number % 2))
+        assert lab.probe(node).power == ("power off", "power on")[number % 2]
+    assert lab.probe(node) == lab.task(node).read_power()
+
+
+def test_a_probe_logs_out(lab, start, monkeypatch):
+    monkeypatch.setattr(probes, "RENEW_AFTER", 0)
+    node = start()()
+    eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
+    # The simulator has 63 sessions.
+    assert all(lab.probe(node) for _ in range(70))
+
+
+def test_credentials_and_the_kg_key(lab, start):
     enroll, key = start(f'bmc_key "{KEY}"'), KEY.encode().hex()
     node = enroll(ipmi_hex_kg_key=key)
     eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
+    assert lab.probe(node).power == "power off"
+    assert lab.probe(enroll(ipmi_hex_kg_key="ab")) is None
+    assert lab.probe(enroll(ipmi_hex_kg_key=key, ipmi_password="wrong")) is None
     assert "with cipher suite 17" in enroll(ipmi_hex_kg_key=key, ipmi_cipher_suite=17).manage()
     assert "credentials refused" in enroll().manage()
     assert "credentials refused" in enroll(ipmi_hex_kg_key=key, ipmi_password="other").manage()

@@ -24,6 +24,8 @@ def test_power_and_boot(lab, run):
     node = lab.enroll("ipmi", {"ipmi_address": "127.0.0.1", "ipmi_port": port} | login)
     eventually(lambda: node.manage() is None, describe=lambda: node["last_error"])
     assert (node.power("power on"), node["power_state"]) == (None, "power on")
+    assert [lab.probe(node).power for _ in range(3)] == ["power on"] * 3
     assert (node.power("power off"), node["power_state"]) == (None, "power off")
+    assert lab.probe(node).power == "power off"
     node.set_boot("pxe")
     assert node.get("management/boot_device")["boot_device"] == "pxe"

@@ -14,6 +14,7 @@ from baremetal_ha.sim.rack.machine import Machine
 RMCP = b"\x06\x00\xff\x07"
 MESSAGE, SERIAL, OPEN_SESSION, RAKP1, RAKP3 = 0x00, 0x01, 0x10, 0x12, 0x14
 NO_SUCH_SUITE, INVALID_ROLE, UNKNOWN_USER, BAD_PASSWORD = 0x11, 0x09, 0x0D, 0x0F
+NO_ROOM = 0x01
 # Authentication, integrity and confidentiality algorithms; the hash; the signature's length.
 SUITES = {3: ((1, 1, 1), "sha1", 12), 17: ((3, 4, 1), "sha256", 16)}
 
@@ -134,6 +135,8 @@ class Lan:
         self.suites_offered.append(suite)
         if suite is None or suite not in quirks.ipmi_cipher_suites:
             return bytes([request[0], NO_SUCH_SUITE, 0, 0]) + console_id
+        if len(self.sessions) == quirks.ipmi_most_sessions:
+            return bytes([request[0], NO_ROOM, 0, 0]) + console_id
         session = Session(suite, console_id, os.urandom(4), transmit)
         self.sessions[session.bmc_id] = session
         head = bytes([request[0], 0, request[1] or quirks.ipmi_highest_role, 0])
