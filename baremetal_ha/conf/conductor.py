@@ -102,14 +102,14 @@ _CONDUCTOR = [
         "sync_power_state_rate",
         default=1000,
         min=1,
-        help="Most Redfish BMCs that power sync asks in a second.",
+        help="Most BMCs that power sync asks in a second.",
     ),
     cfg.IntOpt(
         "sync_power_state_workers",
         default=64,
         min=1,
-        help="Threads on which power sync reads IPMI BMCs, and Redfish BMCs that have news or "
-        "need a login. As many again are kept for failing BMCs.",
+        help="Threads on which power sync reads the BMCs that have news, or that need more than "
+        "one quick request. As many again are kept for failing BMCs.",
     ),
     cfg.BoolOpt(
         "force_power_state_during_sync",

@@ -1,5 +1,6 @@
 """Probes each idle node's BMC at a steady rate, and visits only those that may have news."""
 
+import resource
 import time
 from collections import deque
 from collections.abc import Callable, Container
@@ -28,7 +29,7 @@ SYNCED_STATES: Final = frozenset(State) - {State.ENROLL, State.ADOPT_FAILED}
 TICK: Final = 0.02
 # After a stall, no more ticks than these are made up for.
 CATCH_UP: Final = 5
-# Each holds a descriptor, and over TLS a buffer of 256 KiB.
+# Each holds a descriptor, so they take no more than an eighth of those either.
 MOST_AT_ONCE: Final = 2000
 LOADED_AT_ONCE: Final = 500
 
@@ -58,6 +59,7 @@ class PowerSweep:
         self._troubled = troubled
         self._interval: float = options.sync_power_state_interval
         self._rate: int = options.sync_power_state_rate
+        self._most_at_once = min(MOST_AT_ONCE, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 8)
         self._nodes = Mirror(
             NODES, self._entry, tasks.membership.owns, by=("uuid", "driver", "conductor_group")
         )
@@ -117,7 +119,7 @@ class PowerSweep:
     def _take_probes(self) -> None:
         now, requests = time.monotonic(), []
         self._paced_until = max(self._paced_until, now - CATCH_UP * TICK)
-        while self._round and self._paced_until <= now and len(self._probing) < MOST_AT_ONCE:
+        while self._round and self._paced_until <= now and len(self._probing) < self._most_at_once:
             entry = self._round.popleft()
             if entry.probe is None or entry.uuid in self._troubled:
                 self._to_visit.append((entry, ProbeResult.UNCLEAR))

@@ -54,6 +54,8 @@ class Bmc(Tree):
         self.timeout: float = (
             self.options.power_read_timeout if urgent else self.options.read_timeout
         )
+        # For routine reads of many resources: each is first tried as a plain GET.
+        self.in_bulk = False
         self._access = access
         self._check_lease = check_lease
         self._clients = context.shared(Clients)
@@ -124,6 +126,10 @@ class Bmc(Tree):
         return self._command(Call("PATCH", path, self.timeout, data))
 
     def read(self, path: str) -> JsonObject:
+        client = self.direct_client if self.in_bulk else None
+        if client and (found := client.read_plainly(path)) is not None:
+            self._last = Call("GET", path, self.timeout)
+            return found
         document = self.get(path).json()
         if not isinstance(document, dict):
             raise ValueError("the document is not a JSON object")

@@ -21,6 +21,7 @@ from baremetal_ha.conf import Config
 from baremetal_ha.drivers.bmc.errors import NoAnswer, NotSent
 from baremetal_ha.drivers.bmc.locks import URGENT_PATIENCE, CommandLocks
 from baremetal_ha.drivers.bmc.logins import LoginThrottle
+from baremetal_ha.drivers.bmc.probing import Backoff
 from baremetal_ha.drivers.context import DriverContext
 from baremetal_ha.drivers.redfish import plain_get
 from baremetal_ha.drivers.redfish.access import Service
@@ -40,7 +41,6 @@ LOGOUT_TIMEOUT: Final = 2.0
 IDLE_SECONDS: Final = 1800
 # For a service with many systems, such as a blade enclosure's.
 POLLS_AT_ONCE: Final = 8
-MOST_POLLS_SKIPPED: Final = 63
 # iLO refuses a password with this message and status 400.
 BAD_LOGIN: Final = "UnauthorizedLoginAttempt"
 
@@ -68,7 +68,7 @@ class Client:
         self._choosing = threading.Lock()
         self._power_read_timeout: float = conf.redfish.power_read_timeout
         self._polls: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
-        self._misses = self._polls_to_skip = 0
+        self._poll_backoff, self._read_backoff = Backoff(), Backoff()
 
     def request(self, call: Call, check_lease: Callable[[], None]) -> requests.Response:
         self._throttle.check()
@@ -97,26 +97,34 @@ class Client:
             self._polls[loop] = asyncio.Semaphore(POLLS_AT_ONCE)
         async with self._polls[loop]:
             path, login = path or self.only_system, self._login or self._login_without_session()
-            if not (path and login) or self._throttle.paused:
-                return None
-            if self._polls_to_skip:
-                self._polls_to_skip -= 1
+            if not (path and login) or self._throttle.paused or self._poll_backoff.skips():
                 return None
             system = None
             try:
                 async with asyncio.timeout(min(patience or math.inf, self._power_read_timeout)):
-                    system = await self._get_plainly(path, login)
+                    target, headers = requote_uri(local_path(path)), login.credential.headers
+                    system = self._document(
+                        login, *await plain_get.get(self.service, target, headers)
+                    )
             except OSError as error:
                 raise NoAnswer(f"BMC {self.service.name} gave no answer.") from error
             finally:
-                # A BMC that always needs more than this must not be asked twice each time.
-                self._misses = 0 if system else min(2 * self._misses + 1, MOST_POLLS_SKIPPED)
-                self._polls_to_skip = self._misses
+                self._poll_backoff.note(worked=bool(system))
             return system
 
-    async def _get_plainly(self, path: str, login: _Login) -> JsonObject | None:
-        target = requote_uri(local_path(path))
-        status, body = await plain_get.get(self.service, target, login.credential.headers)
+    def read_plainly(self, path: str) -> JsonObject | None:
+        """Like `poll`, for any resource and on the caller's thread. `request` explains failures."""
+        login = self._login or self._login_without_session()
+        if login is None or self._throttle.paused or self._read_backoff.skips():
+            return None
+        target, headers, document = requote_uri(local_path(path)), login.credential.headers, None
+        with contextlib.suppress(OSError, ValueError):
+            answer = plain_get.get_now(self.service, target, headers, self._power_read_timeout)
+            document = self._document(login, *answer)
+        self._read_backoff.note(worked=document is not None)
+        return document
+
+    def _document(self, login: _Login, status: int, body: bytes) -> JsonObject | None:
         if status == 401:
             self._forget(login, log_out=False)
             if not login.is_session:

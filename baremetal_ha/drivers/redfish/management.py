@@ -130,4 +130,5 @@ class RedfishManagement(RedfishInterface, ManagementInterface):
 
     def parts(self, task: NodeTask, earlier: PartsReading | None) -> PartsReading:
         with connect(task) as bmc:
+            bmc.in_bulk = True
             return parts.read(bmc, earlier)

@@ -1,18 +1,29 @@
-"""One GET that holds no thread. Whatever is out of the ordinary is left to `transport`."""
+"""One GET at a fraction of the usual cost. What is out of the ordinary is left to `transport`.
+
+Each has a connection of its own, since a BMC has few and drops those that are used again.
+"""
 
 import asyncio
+import errno
 import os
+import select
+import socket
 import ssl
 import time
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Final
+from collections.abc import Callable, Generator, Mapping
+from contextlib import closing, suppress
+from functools import lru_cache, partial
+from typing import Final, NamedTuple, TypeVar
 
 import httptools
 import requests.utils
 from urllib3.util import create_urllib3_context
 
+from baremetal_ha.drivers.bmc.probing import Addresses, addresses_of, look_up
 from baremetal_ha.drivers.redfish.access import Service
+from baremetal_ha.outbound.deadlines import deadline
+
+T = TypeVar("T")
 
 MAX_ANSWER_BYTES: Final = 2**20
 # Seconds for which a CA file that has been replaced may still be trusted.
@@ -27,15 +38,24 @@ HEADERS: Final = {
 }
 
 
-class Answer(asyncio.Protocol):
+class Answer:
+    """An answer with no length ends with its connection. One that was cut short is no JSON."""
+
     def __init__(self) -> None:
-        self.complete: asyncio.Future[tuple[int, bytes]] = asyncio.Future()
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._chunks: list[bytes] = []
         self._received = 0
+        # The status, 0 if there is none, and the body.
+        self.whole: tuple[int, bytes] | None = None
 
-    def data_received(self, data: bytes) -> None:
+    @property
+    def status(self) -> int:
+        return self._parser.get_status_code() if self._parser else 0
+
+    def feed(self, data: bytes) -> None:
         self._received += len(data)
+        if not data:
+            return self.on_message_complete()
         if self._parser is None or self._received > MAX_ANSWER_BYTES:
             return self._end(0)
         try:
@@ -50,38 +70,114 @@ class Answer(asyncio.Protocol):
     def on_message_complete(self) -> None:
         self._end(self.status)
 
-    @property
-    def status(self) -> int:
-        return self._parser.get_status_code() if self._parser else 0
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        # An answer with no length ends here. One that was cut short is no JSON.
-        self.on_message_complete()
+    def close(self) -> None:
         # It refers back to us, and cycles would keep the garbage collector busy.
         self._parser = None
 
     def _end(self, status: int) -> None:
-        if not self.complete.done():
-            self.complete.set_result((status, b"".join(self._chunks)))
+        self.whole = self.whole or (status, b"".join(self._chunks))
+
+
+class _Wait(NamedTuple):
+    descriptor: int
+    to_write: bool
+
+
+_Steps = Generator[_Wait, None, T]
 
 
 async def get(
     service: Service, path: str, headers: Mapping[str, str], reader: Callable[[], Answer] = Answer
 ) -> tuple[int, bytes]:
-    """The status, 0 if there is none, and the body. The caller limits the time."""
+    """Holds no thread. The caller limits the time."""
+    loop, answer = asyncio.get_running_loop(), reader()
+    addresses = await addresses_of(service.host, service.port)
+    with closing(_exchange(service, addresses, path, headers, answer)) as steps:
+        for wait in steps:
+            ready = asyncio.Event()
+            (loop.add_writer if wait.to_write else loop.add_reader)(wait.descriptor, ready.set)
+            try:
+                await ready.wait()
+            finally:
+                (loop.remove_writer if wait.to_write else loop.remove_reader)(wait.descriptor)
+    assert answer.whole
+    return answer.whole
+
+
+def get_now(
+    service: Service, path: str, headers: Mapping[str, str], timeout: float
+) -> tuple[int, bytes]:
+    """The same, on the caller's thread."""
+    with deadline(timeout) as limit:
+        answer, addresses = Answer(), look_up(service.host, service.port)
+        with closing(_exchange(service, addresses, path, headers, answer)) as steps:
+            for wait in steps:
+                poll = select.poll()
+                poll.register(wait.descriptor, select.POLLOUT if wait.to_write else select.POLLIN)
+                if not poll.poll(1000 * (limit.shorten(timeout) or 0)):
+                    raise TimeoutError("timed out")
+    assert answer.whole
+    return answer.whole
+
+
+def _exchange(
+    service: Service, addresses: Addresses, path: str, headers: Mapping[str, str], answer: Answer
+) -> _Steps[None]:
+    """asyncio's own TLS would double the cost, and take a buffer of 256 KiB for each BMC."""
     host = service.name.removesuffix(":443" if service.scheme == "https" else ":80")
     lines = (f"{name}: {value}\r\n" for name, value in {**HEADERS, **headers}.items())
     request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{''.join(lines)}\r\n".encode("latin-1")
-    transport, answer = await asyncio.get_running_loop().create_connection(
-        reader, service.host, service.port, ssl=_tls_for(service)
-    )
-    try:
-        transport.write(request)
-        return await answer.complete
-    finally:
-        # Sends TLS's closing alert, but does not wait for the BMC's.
-        transport.close()
-        transport.abort()
+    with closing(answer):
+        tls = _tls_for(service)
+        link = yield from _connect(addresses)
+        try:
+            if tls:
+                link = tls.wrap_socket(
+                    link, server_hostname=service.host, do_handshake_on_connect=False
+                )
+                yield from _when_ready(link, link.do_handshake)
+            while request:
+                sent = yield from _when_ready(link, partial(link.send, request), to_write=True)
+                request = request[sent:]
+            while answer.whole is None:
+                # This is more than a TLS record, so nothing is left where a poll cannot see it.
+                yield _Wait(link.fileno(), to_write=False)
+                answer.feed((yield from _when_ready(link, partial(link.recv, 2**16))))
+        finally:
+            with link, suppress(OSError, ValueError):
+                if isinstance(link, ssl.SSLSocket):
+                    # Sends TLS's closing alert, but does not wait for the BMC's.
+                    link.unwrap()
+
+
+def _connect(addresses: Addresses) -> _Steps[socket.socket]:
+    code = errno.EHOSTUNREACH
+    for family, address in addresses:
+        link = socket.socket(family, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+        try:
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if (code := link.connect_ex(address)) == errno.EINPROGRESS:
+                yield _Wait(link.fileno(), to_write=True)
+                code = link.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        finally:
+            if code:
+                link.close()
+        if not code:
+            return link
+    raise OSError(code, os.strerror(code))
+
+
+def _when_ready(link: socket.socket, call: Callable[[], T], *, to_write: bool = False) -> _Steps[T]:
+    while True:
+        try:
+            return call()
+        except ssl.SSLWantReadError:
+            blocked_writing = False
+        except ssl.SSLWantWriteError:
+            blocked_writing = True
+        except BlockingIOError:
+            blocked_writing = to_write
+        yield _Wait(link.fileno(), blocked_writing)
 
 
 def _tls_for(service: Service) -> ssl.SSLContext | None:

@@ -1,4 +1,3 @@
-import asyncio
 import datetime
 import ipaddress
 import ssl
@@ -171,9 +170,9 @@ def test_tls_is_verified_unless_turned_off(lab, certificate):
     assert "TLS" in manage(redfish_tls_ciphers="NO-SUCH-CIPHER")
 
     def probe(**more):
-        task = lab.task(lab.enroll_anew("redfish", info | more | {"redfish_auth_type": "basic"}))
+        node = lab.enroll_anew("redfish", info | more | {"redfish_auth_type": "basic"})
         with suppress(BmcError):
-            return asyncio.run(task.driver.power.glimpse(task.node)(None)).power
+            return lab.probe(node).power
 
     assert probe(redfish_verify_ca=certificate) == "power off"
     assert probe(redfish_verify_ca="False") == "power off"
