@@ -1,12 +1,14 @@
 """The conductor's side of a fence. These tests play the engine, which speaks through rows."""
 
 import math
+import time
 
 import pytest
 
 from baremetal_ha.db.queries import fence_states
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.sim.rack import Quirks
+from baremetal_ha.sim.rack.redfish.http import SYSTEM, Reply
 from tests.harness.waiting import eventually
 
 RECOVERY = "5f1c0000-0000-4000-8000-000000000000"
@@ -386,3 +388,18 @@ def test_a_release_outlasts_a_bmc_that_refuses_to_power_on(deploy, rack):
     host.proof()
     host.release()
     eventually(lambda: host.machine.is_on)
+
+
+def test_failing_bmcs_take_turns_when_they_outnumber_the_workers(deploy, rack):
+    cluster = deploy(conductor={"fence_workers": 1, "protected_poll_interval": 0.05})
+    hosts = [Protected(cluster, rack.add(on=True)) for _ in range(2)]
+    bmcs = [rack.redfish[host.machine.name] for host in hosts]
+    healthy = bmcs[1].routes["GET", SYSTEM]
+    for bmc in bmcs:
+        # Each failure takes longer than the interval, so the first BMC is always due again.
+        bmc.routes["GET", SYSTEM] = lambda _: time.sleep(0.1) or Reply({}, 404)
+    eventually(lambda: all(host.fencing.bmc_error for host in hosts))
+
+    bmcs[1].routes["GET", SYSTEM] = healthy
+
+    eventually(lambda: hosts[1].fencing.bmc_error is None)

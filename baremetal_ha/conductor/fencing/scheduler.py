@@ -1,8 +1,10 @@
 """Schedules the readings and fences of protected hosts, on workers that nothing else uses."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 from typing import Final
 
 from baremetal_ha.cluster.workers import Poller, WorkerPool
@@ -28,6 +30,8 @@ MOST_STRETCH: Final = 5
 RECOUNT_AFTER: Final = 600.0
 RECOUNT_FAILED_AFTER: Final = 30.0
 COUNTING_WORKERS: Final = 4
+_DUE: Final = attrgetter("due")
+_NEEDS_READING: Final = (ProbeResult.UNCLEAR, ProbeResult.SILENT)
 
 
 @dataclass
@@ -90,11 +94,10 @@ class FenceScheduler:
             self._reload_at = now + self._reload_interval
             self._reload()
         requests, interval = [], self._routine_interval
-        for watch in self._watches.values():
-            if watch.due > now:
-                continue
-            if watch.request is None or watch.result in (ProbeResult.UNCLEAR, ProbeResult.SILENT):
-                self._submit(watch, now)
+        # When workers are short, what was asked for goes first, and then what has waited longest.
+        for watch in sorted((w for w in self._watches.values() if w.due <= now), key=_DUE):
+            if watch.request is None or watch.result in _NEEDS_READING:
+                self._submit(watch, now, interval)
                 continue
             watch.due = now + interval - now % (interval / BATCHES)
             if watch.result:
@@ -129,7 +132,8 @@ class FenceScheduler:
                 watch.wish, watch.due, watch.resend_at = wish, 0.0, 0.0
             if fencing.readings_wanted != watch.ticket:
                 watch.ticket, watch.due = fencing.readings_wanted, 0.0
-            if watch.count_at <= time.monotonic() and not (fencing.bmc_error or fencing.held_by):
+            countable = self._counts.has_room and not (fencing.bmc_error or fencing.held_by)
+            if countable and watch.count_at <= time.monotonic():
                 self._counts.submit(node.uuid, partial(self._count_supplies, watch))
 
     def _count_supplies(self, watch: _Watch) -> None:
@@ -144,23 +148,23 @@ class FenceScheduler:
     def _seen(self, watch: _Watch, result: ProbeResult) -> None:
         watch.result = result
         if result is not ProbeResult.AS_EXPECTED:
-            watch.due = 0.0
+            watch.due = min(watch.due, time.monotonic())
             self._poller.wake()
 
-    def _submit(self, watch: _Watch, now: float) -> None:
-        fencing, task = watch.fencing, self._tasks.on(watch.node, urgent=True)
+    def _submit(self, watch: _Watch, now: float, interval: float) -> None:
+        fencing, pool = watch.fencing, self._readings
         if fencing.held_by or fencing.power_on_wanted:
-            interval = self._options.held_poll_interval
-            started = self._fences.submit(fencing.node_uuid, partial(self._fence, watch, task))
-        else:
-            interval = self._routine_interval
-            pool = (
-                self._silent
-                if fencing.bmc_error or watch.result is ProbeResult.SILENT
-                else self._readings
-            )
-            started = pool.submit(fencing.node_uuid, partial(take_reading, task, fencing))
-        if started:
+            pool, interval = self._fences, self._options.held_poll_interval
+        elif fencing.bmc_error or watch.result is ProbeResult.SILENT:
+            pool = self._silent
+        # Each worker that ends brings every waiting node here, so this much has to be cheap.
+        if not pool.has_room:
+            return
+        task = self._tasks.on(watch.node, urgent=True)
+        job: Callable[[], object] = partial(take_reading, task, fencing)
+        if pool is self._fences:
+            job = partial(self._fence, watch, task)
+        if pool.submit(fencing.node_uuid, job):
             watch.due = now + interval
             watch.result = watch.result and ProbeResult.AS_EXPECTED
 
