@@ -1,7 +1,7 @@
 """Nova, through python-novaclient."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Final
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
@@ -324,7 +324,11 @@ def _changed_since(since: datetime) -> dict[str, str]:
 
 
 def _time(text: str | None) -> datetime | None:
-    return timeutils.parse_isotime(text) if text else None
+    if not text:
+        return None
+    # Some of Nova's times name no zone. All are in UTC.
+    time = datetime.fromisoformat(text)
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _service(found: JsonObject) -> ComputeService:

@@ -4,7 +4,9 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from typing import Final
 
 from baremetal_ha.cloud.compute import Compute, ComputeService
@@ -14,6 +16,7 @@ from baremetal_ha.model.record import Clock
 # One heartbeat may be in flight when the power goes.
 BEATS_AGAINST_OFF: Final = 2
 _BEATS_KEPT: Final = 8
+_SETTINGS: Final = attrgetter("enabled", "forced_down", "disabled_reason")
 CLOCK_JITTER: Final = timedelta(seconds=1)
 
 
@@ -29,11 +32,11 @@ class Rhythm:
             timedelta(seconds=options.report_interval), timedelta(seconds=options.silence_margin)
         )
 
-    @property
+    @cached_property
     def overdue(self) -> timedelta:
         return self.interval + self.margin
 
-    @property
+    @cached_property
     def silence(self) -> timedelta:
         return 2 * self.interval + self.margin
 
@@ -106,12 +109,13 @@ def advance(
         changed = last is None or service.updated_at != last.service.updated_at
         others_heard = len(heard) > (service.host in heard)
         witnessed = last is not None and asked - last.others_heard_at <= last.rhythm.overdue
-        beats = last.beats if last else ()
+        beats, own_rhythm = (last.beats, last.rhythm) if last else ((), rhythm)
         if last and service.host in heard:
             beats = (*beats, Beat(last.read_at, answered))[-_BEATS_KEPT:]
+            own_rhythm = _own_rhythm(rhythm, beats)
         advanced[service.host] = Pulse(
             service=service,
-            rhythm=_own_rhythm(rhythm, beats),
+            rhythm=own_rhythm,
             read_at=asked,
             beats=beats,
             unchanged_since=last.unchanged_since if last and not changed else answered,
@@ -133,8 +137,7 @@ def _own_rhythm(configured: Rhythm, beats: Sequence[Beat]) -> Rhythm:
 
 def _beat(old: ComputeService, new: ComputeService) -> bool:
     # A write to the service, ours or an operator's, moves `updated_at` too.
-    settings = [(s.enabled, s.forced_down, s.disabled_reason) for s in (old, new)]
-    return new.updated_at != old.updated_at and settings[0] == settings[1]
+    return new.updated_at != old.updated_at and _SETTINGS(old) == _SETTINGS(new)
 
 
 class Heartbeats:
