@@ -1,4 +1,4 @@
-"""Large simulated sites. Nodes are enrolled by copying one that went through the API."""
+"""Large simulated sites. Nodes and hosts are enrolled by copying one that went through the API."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -10,9 +10,12 @@ from baremetal_ha.cli import wiring
 from baremetal_ha.db.database import Database
 from baremetal_ha.db.queries import machines as known_machines
 from baremetal_ha.db.queries.nodes import NODES
+from baremetal_ha.db.queries.recovery import HOSTS
+from baremetal_ha.drivers.ipmi import access as ipmi
 from baremetal_ha.drivers.redfish import access as redfish
 from baremetal_ha.model.machine import Machine
 from baremetal_ha.model.record import new_uuid
+from baremetal_ha.recovery.segments import links
 from baremetal_ha.sim.cloud import SimCloud
 from baremetal_ha.sim.rack import Rack
 from benchmarks.row import OURS
@@ -29,23 +32,32 @@ def each(function, items):
         return list(pool.map(function, items))
 
 
+def _place(node, conf):
+    if node.driver == "ipmi":
+        return ipmi.place_of(ipmi.node_access(node))
+    return redfish.place_of(redfish.node_access(node, conf))
+
+
 def copy_node(site, original, driver_infos):
     """Store a node like `original` for each name, with that driver_info."""
 
-    def insert(names, tx):
+    def insert(conf, names, tx):
         node = NODES.get(tx, original)
         for name in names:
             info = node.driver_info | driver_infos[name]
             copy = NODES.insert(tx, replace(node, uuid=new_uuid(), name=name, driver_info=info))
-            place = asdict(redfish.place_of(redfish.node_access(copy, conf)))
+            place = asdict(_place(copy, conf))
             # As after `manage`, or a conductor would go and identify each while it is measured.
             known_machines.save(tx, Machine(node_uuid=copy.uuid), place_json=place, reading_json={})
 
-    names = list(driver_infos)
+    _in_batches(site, insert, list(driver_infos))
+
+
+def _in_batches(site, insert, names):
     conf = wiring.load_config([str(site.home / "serve.conf")])
     with closing(Database(conf)) as db:
         for start in range(0, len(names), COPIED_AT_ONCE):
-            db.write(partial(insert, names[start : start + COPIED_AT_ONCE]))
+            db.write(partial(insert, conf, names[start : start + COPIED_AT_ONCE]))
 
 
 def manage_machines(site, machines, *verbs, **fields):
@@ -69,8 +81,10 @@ class Protected:
             cloud.add_host(name, lambda machine=machine: machine.is_on)
         manage_machines(site, list(rack))
         body = {"name": "all", "service_type": "compute", "recovery_method": "auto"}
-        self._segment = self.ha.post("/v1/segments", {"segment": body})["segment"]["uuid"]
-        each(self._protect, self.hosts)
+        segment = self.ha.post("/v1/segments", {"segment": body})["segment"]["uuid"]
+        first = {"name": self.hosts[0], "type": "COMPUTE", "control_attributes": "SSH"}
+        self.ha.post(f"/v1/segments/{segment}/hosts", {"host": first})
+        _in_batches(site, self._copy_first_host, self.hosts[1:])
         rig.wait_for("a reading of each host", self._all_read, seconds=600, every=1)
 
     def report(self, name):
@@ -81,9 +95,11 @@ class Protected:
         answer = self.ha.send("POST", "/v1/notifications", body)
         assert answer.status_code in (202, 409), answer.text
 
-    def _protect(self, name):
-        host = {"name": name, "type": "COMPUTE", "control_attributes": "SSH"}
-        self.ha.post(f"/v1/segments/{self._segment}/hosts", {"host": host})
+    def _copy_first_host(self, _conf, names, tx):
+        first = HOSTS.find(tx, name=self.hosts[0])
+        for name in names:
+            copy = HOSTS.insert(tx, replace(first, uuid=new_uuid(), name=name, node_uuid=None))
+            assert links.link_by_name(tx, copy, host_is_up=True).node_uuid
 
     def _all_read(self):
         return all(bmc.requests.total() > 3 for bmc in self.rack.redfish.values())

@@ -1,4 +1,4 @@
-"""`conductor-drill sweep`: BMCs that take 0.3 s, 2% of them silent, and one embedded service."""
+"""Power sync in one embedded service. The BMCs take 0.3 s, and 2% of them are silent."""
 
 import json
 import random
@@ -8,9 +8,10 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from baremetal_ha.sim.cloud import Timing
-from benchmarks import simulated
+from benchmarks import bmc_fleet, simulated
 from benchmarks.row import OURS, Figure, Row
 from benchmarks.stage import TESTBEDS
 from tests.harness.clients import BareMetalClient
@@ -36,6 +37,26 @@ def _watching(site, case, seconds, copy):
             figures |= json.loads(drill.stdout.read())
         finally:
             drill.kill()
+    _add_costs(figures, site, cpu, seconds)
+
+
+@contextmanager
+def _watching_fleet(kind, port, site, case, seconds):
+    """The same, for BMCs that the drill cannot serve."""
+    with bmc_fleet.running(kind, case.size, port, site.home, seconds) as hear:
+        infos = {f"sweep-{n}": kind.driver_info(n, port, site.home) for n in range(case.size)}
+        api = BareMetalClient(site.url)
+        api.enroll(kind.driver, name="sweep-0", driver_info=infos.pop("sweep-0"))
+        api.move("sweep-0", "manage")
+        simulated.copy_node(site, "sweep-0", infos)
+        hear()
+        figures, cpu = {}, site.cpu_seconds()
+        yield figures
+        figures |= hear()
+        _add_costs(figures, site, cpu, seconds)
+
+
+def _add_costs(figures, site, cpu, seconds):
     reads = figures["reads_per_second"] * seconds
     figures["cpu_ms_per_read"] = round(1000 * (site.cpu_seconds() - cpu) / max(reads, 1), 2)
     figures |= {"peak_mib": round(site.peak_mib()), "threads": site.threads()}
@@ -62,11 +83,14 @@ def sweep(stage, case):
     return figures
 
 
-def sweep_while_serving(stage, case, seconds=45):
+def sweep_while_serving(stage, case, seconds=45, fleet=None):
     timing = Timing(report_interval=10)
+    watching = partial(_watching, copy=True)
+    if fleet:
+        watching = partial(_watching_fleet, fleet, stage.ports())
     with (
         simulated.protected(stage, 2 * FENCES, timing, EACH_SECOND) as hosts,
-        _watching(hosts.site, case, seconds, copy=True) as figures,
+        watching(hosts.site, case, seconds) as figures,
         ThreadPoolExecutor(1) as pool,
     ):
         fences = pool.submit(_time_fences, hosts, seconds / (FENCES + 1))
@@ -104,6 +128,13 @@ def _time_fences(hosts, pause):
 
 
 CPU = Figure("cpu_ms_per_read", "CPU a reading", "ms")
+WHILE_SERVING = (
+    Figure("worst_gap_s", "longest gap of any healthy BMC", "s", limit=15),
+    Figure("peak_mib", "memory", "MiB", limit=1024),
+    Figure("api_p99_ms", "a node through the API, 99th percentile", "ms", limit=100),
+    Figure("fence_start_s", "from a report to the power-off, worst of 5", "s", limit=1),
+    CPU,
+)
 ROWS = (
     Row(
         "sweep",
@@ -127,14 +158,24 @@ ROWS = (
         "sweep-10000",
         "Read a site's BMCs, while serving and fencing",
         sweep_while_serving,
-        (
-            Figure("worst_gap_s", "longest gap of any healthy BMC", "s", limit=15),
-            Figure("peak_mib", "memory", "MiB", limit=1024),
-            Figure("api_p99_ms", "a node through the API, 99th percentile", "ms", limit=100),
-            Figure("fence_start_s", "from a report to the power-off, worst of 5", "s", limit=1),
-            CPU,
-        ),
+        WHILE_SERVING,
         sizes=(10000, 1000),
         order=34,
+    ),
+    Row(
+        "sweep-tls",
+        "The same, with Redfish over TLS",
+        partial(sweep_while_serving, fleet=bmc_fleet.RedfishOverTls),
+        WHILE_SERVING,
+        sizes=(10000,),
+        order=35,
+    ),
+    Row(
+        "sweep-ipmi",
+        "The same, over IPMI",
+        partial(sweep_while_serving, fleet=bmc_fleet.Ipmi),
+        WHILE_SERVING,
+        sizes=(3000,),
+        order=36,
     ),
 )
