@@ -62,6 +62,8 @@ class Taken(WorkState, key="taken"):
     cause: Maintenance | None = None
     # A person had taken it out of service, or powered it off.
     planned: bool = False
+    # Its monitor ran until it failed, so what that last said of its storage was still true.
+    monitored: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,16 @@
 """The records of the compute hosts' monitors, and of the engines that listen to them."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import Final
 
 from baremetal_ha.model.identity import Identity, real_serial, real_uuid
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.record import PublicRecord, Record
+
+# Seconds between an engine's writes of whom it hears, and for which the others heed one.
+PUBLISH_EVERY: Final = 2.0
+HEEDED_FOR: Final = timedelta(seconds=3 * PUBLISH_EVERY)
 
 
 @dataclass(frozen=True, kw_only=True)

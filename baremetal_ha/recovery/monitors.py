@@ -9,7 +9,7 @@ from enum import StrEnum
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.machines import MACHINES
 from baremetal_ha.db.queries.members import MEMBERS
-from baremetal_ha.db.queries.monitors import LISTENERS, MONITORS
+from baremetal_ha.db.queries.monitors import LISTENERS, MONITORS, heard_by_engine
 from baremetal_ha.db.queries.recovery_lists import page
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Invalid, NotFound
@@ -20,7 +20,6 @@ from baremetal_ha.model.segment import Storage
 from baremetal_ha.monitor.news import State
 from baremetal_ha.monitor.protocol import KEY_BYTES
 from baremetal_ha.recovery.detection.monitors import machines
-from baremetal_ha.recovery.detection.monitors.receiver import HEEDED_FOR
 from baremetal_ha.recovery.segments.use_case import UseCase
 
 
@@ -107,8 +106,7 @@ def _views(tx: Tx, wanted: Sequence[Monitor]) -> list[MonitorView]:
         return []
     everyone = MONITORS.select(tx)
     nodes = machines.match(everyone, MACHINES.select(tx))
-    fresh = [each for each in LISTENERS.select(tx) if abs(tx.now - each.seen_at) < HEEDED_FOR]
-    hearing = {listener.name: int(listener.heard, 16) for listener in fresh}
+    hearing = heard_by_engine(tx)
     groups = defaultdict[str | None, list[str]](list)
     for monitor in sorted(everyone, key=lambda each: each.name):
         if monitor.storage_id:

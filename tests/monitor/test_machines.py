@@ -15,7 +15,7 @@ FILLER = "03000200-0400-0500-0006-000700080009"
 SAMPLE = "38947555-7742-3448-3784-823347823834"
 
 
-def matched(hosts, nodes):
+def matched(hosts, nodes, *further):
     monitors = [Monitor(name=f"h{n}", secrets={}, facts=facts) for n, facts in enumerate(hosts)]
     machines = [
         Machine(
@@ -24,7 +24,7 @@ def matched(hosts, nodes):
         )
         for n, (given, serial) in enumerate(nodes)
     ]
-    return match(monitors, machines)
+    return match(monitors, [*machines, *further])
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def matched(hosts, nodes):
     ids=["as it is", "SMBIOS", "IPMI"],
 )
 def test_a_uuid_matches_in_each_byte_order_that_bmcs_give(order):
-    nodes = [(OTHER, None), (uuid.UUID(bytes=order), "BOARD-1")]
+    nodes = [(OTHER, None), (uuid.UUID(bytes=order), "CNFCP0012300AB")]
 
     assert matched([{"system_uuid": str(OWN).upper(), "serial": "7B5TNM2"}], nodes) == {"h0": "n1"}
 
@@ -59,3 +59,23 @@ def test_a_serial_number_matches_where_a_uuid_is_a_placeholder():
 )
 def test_a_value_that_may_be_another_machines_matches_nothing(hosts, nodes):
     assert matched(hosts, nodes) == {}
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        Machine(node_uuid="twin", place_json={"protocol": "ipmi", "host": "b", "anonymous": True}),
+        Machine(node_uuid="twin", refused_for="n0"),
+    ],
+    ids=["said to be shared", "refused"],
+)
+def test_a_uuid_that_another_node_may_give_needs_the_serial_number_too(twin):
+    host = {"system_uuid": OTHER, "serial": "S2931X7"}
+
+    assert matched([host], [(OTHER, None)]) == {"h0": "n0"}
+    assert matched([host], [(OTHER, None)], twin) == {}
+    assert matched([host], [(OTHER, "S2931X7")], twin) == {"h0": "n0"}
+
+
+def test_a_uuid_does_not_match_a_machine_with_another_serial_number_of_the_same_kind():
+    assert matched([{"system_uuid": OTHER, "serial": "S2931X7"}], [(OTHER, "S2931X8")]) == {}

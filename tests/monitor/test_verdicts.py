@@ -309,6 +309,14 @@ def test_a_uuid_that_no_bmc_gives_neither_proves_nor_suspends_a_link(stepped):
     assert (site.host(ONE)["link_proof"], site.alarms()) == (None, [])
 
 
+def test_a_proof_ends_when_a_second_host_turns_out_to_give_the_same_uuid(site):
+    site.until(lambda: site.host(ONE)["link_proof"])
+    site.monitors[TWO].sender.tell_facts(system_uuid=site.rack[ONE].uuid)
+
+    site.until(lambda: site.host(ONE)["link_proof"] is None)
+    assert (site.host(THREE)["link_proof"], site.alarms()) == ("monitor", [])
+
+
 @pytest.mark.parametrize("shared", [True, False])
 def test_a_host_is_powered_on_by_policy_only_if_its_servers_went_where_its_disks_are(site, shared):
     site.configure(auto_release=True)
@@ -323,9 +331,14 @@ def test_a_host_is_powered_on_by_policy_only_if_its_servers_went_where_its_disks
     assert (site.is_on(ONE), site.said(recovery, "not known to be shared")) == (shared, not shared)
 
 
-def test_what_a_stopped_monitor_once_said_of_its_storage_powers_no_host_on(site):
+@pytest.mark.parametrize("how", ["stopped", "killed", "killed on the others"])
+def test_what_a_dead_monitor_once_said_of_its_storage_powers_no_host_on(site, how):
     site.configure(auto_release=True)
-    take_leave(site, State.STOPPED)
+    if how == "stopped":
+        take_leave(site, State.STOPPED)
+    for name in (TWO, THREE) if how == "killed on the others" else (ONE,):
+        site.monitors[name].runs = False
+    watch(site, 30)
     site.cut(ONE)
     recovery = site.detected(ONE)
     site.ends(recovery)

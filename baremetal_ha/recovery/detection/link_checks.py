@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from typing import Final
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import fence_states
@@ -16,6 +17,8 @@ from baremetal_ha.recovery.detection.snapshot import Snapshot
 from baremetal_ha.recovery.segments import links
 
 LOG = logging.getLogger(__name__)
+
+_BY_MONITOR: Final = "monitor"
 
 
 def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
@@ -33,6 +36,8 @@ def check(seen: Snapshot, host: Host, *, nova_answers: bool) -> Host:
         host = _prove(seen, host, fencing)
     elif host.name in seen.node_of or host.node_uuid in seen.host_on:
         return seen.change(host, partial(_suspend_for_monitor, seen=seen))
+    elif host.link_proof == _BY_MONITOR and (contact := seen.contacts.get(host.name)):
+        host = _withdraw_proof(seen, host) if contact.beating else host
     if pulse is None:
         return host
     if reason := _contradiction(seen, fencing, pulse):
@@ -55,7 +60,13 @@ def _prove(seen: Snapshot, host: Host, fencing: FenceState) -> Host:
     if fencing.read_at is None or fencing.bmc_error or own.contradicts(Identity(uuid=read)):
         return host
     LOG.info("The monitor of host %s proves its link to node %s", host.name, host.node_uuid)
-    return seen.update(host, link_proof="monitor")
+    return seen.update(host, link_proof=_BY_MONITOR)
+
+
+def _withdraw_proof(seen: Snapshot, host: Host) -> Host:
+    """As when a second host's monitor turns out to give the same UUID."""
+    LOG.warning("The monitor of host %s no longer proves its link", host.name)
+    return seen.update(host, link_proof=None)
 
 
 def _suspend_for_monitor(tx: Tx, host: Host, seen: Snapshot) -> Host:

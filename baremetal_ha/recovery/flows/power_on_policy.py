@@ -60,7 +60,9 @@ def obstacle(tx: Tx, conf: Config, recovery: Notification, moves: Sequence[VMove
     if flapping := flap_reason(tx, conf, host, segment):
         return flapping
     unsure = [move for move in departed(moves) if move.disk_checked]
-    monitored = share_storage(tx, {host.name, *(move.dest_host for move in unsure)})
+    monitored = recovery.get(Taken).monitored and share_storage(
+        tx, host.name, [move.dest_host for move in unsure]
+    )
     if unsure and not monitored and host.known_storage(segment) is not Storage.SHARED:
         return (
             f"Its start would delete its copy of the disk of {unsure[0].instance_name}, and its "

@@ -53,6 +53,10 @@ class Contact:
         end = self.heard_at + self.silence
         return bool(pulse.beats_since(end)) or pulse.unchanged_since > end + pulse.rhythm.overdue
 
+    def ran_to_the_end(self, pulse: Pulse | None) -> bool:
+        """It went with its host, and so has missed no change there."""
+        return self.state in (State.REBOOTING, State.SHUT_DOWN) or not self.is_broken(pulse)
+
     def accuses(self, pulse: Pulse | None) -> bool:
         return self.silent and not self.is_broken(pulse)
 

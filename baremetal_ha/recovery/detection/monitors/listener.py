@@ -18,12 +18,12 @@ from baremetal_ha.db.rows import Duplicate
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.errors import ConfigurationError
 from baremetal_ha.model.json import JsonObject
-from baremetal_ha.model.monitor import MonitorListener
+from baremetal_ha.model.monitor import PUBLISH_EVERY, MonitorListener
 from baremetal_ha.monitor import protocol
 from baremetal_ha.monitor.news import State
 from baremetal_ha.recovery.detection.monitors import reports
 from baremetal_ha.recovery.detection.monitors.port import Port
-from baremetal_ha.recovery.detection.monitors.receiver import PUBLISH_EVERY, Arrival, Receiver
+from baremetal_ha.recovery.detection.monitors.receiver import Arrival, Receiver
 
 # Seconds.
 _SHORTEST_PAUSE: Final = 0.05

@@ -13,7 +13,7 @@ from datetime import datetime, timedelta
 from typing import Final, NamedTuple
 
 from baremetal_ha.conf import Config
-from baremetal_ha.model.monitor import Monitor, MonitorListener
+from baremetal_ha.model.monitor import HEEDED_FOR, Monitor, MonitorListener
 from baremetal_ha.model.record import Clock
 from baremetal_ha.monitor import protocol
 from baremetal_ha.monitor.news import News, State, read_news
@@ -23,9 +23,6 @@ from baremetal_ha.recovery.detection.monitors.contact import Contact
 
 # Seconds for which a beat may have been on its way.
 LATEST: Final = 30.0
-# Seconds between an engine's writes of whom it hears, and for which the others heed one.
-PUBLISH_EVERY: Final = 2.0
-HEEDED_FOR: Final = timedelta(seconds=3 * PUBLISH_EVERY)
 # One beat in so many is answered in any case, which keeps the monitor's idea of our clock right.
 _ANSWER_EVERY: Final = 10
 # As a share of the silence: when a beat has been missed.

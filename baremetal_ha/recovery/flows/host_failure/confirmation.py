@@ -185,11 +185,13 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
     # Two recoveries that counted the same hosts cannot both commit.
     SEGMENTS.touch(tx, segment)
     fencing = links.fence_state_of(tx, host)
+    contact = run.engine.monitors.contact(host.name)
     found = work.find(Taken) or Taken(
         reserved=host.reserved,
         cause=host.maintenance_cause,
         on_maintenance=host.on_maintenance,
         planned=not host.watched or bool(fencing and fencing.off_on_request),
+        monitored=bool(contact and contact.ran_to_the_end(pulses.get(host.name))),
     )
     bystanders = links.bystanders(tx, host, pulses) if verdict.action in _MAY_RUN else []
     run.keep(
