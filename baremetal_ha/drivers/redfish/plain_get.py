@@ -9,10 +9,9 @@ import os
 import select
 import socket
 import ssl
-import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing, suppress
-from functools import lru_cache, partial
+from functools import partial
 from typing import Final, NamedTuple, TypeVar
 
 import httptools
@@ -22,12 +21,11 @@ from urllib3.util import create_urllib3_context
 from baremetal_ha.drivers.bmc.probing import Addresses, addresses_of, look_up
 from baremetal_ha.drivers.redfish.access import Service
 from baremetal_ha.outbound.deadlines import deadline
+from baremetal_ha.outbound.tls_cache import shared_for_a_minute
 
 T = TypeVar("T")
 
 MAX_ANSWER_BYTES: Final = 2**20
-# Seconds for which a CA file that has been replaced may still be trusted.
-TRUST_KEPT_FOR: Final = 60
 HEADERS: Final = {
     "Accept": "*/*",
     "Accept-Encoding": "identity",
@@ -183,14 +181,11 @@ def _when_ready(link: socket.socket, call: Callable[[], T], *, to_write: bool = 
 def _tls_for(service: Service) -> ssl.SSLContext | None:
     if service.scheme != "https":
         return None
-    period = int(time.monotonic() // TRUST_KEPT_FOR)
-    return _tls(service.verify, service.tls_minimum_version, service.tls_ciphers, period)
+    return _tls(service.verify, service.tls_minimum_version, service.tls_ciphers)
 
 
-@lru_cache(maxsize=256)
-def _tls(
-    verify: bool | str, oldest: str | None, ciphers: str | None, _period: int
-) -> ssl.SSLContext:
+@shared_for_a_minute
+def _tls(verify: bool | str, oldest: str | None, ciphers: str | None) -> ssl.SSLContext:
     """Trusts what requests trusts."""
     context = create_urllib3_context(
         cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE,
