@@ -12,7 +12,7 @@ from sushy.resources.system.system import System
 from baremetal_ha.api.bulk.enroll.machines import Reader, ask
 from baremetal_ha.drivers.interfaces.management import BootDevice
 from baremetal_ha.drivers.ipmi import boot as ipmi_boot
-from baremetal_ha.drivers.ipmi.power import CHASSIS_STATUS, SYSTEM_GUID
+from baremetal_ha.drivers.ipmi.chassis import CHASSIS_STATUS, SYSTEM_GUID
 from baremetal_ha.drivers.redfish import boot, delivery, media, power, sensors
 from baremetal_ha.drivers.redfish.bios import read_settings
 from baremetal_ha.drivers.redfish.bmc import Bmc

@@ -8,7 +8,8 @@ from baremetal_ha.drivers.bmc.fields import Fields
 from baremetal_ha.drivers.interfaces.vendor import Passthru, VendorInterface
 from baremetal_ha.drivers.ipmi.access import IpmiInterface
 from baremetal_ha.drivers.ipmi.bmc import DEVICE_ID, connect
-from baremetal_ha.drivers.ipmi.power import CHASSIS_CONTROL, CHASSIS_STATUS, SYSTEM_GUID
+from baremetal_ha.drivers.ipmi.chassis import CHASSIS_STATUS, SYSTEM_GUID
+from baremetal_ha.drivers.ipmi.power import CHASSIS_CONTROL
 from baremetal_ha.drivers.steps import ON_REQUEST, Argument, Step, StepRun
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.model.errors import Conflict, Invalid
