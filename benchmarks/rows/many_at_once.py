@@ -84,15 +84,11 @@ def hosts_fail_together(stage, case):
         # Or they would be given some of the first servers.
         for name in slow_ones:
             hosts.cloud.hosts[name].disabled_trait = True
-        cpu = hosts.site.cpu_seconds()
-        time.sleep(4)
-        idle = (hosts.site.cpu_seconds() - cpu) / 4
         quick = _fail(hosts, quick_ones)
         timing.rebuild = SLOW_REBUILD
         slow = _fail(hosts, slow_ones)
         return quick | {
             **{f"slow_{name}": value for name, value in slow.items()},
-            "watching_core_percent": round(100 * idle),
             "peak_mib": round(hosts.site.peak_mib()),
         }
 
@@ -149,7 +145,6 @@ ROWS = (
             ),
             Figure("slow_requests_per_server", f"the same, if it takes {SLOW_REBUILD} s"),
             Figure("slow_service_lists_per_second", "besides, the watch on heartbeats", "/s"),
-            Figure("watching_core_percent", "CPU for watching the hosts", "% of a core"),
         ),
         sizes=(1000, 100),
         order=70,

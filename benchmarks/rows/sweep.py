@@ -167,7 +167,7 @@ ROWS = (
         "The same, with Redfish over TLS",
         partial(sweep_while_serving, fleet=bmc_fleet.RedfishOverTls),
         WHILE_SERVING,
-        sizes=(10000,),
+        sizes=(10000, 1000),
         order=35,
     ),
     Row(
@@ -175,7 +175,7 @@ ROWS = (
         "The same, over IPMI",
         partial(sweep_while_serving, fleet=bmc_fleet.Ipmi),
         WHILE_SERVING,
-        sizes=(3000,),
+        sizes=(3000, 300),
         order=36,
     ),
 )
