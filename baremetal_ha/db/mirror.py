@@ -39,7 +39,10 @@ class Mirror(Generic[R, T]):
 
     def select(self, tx: Tx, /, *where: Condition, **equal: Any) -> list[T]:
         query = sa.select(*self._columns).where(*where, *self._rows.matching(**equal))
-        versions = {row[0]: row[1] for row in tx.sql.execute(query) if self._keep(*row[2:])}
+        rows = tx.sql.execute(query).all()
+        if len(self._columns) > 2:
+            rows = [row for row in rows if self._keep(*row[2:])]
+        versions = {row[0]: row[1] for row in rows}
         if versions != self._versions:
             changed = [key for key in versions if versions[key] != self._versions.get(key)]
             digests = {key: value for key, value in self._digests.items() if key in versions}

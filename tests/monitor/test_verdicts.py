@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from baremetal_ha.monitor.news import State
-from baremetal_ha.recovery.detection import monitor_checks
+from baremetal_ha.recovery.detection import monitor_checks, well_hosts
 from baremetal_ha.sim.monitors import Mischief
 from tests.recovery.world import SteppedEngine
 
@@ -43,7 +43,15 @@ def take_leave(site, state):
     site.monitors[ONE].runs = False
 
 
-def test_a_power_loss_opens_a_recovery_after_two_missed_beats(site):
+@pytest.fixture(params=["small site", "large site"])
+def any_size(request, monkeypatch):
+    """A large site's well hosts are passed over. Here that has no end, so it cannot hide a miss."""
+    if request.param == "large site":
+        monkeypatch.setattr(well_hosts, "FEW_HOSTS", 0)
+        monkeypatch.setattr(well_hosts, "CHECKED_EVERY", 10**9)
+
+
+def test_a_power_loss_opens_a_recovery_after_two_missed_beats(any_size, site):
     site.cut(ONE)
 
     assert seconds_until_a_recovery(site, 0.5) == 2.5
@@ -51,7 +59,7 @@ def test_a_power_loss_opens_a_recovery_after_two_missed_beats(site):
     site.assert_moved(site.vm)
 
 
-def test_a_frozen_host_is_fenced_by_default_although_its_beats_are_replayed(site):
+def test_a_frozen_host_is_fenced_by_default_although_its_beats_are_replayed(any_size, site):
     site.monitors[ONE].mischief = Mischief(replayed=1)
     site.skip(5)
     site.hang(ONE)
@@ -309,7 +317,7 @@ def test_a_uuid_that_no_bmc_gives_neither_proves_nor_suspends_a_link(stepped):
     assert (site.host(ONE)["link_proof"], site.alarms()) == (None, [])
 
 
-def test_a_proof_ends_when_a_second_host_turns_out_to_give_the_same_uuid(site):
+def test_a_proof_ends_when_a_second_host_turns_out_to_give_the_same_uuid(any_size, site):
     site.until(lambda: site.host(ONE)["link_proof"])
     site.monitors[TWO].sender.tell_facts(system_uuid=site.rack[ONE].uuid)
 

@@ -25,6 +25,7 @@ from baremetal_ha.recovery.detection.returns import Returns
 from baremetal_ha.recovery.detection.snapshot import Snapshot, Snapshots
 from baremetal_ha.recovery.detection.stale_requests import StaleRequests
 from baremetal_ha.recovery.detection.stranded import StrandedServers
+from baremetal_ha.recovery.detection.well_hosts import WellHosts
 from baremetal_ha.recovery.engine import intake
 from baremetal_ha.recovery.reporting.failure_watch import FailureWatch
 from baremetal_ha.recovery.reporting.server_watch import ServerWatch
@@ -71,6 +72,7 @@ class Detector:
         self._stranded = StrandedServers(engine)
         self._failures, self._servers = FailureWatch(engine), ServerWatch(engine)
         self._monitors = MonitorChecks(engine)
+        self._well_hosts = WellHosts()
         self._bmc_failing_since: dict[str, datetime] = {}
         self._nova_answers = True
 
@@ -108,9 +110,9 @@ class Detector:
         seen = self._snapshots.take()
         self._monitors.begin(seen)
         opened = False
-        looked_at = []
+        looked_at, well = [], self._well_hosts.to_pass_over(seen)
         for segment, hosts in seen.members():
-            hosts = [self._returns.note_presence(seen, host) for host in hosts]
+            hosts = [h if h.uuid in well else self._returns.note_presence(seen, h) for h in hosts]
             hosts = self._returns.note_gap(seen, segment, hosts)
             census = outages.take_census(
                 self._conf,
@@ -123,6 +125,9 @@ class Detector:
             hosts = self._check_outage(seen, segment, hosts, census)
             self._check_brake(seen, segment, hosts, census)
             for host in hosts:
+                if host.uuid in well:
+                    looked_at.append((host, not (census.looks_like_outage and host.watched)))
+                    continue
                 host = link_checks.check(seen, host, nova_answers=self._nova_answers)
                 host = self._monitors.check(seen, host)
                 calm = not (host.in_outage or (census.looks_like_outage and host.watched))
@@ -140,7 +145,12 @@ class Detector:
     def _check_outage(
         self, seen: Snapshot, segment: Segment, hosts: list[Host], census: outages.Census
     ) -> list[Host]:
-        hosts = [seen.update(h, **outages.excuse(self._conf, h, census, seen.now)) for h in hosts]
+        hosts = [
+            seen.update(host, **outages.excuse(self._conf, host, census, seen.now))
+            if host.down_since or host.in_outage or host.excused_until
+            else host
+            for host in hosts
+        ]
         if not (segment.enabled and any(host.in_outage for host in hosts)):
             seen.clear(AlarmKind.OUTAGE, segment)
         else:

@@ -48,6 +48,8 @@ class Snapshot:
     # The unfinished recovery of each host that has one, by the host's UUID.
     recoveries: Mapping[str, Notification]
     raised: set[str | None]
+    # The UUID of each host or segment that has had an alarm during this look.
+    alarmed: set[str]
 
     def members(self) -> Iterator[tuple[Segment, list[Host]]]:
         by_segment = defaultdict[str, list[Host]](list)
@@ -70,11 +72,12 @@ class Snapshot:
         return self.change(host, partial(HOSTS.update, **changes))
 
     def is_raised(self, kind: AlarmKind, subject: Host | Segment) -> bool:
-        return alarms.key(kind, subject.uuid) in self.raised
+        return subject.uuid in self.alarmed and alarms.key(kind, subject.uuid) in self.raised
 
     def sound(self, kind: AlarmKind, subject: Host | Segment, text: str) -> None:
         if not self.is_raised(kind, subject):
             self.engine.runtime.db.write(lambda tx: alarms.sound(tx, kind, subject, text))
+            self.alarmed.add(subject.uuid)
             self.raised.add(alarms.key(kind, subject.uuid))
 
     def clear(self, kind: AlarmKind, subject: Host | Segment) -> None:
@@ -127,6 +130,7 @@ class Snapshots:
             namesakes={node.name: node for node in namesakes},
             recoveries={each.host_uuid: each for each in reports if each.is_host_failure},
             raised={alarm.open_key for alarm in raised},
+            alarmed={(alarm.open_key or "").rpartition(":")[2] for alarm in raised},
         )
 
     def _match(self, tx: Tx, contacts: Mapping[str, Contact]) -> dict[str, str]:

@@ -115,7 +115,10 @@ class FailureWatch:
         failure_of = {failure.host_uuid: failure for failure in failures}
         hit = {group.host_uuid for group in self.down}
         for host, calm in hosts:
-            self._follow(seen, host, failure_of.get(host.uuid), calm)
+            if host.down_since or host.uuid in failure_of:
+                self._follow(seen, host, failure_of.get(host.uuid), calm)
+            if host.uuid not in seen.alarmed:
+                continue
             is_well = not (host.down_since or host.on_maintenance or host.uuid in hit)
             if is_well and any(seen.is_raised(kind, host) for kind in _WORK_FAILED):
                 self._clear_moot(host)
