@@ -129,7 +129,8 @@ class _Envelope(PecanHook):  # type: ignore[misc]
             if status < 500:
                 exchange.count()
         except Refusal as refusal:
-            error, status, message = refusal, refusal.status, str(refusal)
+            # With its traceback it would keep this frame, and so the body, in a cycle.
+            error, status, message = refusal.with_traceback(None), refusal.status, str(refusal)
         response = json_response(status, exchange.api.dialect.error_body(status, message))
         if isinstance(error, Challenge):
             response.headers["WWW-Authenticate"] = error.challenge

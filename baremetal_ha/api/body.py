@@ -1,6 +1,7 @@
 """Reads a request body, within the limits."""
 
 import json
+from itertools import accumulate
 from typing import Any, Final
 
 import webob
@@ -46,7 +47,7 @@ def discard_rest(stream: Any) -> None:
 
 
 def decode_json(body: bytes, max_depth: int) -> Any:
-    if len(body) > MAX_PUNCTUATION and sum(map(body.count, b",[{")) > MAX_PUNCTUATION:
+    if len(body) > MAX_PUNCTUATION and _has_too_many_values(body):
         raise TooLarge(
             f"The request body has too many values: over {MAX_PUNCTUATION:,} commas and opening "
             "brackets."
@@ -63,6 +64,13 @@ def decode_json(body: bytes, max_depth: int) -> Any:
     except ValueError as error:
         raise Invalid(f"The request body is not valid JSON: {error}.") from None
     return value
+
+
+def _has_too_many_values(body: bytes) -> bool:
+    """Piece by piece, since no other thread can run during a count."""
+    pieces = (body[start : start + _CHUNK] for start in range(0, len(body), _CHUNK))
+    counts = (sum(map(piece.count, b",[{")) for piece in pieces)
+    return any(count > MAX_PUNCTUATION for count in accumulate(counts))
 
 
 def check_depth(value: Any, max_depth: int, what: str) -> None:

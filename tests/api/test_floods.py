@@ -1,9 +1,11 @@
 """What a caller who asks too much gets, and what gets through all the same."""
 
 import base64
+import gc
 import selectors
 import socket
 import threading
+import tracemalloc
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -109,6 +111,17 @@ def test_a_body_of_countless_values_is_refused_undecoded(deploy):
     # Decoding it would find the missing bracket.
     answer = api.send("POST", "/v1/continue_inspection", data=b"[" + b"{}," * 5_000_000)
     assert "too many values" in fault(answer, 413)
+
+
+def test_refused_bodies_do_not_pile_up_until_the_next_collection(deploy, request):
+    api, body = deploy("api", api={"rate_limit": 1}).api, b"[" + b"{}," * 2_000_000
+    request.addfinalizer(gc.enable)
+    request.addfinalizer(tracemalloc.stop)
+    gc.disable()
+    tracemalloc.start()
+    answers = [api.send("POST", "/v1/continue_inspection", data=body) for _ in range(7)]
+    assert answers[-1].status_code == 429
+    assert tracemalloc.get_traced_memory()[0] < 4 * len(body)
 
 
 def test_large_bodies_of_strangers_take_turns(deploy, monkeypatch):

@@ -106,7 +106,8 @@ class Parser:
     def on_message_complete(self) -> None:
         if not self._parser.should_upgrade():
             self._without_progress, request = 0, self.requests[-1]
-            request.body.seek(0)
+            # Cut to size like this, the body is read without a copy.
+            request.body = io.BytesIO(request.body.getvalue())
             request.environ["wsgi.input"] = request.body
             request.environ["CONTENT_LENGTH"] = str(max(request.length, request.received))
             request.complete = True
