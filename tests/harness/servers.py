@@ -2,11 +2,13 @@
 
 import getpass
 import os
+import random
 import shutil
 import signal
 import socket
 import subprocess
 import uuid
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pymysql
@@ -16,12 +18,22 @@ from tests.harness.waiting import eventually
 
 SBIN = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])
 MYSQLD = os.environ.get("BAREMETAL_HA_MYSQLD")
+# From 32768 on, Linux may give a port to any socket before the test has bound it.
+PORTS = range(30000, 32768)
+
+_claims = []
 
 
 def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that no other test gets for as long as this process lives."""
+    for port in random.SystemRandom().sample(PORTS, 100):
+        with suppress(OSError), socket.socket(type=kind) as probe, ExitStack() as on_failure:
+            claim = on_failure.enter_context(socket.socket(socket.AF_UNIX))
+            claim.bind(f"\0baremetal-ha-test-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            _claims.append(on_failure.pop_all())
+            return port
+    raise OSError(f"No port is free in {PORTS}.")
 
 
 def listening(port):

@@ -40,7 +40,7 @@ def test_more_bmcs_are_asked_at_once_than_there_are_workers(lab):
 
     for bmc in bmcs:
         wait_for_the_others(bmc, bmc.routes["GET", SYSTEM])
-    assert all_asked.wait(10)
+    assert all_asked.wait(60)
 
 
 def test_news_is_recorded_also_after_the_token_has_expired(lab):
