@@ -55,8 +55,12 @@ WAYS_OUT: Final[dict[State, tuple[tuple[str, str], ...]]] = {
     State.UNRESCUE_FAILED: (("Mend the cause, then boot the instance again.", "unrescue"),),
     State.ADOPT_FAILED: (("Mend the cause, then adopt again.", "adopt"),),
 }
-_MEND_LOGIN: Final = "Correct the BMC's address, user name or password, whichever is wrong."
-# last_error is stored as text. A miss only leaves out one piece of advice.
+_MEND_LOGIN: Final = "Correct the BMC's user name or password, whichever is wrong."
+_REACH_BMC: Final = (
+    "Check that the machine is plugged in, and that its BMC works and can be reached. "
+    "Only if the BMC's address is wrong, correct it."
+)
+# Errors are stored as text. A miss only costs one piece of advice.
 _LOGIN_REFUSED: Final = re.compile("credentials|password", re.IGNORECASE)
 NEXT_STEPS: Final[dict[State, tuple[str, str]]] = {
     State.ENROLL: ("To use it, first verify its BMC.", "manage"),
@@ -91,6 +95,12 @@ class NodeFacts:
         setting = f"--driver-info {'ipmi' if by_ipmi else 'redfish'}_{key}={key.upper()}"
         line = command(f"openstack baremetal node set {setting}", node.label)
         return Advice(text, line, "edit_bmc")
+
+    def mend_bmc(self, error: str | None) -> Advice:
+        """Only a refusal puts the password in doubt. A silent BMC has not even seen it."""
+        if _LOGIN_REFUSED.search(error or ""):
+            return self.mend_login(_MEND_LOGIN)
+        return self.mend_login(_REACH_BMC, "address")
 
 
 class NodeExplanations:
@@ -201,7 +211,7 @@ def _at_rest(told: Explanation, facts: NodeFacts) -> Explanation:
     if state in WAYS_OUT and (node.last_error or state is not State.ENROLL):
         advice = [facts.advise(*way) for way in WAYS_OUT[state]]
         if state is State.ENROLL or (refused and not node.fault):
-            advice.insert(0, facts.mend_login(_MEND_LOGIN))
+            advice.insert(0, facts.mend_bmc(node.last_error))
         summary = sentence(node.last_error or f"It is in state {state}")
         return replace(told, summary=summary, needs_operator=True, advice=advice)
     if node.last_error:
@@ -244,9 +254,9 @@ def _in_maintenance(told: Explanation, facts: NodeFacts) -> Explanation:
         "It is in maintenance." if reason in told.summary else f"It is in maintenance: {reason}",
     )
     if node.fault is Fault.POWER:
-        text = "Check the BMC's network, and correct its login. Maintenance ends once it answers."
+        told = _adding(told, "Maintenance ends once the BMC answers.")
         told = replace(told, waiting_for=told.waiting_for or "the BMC to answer")
-        first = facts.mend_login(text)
+        first = facts.mend_bmc(f"{reason} {node.last_error}")
     else:
         first = facts.advise("When the machine is sound, end maintenance.", "maintenance unset")
     needed = told.needs_operator or node.fault is not None
@@ -289,11 +299,11 @@ def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Exp
         )
     told = _adding(told, f"It is the machine of host {host}, so it cannot be deployed or cleaned.")
     if trouble := fencing.bmc_error or fencing.other_machine:
-        mend = Advice("Mend the BMC, then check the fence.", "baremetal-ha doctor")
+        check = Advice("Once the BMC is mended, check the fence.", "baremetal-ha doctor")
         told = _adding(told, f"The host cannot be fenced through it: {sentence(trouble)}")
         offered = any(each.action == "edit_bmc" for each in told.advice)
-        login = [facts.mend_login(_MEND_LOGIN)] if fencing.bmc_error and not offered else []
-        return replace(told, needs_operator=True, advice=[mend, *login, *told.advice])
+        mend = [facts.mend_bmc(fencing.bmc_error)] if fencing.bmc_error and not offered else []
+        return replace(told, needs_operator=True, advice=[*mend, *told.advice, check])
     return told
 
 

@@ -126,6 +126,8 @@ def test_an_unplugged_host_is_fenced_on_a_word_and_its_release_ticks_nothing(sit
     job = site.start_job("compute-1", "release")
     site.wait(8)
     site.skip(120)
+    advised = site.readers.command("explain compute-1").out
+    assert "redfish_address=ADDRESS" in advised and "password" not in advised
     told = explained(site, "jobs", job)
     assert told["steps"][0] == {"name": "power_on_task", "state": "current"}
     assert told["needs_operator"] and "plugged in" in told["advice"][0]["text"]

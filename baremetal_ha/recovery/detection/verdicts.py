@@ -160,7 +160,7 @@ def brake_reason(others_down: int, segment_size: int, max_down_percent: int) -> 
     limit = max(1, segment_size * max_down_percent / 100)
     if others_down < limit:
         return None
-    return f"Too many of the segment's hosts are down already: {others_down} of {segment_size}."
+    return f"Too many other hosts are down already: {others_down} of {segment_size}."
 
 
 def is_outage(down: int, in_service: int) -> bool:

@@ -1,9 +1,13 @@
 import shlex
+from datetime import datetime
 
-from baremetal_ha.inventory.explanations import NEXT_STEPS, WAYS_OUT
+import pytest
+
+from baremetal_ha.inventory.explanations import NEXT_STEPS, WAYS_OUT, NodeFacts, explain
 from baremetal_ha.inventory.transitions import TRANSITIONS
 from baremetal_ha.model.explanation import command
-from baremetal_ha.model.states import FAILED_STATES, State, Verb
+from baremetal_ha.model.node import Node
+from baremetal_ha.model.states import FAILED_STATES, Fault, State, Verb
 from tests.harness.waiting import eventually
 
 VERBS = {"deploy": Verb.ACTIVE, "undeploy": Verb.DELETED}
@@ -68,6 +72,26 @@ def test_a_wrong_password_is_to_be_corrected_and_nothing_is_to_be_cleaned(deploy
         "openstack baremetal node set --driver-info redfish_password=PASSWORD n1"
     ]
     assert told["advice"][0]["action"] == "edit_bmc"
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        lambda error: {"provision_state": State.ENROLL, "last_error": error},
+        lambda error: {"maintenance": True, "fault": Fault.POWER, "maintenance_reason": error},
+    ],
+)
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [("BMC b did not answer within 15 s.", "address"), ("BMC b: credentials refused.", "password")],
+)
+def test_only_a_refusal_puts_the_password_in_doubt(trouble, error, key):
+    node = Node(name="n1", driver="redfish", **trouble(error))
+
+    told = explain(NodeFacts(node, None, None, False, "c1", datetime(2026, 1, 1)))
+
+    assert f"redfish_{key}=" in told.advice[0].command
+    assert ("password" in told.advice[0].text) == (key == "password")
 
 
 def test_every_failure_has_a_way_out_that_its_state_accepts():
