@@ -24,6 +24,8 @@ from baremetal_ha.model.power import PowerReading
 KEPT_SECONDS: Final = 40
 # Only a login shows that the password and the role are still good.
 RENEW_AFTER: Final = 300
+# As a share of the timeout. A BMC says nothing to a session that it has forgotten.
+FORGOTTEN_AFTER: Final = 0.2
 
 
 @dataclass
@@ -87,9 +89,8 @@ class Probes:
         often, history.asked_at = now - history.asked_at < KEPT_SECONDS, now
         login = self._take(access.name)
         if login and login.access == access and now < login.renew_at:
-            # A BMC says nothing to a session that it has forgotten, so do not wait long.
             with suppress(TimeoutError):
-                async with asyncio.timeout(self._timeout / 5):
+                async with asyncio.timeout(self._timeout * FORGOTTEN_AFTER):
                     return await self._ask(login, history, keep=True)
         elif login:
             login.session.close()

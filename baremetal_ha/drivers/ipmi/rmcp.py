@@ -130,15 +130,23 @@ class Session:
         self._cipher_key = self._digest(key, b"\x02" * 20)[:_BLOCK]
 
     async def _step(self, kind: int, body: bytes) -> tuple[int, bytes]:
-        """The status of one step of the login, and what follows our id. Its kind is its tag."""
+        """The status of one step of the login, and what follows our id."""
+        tag = kind
+
+        def write() -> bytes:
+            nonlocal tag
+            # A BMC draws a new challenge for each copy of this one. To answer an earlier
+            # challenge would count as a wrong password, so only the last copy's tag is heeded.
+            tag += kind == _RAKP1
+            return _unsealed(kind, bytes([tag, 0, 0, 0]) + body)
 
         def read(packet: bytes) -> bytes | None:
-            expected = packet[4:6] == bytes([_PLUS, kind + 1]) and packet[16:17] == bytes([kind])
+            expected = packet[4:6] == bytes([_PLUS, kind + 1]) and packet[16:17] == bytes([tag])
             # A refusal may end after its status.
             refusal = packet[17:18] not in (b"", b"\0")
             return packet[17:] if expected and (refusal or packet[20:24] == self._our_id) else None
 
-        answer = await self._exchange(lambda: _unsealed(kind, bytes([kind, 0, 0, 0]) + body), read)
+        answer = await self._exchange(write, read)
         return answer[0], answer[7:]
 
     async def _exchange(

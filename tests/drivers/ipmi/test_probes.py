@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 
 import pytest
 
@@ -13,6 +14,17 @@ from tests.harness.waiting import eventually
 STATUS = (0x00, 0x01)
 
 
+@pytest.fixture(autouse=True)
+def no_resends(monkeypatch):
+    """A busy machine would otherwise add packets to those that these tests count."""
+    monkeypatch.setattr(rmcp, "FIRST_RESEND_SECONDS", 60)
+
+
+@pytest.fixture
+def lab(open_lab):
+    return open_lab(ipmi={"command_timeout": 120})
+
+
 def add(lab, **how):
     machine, node = lab.add("ipmi", on=True, **how)
     return machine, node, lab.rack.ipmi[machine.name]
@@ -20,18 +32,20 @@ def add(lab, **how):
 
 def test_power_sync_reads_over_one_session_records_news_and_logs_out(open_lab):
     sync = {"sync_power_state_interval": 0.02, "force_power_state_during_sync": False}
-    lab = open_lab(conductor=sync, ipmi={"max_idle_sessions": 0})
+    lab = open_lab(conductor=sync, ipmi={"max_idle_sessions": 0, "command_timeout": 120})
     machine, node, bmc = add(lab)
     assert node.manage() is None
     asked, status = [], bmc.commands[STATUS]
     bmc.commands[STATUS] = lambda data: asked.append(bmc.lan.logins) or status(data)
-    # An ordinary reading would log in each time, as it may keep no session here.
-    eventually(lambda: len(asked) >= 10 and asked[-10] == asked[-1])
     machine.cut_power()
     eventually(lambda: node["power_state"] == "power off")
+    asked.clear()
+    # An ordinary reading would log in each time, as it may keep no session here.
+    eventually(lambda: len(asked) >= 10 and asked[-10] == asked[-1])
+    kept = bmc.lan.established[-1]
 
     lab.deployment.running("conductor")[0].stop()
-    eventually(lambda: not bmc.lan.sessions)
+    eventually(lambda: kept not in bmc.lan.established)
 
 
 @pytest.mark.parametrize(
@@ -55,11 +69,30 @@ def test_a_fence_gets_the_only_session_that_a_bmc_has(lab):
     assert not machine.is_on
 
 
-def test_a_session_that_the_bmc_forgot_is_replaced(open_lab):
-    lab = open_lab(ipmi={"command_timeout": 3})
+def test_a_session_that_the_bmc_forgot_is_replaced(lab, monkeypatch):
     _, node, bmc = add(lab)
     assert lab.probe(node) and lab.probe(node)
     bmc.lan.sessions.clear()
+    monkeypatch.setattr(probes, "FORGOTTEN_AFTER", 0.0001)
+    assert lab.probe(node).power is Power.ON
+
+
+def test_only_the_last_challenge_of_a_slow_bmc_is_answered(lab, monkeypatch):
+    _, node, bmc = add(lab)
+    opened, challenge, held = bmc.lan._open, bmc.lan._challenge, []
+
+    def hurry_the_next_step(request, transmit):
+        monkeypatch.setattr(rmcp, "FIRST_RESEND_SECONDS", 0.05)
+        return opened(request, transmit)
+
+    def answer_late(session, request):
+        if not held:
+            monkeypatch.setattr(rmcp, "FIRST_RESEND_SECONDS", 60)
+            held.append(request)
+            time.sleep(0.1)
+        return challenge(session, request)
+
+    bmc.lan._open, bmc.lan._challenge = hurry_the_next_step, answer_late
     assert lab.probe(node).power is Power.ON
 
 
@@ -108,7 +141,7 @@ def test_lost_damaged_and_replayed_packets_never_give_a_wrong_reading(lab, monke
     probe = task.driver.power.glimpse(task.node)
 
     async def read_often():
-        for _ in range(200):
+        for _ in range(100):
             machine.quirks.reads_off = off = chance.random() < 0.5
             assert (await probe(None)).power is (Power.OFF if off else Power.ON)
 

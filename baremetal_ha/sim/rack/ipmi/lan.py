@@ -87,6 +87,10 @@ class Lan:
         self.packets = 0
         self.logins = 0
 
+    @property
+    def established(self) -> list[Session]:
+        return [session for session in list(self.sessions.values()) if session.cipher_key]
+
     def receive(self, packet: bytes, transmit: Send) -> None:
         self.packets += 1
         if not self._machine.bmc_answers or not packet.startswith(RMCP) or len(packet) < 20:
@@ -135,7 +139,7 @@ class Lan:
         self.suites_offered.append(suite)
         if suite is None or suite not in quirks.ipmi_cipher_suites:
             return bytes([request[0], NO_SUCH_SUITE, 0, 0]) + console_id
-        if len(self.sessions) == quirks.ipmi_most_sessions:
+        if len(self.established) == quirks.ipmi_most_sessions:
             return bytes([request[0], NO_ROOM, 0, 0]) + console_id
         session = Session(suite, console_id, os.urandom(4), transmit)
         self.sessions[session.bmc_id] = session
