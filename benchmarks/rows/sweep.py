@@ -2,13 +2,15 @@
 
 import json
 import random
+import re
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from baremetal_ha.sim.cloud import Timing
 from benchmarks import bmc_fleet, simulated
@@ -59,7 +61,19 @@ def _watching_fleet(kind, port, site, case, seconds):
 def _add_costs(figures, site, cpu, seconds):
     reads = figures["reads_per_second"] * seconds
     figures["cpu_ms_per_read"] = round(1000 * (site.cpu_seconds() - cpu) / max(reads, 1), 2)
-    figures |= {"peak_mib": round(site.peak_mib()), "threads": site.threads()}
+    figures |= {"peak_mib": round(_memory_mib(site)), "threads": site.threads()}
+
+
+def _memory_mib(site):
+    """The service's peak, and what its IPMI processes have now. They share most of their pages."""
+    service = int((site.home / "serve.pid").read_text().split()[0])
+    kib = 0
+    for pid in site.pids():
+        file, key = ("status", "VmHWM") if pid == service else ("smaps_rollup", "Pss")
+        with suppress(OSError):
+            found = re.findall(rf"^{key}:\s+(\d+)", Path(f"/proc/{pid}/{file}").read_text(), re.M)
+            kib += sum(map(int, found))
+    return kib / 1024
 
 
 def _copy_first_node(site, count):

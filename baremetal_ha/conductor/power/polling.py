@@ -102,7 +102,9 @@ class PowerSweep:
         self._queue_visits()
         if not self._round and time.monotonic() >= self._next_round:
             self._begin_round()
-        self._take_probes()
+        # More would wait for our CPU until they timed out, and then need the dearer full reading.
+        if not self._prober.is_behind:
+            self._take_probes()
         if self._round or self._probing or self._to_visit:
             return TICK
         return self._next_round - time.monotonic()

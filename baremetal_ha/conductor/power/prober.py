@@ -47,6 +47,8 @@ class Prober:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._stopping = asyncio.Event()
         self._running: set[asyncio.Task[None]] = set()
+        # The thread has not yet got to the last probes that it was given.
+        self.is_behind = False
 
     def take(self, requests: Sequence[ProbeRequest]) -> None:
         if not requests:
@@ -55,6 +57,7 @@ class Prober:
             loop = asyncio.new_event_loop()
             Loop(lambda: self._run(loop), self._name).start()
             self._loop = loop
+        self.is_behind = True
         self._loop.call_soon_threadsafe(self._begin, requests)
 
     def stop(self) -> None:
@@ -67,6 +70,7 @@ class Prober:
             runner.run(self._stopping.wait())
 
     def _begin(self, requests: Sequence[ProbeRequest]) -> None:
+        self.is_behind = False
         for request in requests:
             task = asyncio.create_task(_take(request))
             self._running.add(task)
