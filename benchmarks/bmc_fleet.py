@@ -99,7 +99,7 @@ class Fleet:
 class RedfishOverTls(Fleet):
     """The dearest kind for a client: it keeps no connection open, and resumes no TLS session.
 
-    Its keys are elliptic, which makes a handshake cheaper than RSA does here, and dearer there.
+    Its keys are elliptic, which makes a handshake cheaper than RSA does here, but not there.
     """
 
     driver = "redfish"

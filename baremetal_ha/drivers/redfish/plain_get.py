@@ -26,6 +26,9 @@ from baremetal_ha.outbound.tls_cache import shared_for_a_minute
 T = TypeVar("T")
 
 MAX_ANSWER_BYTES: Final = 2**20
+# P-256, which TLS 1.3 requires of every server. With OpenSSL 3.0's own first choice, X25519, a
+# handshake took four times the CPU.
+CHEAPEST_CURVE: Final = "prime256v1"
 HEADERS: Final = {
     "Accept": "*/*",
     "Accept-Encoding": "identity",
@@ -34,6 +37,9 @@ HEADERS: Final = {
     "OData-Version": "4.0",
     "User-Agent": requests.utils.default_user_agent(),
 }
+
+# The BMCs that have refused that curve, and then agreed on another.
+_need_other_curves: Final[set[str]] = set()
 
 
 class Answer:
@@ -121,19 +127,14 @@ def get_now(
 def _exchange(
     service: Service, addresses: Addresses, path: str, headers: Mapping[str, str], answer: Answer
 ) -> _Steps[None]:
-    """asyncio's own TLS would double the cost, and take a buffer of 256 KiB for each BMC."""
+    """asyncio's own TLS would take a buffer of 256 KiB for each BMC, and need an event loop."""
     host = service.name.removesuffix(":443" if service.scheme == "https" else ":80")
     lines = (f"{name}: {value}\r\n" for name, value in {**HEADERS, **headers}.items())
     request = f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{''.join(lines)}\r\n".encode("latin-1")
     with closing(answer):
-        tls = _tls_for(service)
-        link = yield from _connect(addresses)
+        secure = service.scheme == "https"
+        link = yield from _connect_securely(service, addresses) if secure else _connect(addresses)
         try:
-            if tls:
-                link = tls.wrap_socket(
-                    link, server_hostname=service.host, do_handshake_on_connect=False
-                )
-                yield from _when_ready(link, link.do_handshake)
             while request:
                 sent = yield from _when_ready(link, partial(link.send, request), to_write=True)
                 request = request[sent:]
@@ -146,6 +147,34 @@ def _exchange(
                 if isinstance(link, ssl.SSLSocket):
                     # Sends TLS's closing alert, but does not wait for the BMC's.
                     link.unwrap()
+
+
+def _connect_securely(service: Service, addresses: Addresses) -> _Steps[socket.socket]:
+    # An operator who names the ciphers has a policy, which a choice of ours must not narrow.
+    if service.tls_ciphers or service.name in _need_other_curves:
+        return (yield from _shake_hands(service, addresses, None))
+    try:
+        return (yield from _shake_hands(service, addresses, CHEAPEST_CURVE))
+    except ssl.SSLCertVerificationError:
+        raise
+    except (ssl.SSLError, ConnectionResetError):
+        link = yield from _shake_hands(service, addresses, None)
+    _need_other_curves.add(service.name)
+    return link
+
+
+def _shake_hands(
+    service: Service, addresses: Addresses, curve: str | None
+) -> _Steps[socket.socket]:
+    tls = _tls(service.verify, service.tls_minimum_version, service.tls_ciphers, curve)
+    with (yield from _connect(addresses)) as plain:
+        link = tls.wrap_socket(plain, server_hostname=service.host, do_handshake_on_connect=False)
+    try:
+        yield from _when_ready(link, link.do_handshake)
+    except BaseException:
+        link.close()
+        raise
+    return link
 
 
 def _connect(addresses: Addresses) -> _Steps[socket.socket]:
@@ -178,20 +207,18 @@ def _when_ready(link: socket.socket, call: Callable[[], T], *, to_write: bool = 
         yield _Wait(link.fileno(), blocked_writing)
 
 
-def _tls_for(service: Service) -> ssl.SSLContext | None:
-    if service.scheme != "https":
-        return None
-    return _tls(service.verify, service.tls_minimum_version, service.tls_ciphers)
-
-
 @shared_for_a_minute
-def _tls(verify: bool | str, oldest: str | None, ciphers: str | None) -> ssl.SSLContext:
+def _tls(
+    verify: bool | str, oldest: str | None, ciphers: str | None, curve: str | None
+) -> ssl.SSLContext:
     """Trusts what requests trusts."""
     context = create_urllib3_context(
         cert_reqs=ssl.CERT_REQUIRED if verify else ssl.CERT_NONE,
         ciphers=ciphers,
         ssl_minimum_version=ssl.TLSVersion[f"TLSv{oldest.replace('.', '_')}"] if oldest else None,
     )
+    if curve:
+        context.set_ecdh_curve(curve)
     if verify is True:
         named = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
         verify = named or requests.utils.DEFAULT_CA_BUNDLE_PATH

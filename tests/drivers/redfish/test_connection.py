@@ -182,3 +182,16 @@ def test_tls_is_verified_unless_turned_off(lab, certificate):
     assert probe(redfish_tls_ciphers="NO-SUCH-CIPHER") is None
     other_name = info["redfish_address"].replace("127.0.0.1", "localhost")
     assert probe(redfish_verify_ca=certificate, redfish_address=other_name) is None
+
+
+def test_a_probe_reaches_a_bmc_that_takes_only_a_stronger_curve(lab, certificate):
+    context, hellos = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain(certificate)
+    context.set_ecdh_curve("secp384r1")
+    context.sni_callback = lambda link, *_: hellos.append(link)
+    login = {"redfish_verify_ca": certificate, "redfish_auth_type": "basic"}
+    node = lab.enroll("redfish", lab.rack.add(tls=context).driver_info() | login)
+
+    assert lab.probe(node).power == "power off"
+    hellos.clear()
+    assert (lab.probe(node).power, len(set(hellos))) == ("power off", 1)
