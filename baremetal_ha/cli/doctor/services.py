@@ -144,7 +144,8 @@ def webhook(exam: Examination) -> Iterator[Finding]:
         for role in (Role.CONDUCTOR, Role.ENGINE):
             for member in RingCache(exam.runtime, role).ring(tx).members:
                 if hook and hook.owner == member.session:
-                    return Finding(Result.OK, f"The {role} {member.name} delivers without error.")
+                    text = f"The {role} {member.name} sends the alarms. No test message is sent."
+                    return Finding(Result.OK, text)
         return Finding(Result.FAILED, "No running conductor or engine has it in its configuration.")
 
     yield exam.runtime.db.read(look)

@@ -103,8 +103,13 @@ def _of_instance_ha(run: Context, name: str, paths: list[str], *, has_node: bool
         latest = [Subject(told["work_type"], told["work_uuid"])]
     elif told["needs_operator"]:
         latest = []  # Work that ended before the trouble began would only mislead.
-    node = [Subject("node", host["node_uuid"])] if host["node_uuid"] and not has_node else []
-    return [*node, subject, *latest]
+    if has_node or not host["node_uuid"]:
+        return [subject, *latest]
+    if not _look_up(run.site.baremetal, "nodes", host["node_uuid"]):
+        # A project's admin sees every host, but only the project's own nodes.
+        complain("The host's node is left out. To see it, log in with OS_SYSTEM_SCOPE=all.")
+        return [subject, *latest]
+    return [Subject("node", host["node_uuid"]), subject, *latest]
 
 
 def _look_up(api: Client, path: str, name: str) -> JsonObject | None:

@@ -175,6 +175,22 @@ def test_credentials_come_from_the_environment(secured, run, monkeypatch):
     assert (result.status, "Cannot log in" in result.err, "mistyped" in result.err) == (1, 1, 0)
 
 
+def test_a_host_is_explained_to_an_admin_who_cannot_see_its_node(secured, run, monkeypatch):
+    keystone = secured.cloud.keystone
+    keystone.catalog["baremetal"] = secured.api.url
+    for client in (secured.api, secured.ha):
+        client.session.headers["X-Auth-Token"] = keystone.issue("admin", "system")
+    secured.node("c1")
+    secured.host(secured.segment(), "c1")
+    eventually(lambda: secured.protection("c1")["node_uuid"])
+
+    for name, value in secured.cloud.admin.items():
+        monkeypatch.setenv(f"OS_{name.upper()}", value)
+    result = run("explain c1 --json")
+    assert [told["kind"] for told in result.json] == ["host"]
+    assert "OS_SYSTEM_SCOPE=all" in result.err
+
+
 def test_credentials_come_from_clouds_yaml(secured, run, monkeypatch, tmp_path):
     path = tmp_path / "mine.yaml"
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(path))

@@ -132,7 +132,7 @@ class Roll(JobFlow):
             return [job.host_name for job in out]
 
         if out := run.write(cancel_hosts):
-            raise Wait(f"No further host is begun. Still under way: {', '.join(out)}.")
+            raise Wait(f"The roll starts on no further host. Still under way: {', '.join(out)}.")
 
     def retry(self, tx: Tx, work: Job, by: str) -> Job:
         """Open a roll of the hosts that are not done. Steps that have succeeded are left out."""
@@ -192,7 +192,7 @@ def _wait_unless_next_host_may_begin(tx: Tx, run: Run[Job]) -> None:
         raise _wait(run, f"{paused.by} has paused the roll.")
     window = roll.get(RollRequest).window
     if window and not window.is_open(tx.now):
-        raise _wait(run, f"The next host is begun within the window {window}.")
+        raise _wait(run, f"The next host has to wait for the window {window}.")
     if name := recovering_host(tx, roll.segment_uuid):
         raise _wait(run, f"The recovery of host {name} goes first.")
     for host in HOSTS.select(tx, segment_uuid=roll.segment_uuid, in_outage=True):
@@ -215,7 +215,7 @@ def _begin_host(run: Run[Job], name: str, prefer: Sequence[str]) -> None:
         for steps in SERVICE_ORDERS.select(tx, work_uuid=run.work.uuid, host_name=name):
             SERVICE_ORDERS.update(tx, steps, work_uuid=job.uuid)
         run.keep(tx, HostJobs(run.stored(tx).get(HostJobs).uuids | {name: job.uuid}))
-        run.note(tx, EntryKind.ACTION, f"Host {name} is begun, in job {job.uuid}.")
+        run.note(tx, EntryKind.ACTION, f"Work on host {name} begins, in job {job.uuid}.")
 
     try:
         run.write(begin)
