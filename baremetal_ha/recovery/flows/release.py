@@ -1,6 +1,6 @@
 """Returns a host to service."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Final
 
@@ -154,7 +154,8 @@ class Release(JobFlow):
     def close(self, tx: Tx, run: Run[Job], ended: Job) -> None:
         if not (ended.status is Status.FINISHED and ended.has(BringBackWanted)):
             return
-        host = run.host(tx)
+        # The release has heard from the host, which detection may not have recorded yet.
+        host = replace(run.host(tx), down_since=None)
         try:
             job = BringBack().open(tx, host, ended.requested_by, servers_away(tx, ended))
             run.note(tx, EntryKind.ACTION, f"Job {job.uuid} brings the servers back.")

@@ -101,8 +101,8 @@ class Move:
             return None
 
     def stay(self, reason: str, **changes: Any) -> None:
-        text = f"It waits for its own host: {reason.rstrip('.')}."
-        self._save(text, stays_because=reason.rstrip("."), message=text, **changes)
+        text = f"It waits for its own host: {reason.rstrip('. ')}."
+        self._save(text, stays_because=reason.rstrip(". "), message=text, **changes)
 
     def leave(self, reason: str) -> None:
         """For a server that may run on the destination of a live migration."""

@@ -2,6 +2,8 @@
 
 import pytest
 
+from baremetal_ha.recovery.detection.detector import Detector
+
 HOST = "compute-1"
 
 
@@ -68,6 +70,19 @@ def test_bring_back_returns_what_a_recovery_took_and_nothing_from_before(site):
 
     site.job_ends(site.ha.get("/v1/jobs", kind="bring back")["jobs"][0]["uuid"])
     assert (site.server(server)[0], site.server(earlier)[0] != HOST) == (HOST, True)
+
+
+def test_bring_back_does_not_wait_for_detection_to_see_the_host_return(site, monkeypatch):
+    server = site.add_server(HOST)
+    site.cut(HOST)
+    site.ends(site.detected(HOST))
+    monkeypatch.setattr(Detector, "look", lambda _: False)
+
+    site.job_ends(site.start_job(HOST, "release?bring_back=true"))
+
+    assert site.host(HOST)["down_since"]
+    site.job_ends(site.ha.get("/v1/jobs", kind="bring back")["jobs"][0]["uuid"])
+    assert site.server(server)[0] == HOST
 
 
 def test_bring_back_does_not_fetch_a_server_that_has_gone_home_to_another_host(site):
