@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Final
 
 from baremetal_ha.cluster.bus import Methods
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.conductor import identity
 from baremetal_ha.conductor.tasks import NodeTasks
+from baremetal_ha.drivers.bmc.errors import CredentialsRefused
 from baremetal_ha.drivers.boot.plan import Plan, media_plan_key
 from baremetal_ha.drivers.interfaces.console import ConsoleInterface
 from baremetal_ha.drivers.interfaces.management import BootDevice, ManagementInterface
+from baremetal_ha.drivers.interfaces.power import PowerInterface
 from baremetal_ha.drivers.interfaces.vendor import VendorInterface
 from baremetal_ha.drivers.task import NodeTask
 from baremetal_ha.events.nodes import console_change
 from baremetal_ha.images.store import ImageRef
-from baremetal_ha.model.errors import Invalid, NodeHeld
+from baremetal_ha.model.errors import BmcError, Invalid, NodeHeld
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.masking import MASK
 from baremetal_ha.model.steps import Kind
@@ -144,6 +146,22 @@ def passthru(task: NodeTask, name: str, http_method: str, arguments: JsonObject)
     return {"async": method.is_async, "result": method.run(task, arguments)}
 
 
+def try_login(task: NodeTask, username: str | None, password: str | None) -> JsonObject:
+    """One login at the node's own BMC, with these in place of what is stored."""
+    if (account := PowerInterface.of(task).account) is None:
+        return {"accepted": None, "reason": f"Driver {task.node.driver} has no login to try."}
+    stored = task.node.driver_info
+    named = {f"{account.prefix}_username": username} if username else {}
+    task.node = replace(task.node, driver_info=stored | named)
+    try:
+        account.log_in(task, password or str(stored.get(f"{account.prefix}_password") or ""))
+    except CredentialsRefused:
+        return {"accepted": False, "reason": "The BMC refuses this user name or password."}
+    except BmcError as error:
+        return {"accepted": None, "reason": str(error)}
+    return {"accepted": True, "reason": None}
+
+
 def _management(task: NodeTask) -> ManagementInterface:
     _prepare(task, "management")
     return ManagementInterface.of(task)
@@ -171,4 +189,5 @@ _CALLS: tuple[Callable[..., Any], ...] = (
     set_console,
     passthru_methods,
     passthru,
+    try_login,
 )

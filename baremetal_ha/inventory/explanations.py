@@ -29,7 +29,8 @@ from baremetal_ha.model.explanation import (
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Operation, Phase
-from baremetal_ha.model.recovery import UNFINISHED
+from baremetal_ha.model.power import Power
+from baremetal_ha.model.recovery import UNFINISHED, Job
 from baremetal_ha.model.states import Fault, State, Verb
 from baremetal_ha.policy.enforcer import Policy
 
@@ -62,6 +63,11 @@ _REACH_BMC: Final = (
 )
 # Errors are stored as text. A miss only costs one piece of advice.
 _LOGIN_REFUSED: Final = re.compile("credentials|password", re.IGNORECASE)
+_IDLE: Final = ", and nothing is under way"
+_SEE_WHAT_RUNS: Final = (
+    "It is powered on, so find out what runs on it before you have its disks erased. "
+    "If it is a compute host, protect that host and link it to this node."
+)
 NEXT_STEPS: Final[dict[State, tuple[str, str]]] = {
     State.ENROLL: ("To use it, first verify its BMC.", "manage"),
     State.MANAGEABLE: ("To offer it for deployment, clean it, which erases its disks.", "provide"),
@@ -74,7 +80,8 @@ class NodeFacts:
     node: Node
     operation: Operation | None
     fencing: FenceState | None
-    under_fence_test: bool
+    # The unfinished job of its host, such as a drain or a fence test.
+    host_job: Job | None
     # The conductor that runs its step or, between steps, that the ring names.
     conductor: str | None
     now: datetime
@@ -121,10 +128,12 @@ class NodeExplanations:
             )
             conductor = running or self._conductors.find_owner(tx, node)
             fencing = FENCE_STATES.find(tx, node_uuid=node.uuid)
-            tested = JOBS.count(tx, uuid=node.held_by, status=UNFINISHED) > 0
+            job = (
+                JOBS.find(tx, host_name=node.protected_host, status=UNFINISHED) if fencing else None
+            )
             held = braking.is_held(tx, node)
             confirmer = fencing.confirmer(confirmers(tx, [fencing])) if fencing else None
-            facts = NodeFacts(node, operation, fencing, tested, conductor, tx.now, held, confirmer)
+            facts = NodeFacts(node, operation, fencing, job, conductor, tx.now, held, confirmer)
             told = explain(facts)
             return with_missing_agent(told, tx, caller, node, operation)
 
@@ -137,7 +146,7 @@ def explain(facts: NodeFacts) -> Explanation:
         uuid=node.uuid,
         name=node.label,
         state=node.provision_state,
-        summary=f"Its state is {node.provision_state}, and nothing is under way.",
+        summary=f"Its state is {node.provision_state}{_IDLE}.",
         now=facts.now,
         since=node.provision_updated_at or node.created_at,
         owner=facts.conductor,
@@ -222,6 +231,8 @@ def _at_rest(told: Explanation, facts: NodeFacts) -> Explanation:
         return replace(told, advice=[facts.mend_login(_MEND_LOGIN)])
     # Nobody should erase a node while something else is wrong with it.
     if state in NEXT_STEPS and not (node.protected_host or node.last_error or node.maintenance):
+        if state is State.MANAGEABLE and node.power_state is Power.ON:
+            return replace(told, advice=[Advice(_SEE_WHAT_RUNS)])
         return replace(told, advice=[facts.advise(*NEXT_STEPS[state])])
     return told
 
@@ -271,33 +282,37 @@ def _duplicated(told: Explanation, facts: NodeFacts) -> Explanation:
 
 
 def _protecting(told: Explanation, facts: NodeFacts, fencing: FenceState) -> Explanation:
-    host = facts.node.protected_host or ""
+    host, job = facts.node.protected_host or "", facts.host_job
     if fencing.held_by:
         proof = "It is proved off." if fencing.fenced_at else "It is not proved off yet."
         if facts.confirmer:
             proof = f"{facts.confirmer} has confirmed that it is off."
         proved = fencing.fenced_at or facts.confirmer
-        holder = "fence test" if facts.under_fence_test else "recovery"
+        planned = job.kind if job and job.uuid == fencing.held_by else None
+        holder = planned or "recovery"
         advice = [
             Advice(
                 f"To see that {holder}:",
                 command("baremetal-ha explain", fencing.held_by),
                 "show_host",
             ),
-            Advice(
-                "Once the host is mended:", command("baremetal-ha host release", host), "show_host"
-            ),
+            Advice("Once the host is mended:", command("baremetal-ha host release", host)),
         ]
         return replace(
             told,
             summary=f"It is the machine of host {host}, and a {holder} holds it off. {proof}",
-            needs_operator=not facts.under_fence_test,
+            needs_operator=not planned,
             waiting_for="the host's release" if proved else "proof that it is off",
             since=fencing.fenced_at or fencing.held_at,
             request_id=fencing.request_id,
-            advice=advice if proved and not facts.under_fence_test else advice[:1],
+            advice=advice if proved and not planned else advice[:1],
         )
     told = _adding(told, f"It is the machine of host {host}, so it cannot be deployed or cleaned.")
+    if job:
+        see = Advice("To follow that job:", command("baremetal-ha explain", host), "show_host")
+        summary = told.summary.replace(_IDLE, "")
+        summary = f"{summary} A {job.kind} job is working on that host."
+        told = replace(told, summary=summary, advice=[see, *told.advice])
     if trouble := fencing.bmc_error or fencing.other_machine:
         check = Advice("Once the BMC is mended, check the fence.", "baremetal-ha doctor")
         told = _adding(told, f"The host cannot be fenced through it: {sentence(trouble)}")

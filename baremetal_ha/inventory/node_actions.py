@@ -1,6 +1,6 @@
 """What a caller can do to a node now. The checks are those that the request itself would meet."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import Final
 
@@ -16,7 +16,7 @@ from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import Error
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.power import Power, PowerAction
-from baremetal_ha.model.states import State, Verb
+from baremetal_ha.model.states import Fault, State, Verb
 from baremetal_ha.policy.enforcer import Policy
 
 # By the names of `openstack baremetal node`, but for `verify`, which is `manage` in state enroll.
@@ -51,6 +51,12 @@ def _passes(check: Callable[[], object]) -> bool:
     return True
 
 
+def _bmc_has_failed(node: Node) -> bool:
+    """Power sync or another `verify` ends this, so no order has to be offered as a way to retry."""
+    unverified = node.provision_state is State.ENROLL and node.last_error is not None
+    return unverified or node.fault is Fault.POWER
+
+
 class NodeActions:
     """A reservation is passed over: it is brief, and a request waits for it."""
 
@@ -58,11 +64,23 @@ class NodeActions:
         self._conf, self._policy = runtime.conf, policy
         self._drivers = Drivers(runtime)
 
-    def of(self, tx: Tx, caller: Caller, nodes: Sequence[Node]) -> list[list[str]]:
+    def of(
+        self, tx: Tx, caller: Caller, nodes: Sequence[Node], unreachable: Collection[str]
+    ) -> list[list[str]]:
+        """`unreachable` has the UUIDs of protected nodes whose BMCs fail their readings."""
         forced = needing_force(tx, nodes)
-        return [self._of_one(tx, caller, node, forced=node.uuid in forced) for node in nodes]
+        return [
+            self._of_one(
+                tx,
+                caller,
+                node,
+                forced=node.uuid in forced,
+                deaf=node.uuid in unreachable or _bmc_has_failed(node),
+            )
+            for node in nodes
+        ]
 
-    def _of_one(self, tx: Tx, caller: Caller, node: Node, *, forced: bool) -> list[str]:
+    def _of_one(self, tx: Tx, caller: Caller, node: Node, *, forced: bool, deaf: bool) -> list[str]:
         def may(rule: str) -> bool:
             return self._policy.allows(caller, f"baremetal:{rule}", node_target(node))
 
@@ -73,10 +91,12 @@ class NodeActions:
             verbs = self._verbs(driver, may_drop=may_drop)
             images = may("node:update_instance_info")
             names += (each for each in verbs if images or each not in ("deploy", "rebuild"))
-        if may("node:set_power_state") and not (node.target_power_state or node.held_by):
+        if may("node:set_power_state") and not (node.target_power_state or node.held_by or deaf):
             may_force = self._policy.allows(caller, FORCE, node_target(node))
             may_stop = may_drop and (may_force or not forced)
-            names += _power(driver, may_stop=may_stop, forced=forced)
+            powers = _power(driver, may_stop=may_stop, forced=forced)
+            # The work under way powers the node on when it is ready for that.
+            names += (each for each in powers if not (running and each == "power_on"))
         return [*names, *self._of_the_record(node, may)]
 
     def _verbs(self, driver: Driver, *, may_drop: bool) -> Iterator[str]:

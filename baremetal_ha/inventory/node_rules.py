@@ -8,9 +8,10 @@ from baremetal_ha.model.errors import Conflict, Forbidden, Invalid, NodeHeld
 from baremetal_ha.model.json import JsonObject
 from baremetal_ha.model.member import INTERFACE_FIELDS
 from baremetal_ha.model.node import ROTATED_AT, Node
-from baremetal_ha.model.states import State
+from baremetal_ha.model.states import FAILED_STATES, State
 
 AUTOMATIC_LESSEE: Final = "automatic_lessee"  # a key of driver_internal_info
+_OF_THE_LOGIN: Final = ("_address", "_port", "_username", "_password", "_verify_ca")
 
 # States that have a target, and in which an edit cannot upset a running step.
 _EDITABLE_ON_THE_WAY: Final = {
@@ -58,7 +59,20 @@ def with_consequences(node: Node, changes: JsonObject) -> JsonObject:
     unnamed = not changes.get("instance_name", node.instance_name)
     if unnamed and display_name and isinstance(display_name, str):
         implied["instance_name"] = display_name[:255]
+    if _outdates_error(node, changes.get("driver_info", node.driver_info)):
+        implied["last_error"] = None
     return changes | implied
+
+
+def _outdates_error(node: Node, driver_info: JsonObject) -> bool:
+    """What the BMC said to the old login says nothing of the new one.
+
+    A failed state keeps its cause, and power sync ends its own fault.
+    """
+    if "BMC " not in (node.last_error or "") or node.fault or node.provision_state in FAILED_STATES:
+        return False
+    keys = (key for key in node.driver_info | driver_info if key.endswith(_OF_THE_LOGIN))
+    return any(node.driver_info.get(key) != driver_info.get(key) for key in keys)
 
 
 def check_changes(node: Node, changes: JsonObject) -> None:

@@ -11,14 +11,17 @@ from baremetal_ha.cluster.ring import Ring, is_alive
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import overview
+from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES, of_project
 from baremetal_ha.db.queries.overview import Census
+from baremetal_ha.db.queries.recovery import JOBS
 from baremetal_ha.db.rows import Condition
 from baremetal_ha.inventory.node_actions import NodeActions
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.member import Member, Role
 from baremetal_ha.model.node import Node
+from baremetal_ha.model.recovery import UNFINISHED
 from baremetal_ha.model.states import Concern
 from baremetal_ha.policy.enforcer import Policy
 
@@ -42,6 +45,9 @@ class Found:
     concern: Concern | None
     # What the caller can do to it now.
     actions: list[str]
+    # For the machine of a host: why its BMC cannot be read, and the kind of job that has the host.
+    bmc_error: str | None
+    host_job: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,8 +106,13 @@ class Overview:
                 tx, *where, limit=search.limit, offset=search.offset, with_errors=with_errors
             )
             is_all = not search.offset and len(page) < search.limit
-            actions = self._actions.of(tx, caller, [node for node, _ in page])
-            found = [Found(*each, own) for each, own in zip(page, actions, strict=True)]
+            nodes = [node for node, _ in page]
+            errors, jobs = _of_hosts(tx, nodes if with_errors else [])
+            actions = self._actions.of(tx, caller, nodes, unreachable=errors)
+            found = [
+                Found(node, concern, own, errors.get(node.uuid), jobs.get(node.protected_host))
+                for (node, concern), own in zip(page, actions, strict=True)
+            ]
             return found, len(page) if is_all else NODES.count(tx, *where)
 
         return self._runtime.db.read(read)
@@ -145,3 +156,13 @@ class Overview:
     def _visible(self, caller: Caller) -> list[Condition]:
         project = self._policy.list_scope(caller, "baremetal:node:list_all", "baremetal:node:list")
         return [of_project(project)] if project else []
+
+
+def _of_hosts(tx: Tx, nodes: Collection[Node]) -> tuple[dict[str, str], dict[str | None, str]]:
+    """The errors of their BMCs by node, and the kinds of their hosts' jobs by host."""
+    if not (hosts := {node.uuid: node.protected_host for node in nodes if node.protected_host}):
+        return {}, {}
+    fence_states = FENCE_STATES.select(tx, node_uuid=list(hosts))
+    jobs = JOBS.select(tx, status=UNFINISHED, host_name=list(hosts.values()))
+    errors = {each.node_uuid: each.bmc_error for each in fence_states if each.bmc_error}
+    return errors, {job.host_name: job.kind for job in jobs}

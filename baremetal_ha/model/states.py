@@ -69,11 +69,18 @@ class Concern(StrEnum):
 
     HELD = "held"
     FAULT = "fault"
+    UNREACHABLE = "unreachable"
     FAILED = "failed"
     ERROR = "error"
     BUSY = "busy"
     MAINTENANCE = "maintenance"
 
 
-NEEDS_ATTENTION: Final = (Concern.HELD, Concern.FAULT, Concern.FAILED, Concern.ERROR)
+NEEDS_ATTENTION: Final = (
+    Concern.HELD,
+    Concern.FAULT,
+    Concern.UNREACHABLE,
+    Concern.FAILED,
+    Concern.ERROR,
+)
 FAILED_STATES: Final = (State.ERROR, *(state for state in State if state.endswith(" failed")))

@@ -39,21 +39,29 @@ def test_the_demo_passes_and_can_be_kept_for_commands_and_a_visitor(tmp_path, re
     assert list(scratch.iterdir()) == []
 
 
+def break_host(tab, order, name):
+    """From the page of the services, to that of the recovery."""
+    # The controls shift whenever a host changes state, so a click could miss its button.
+    tab.button(f"{order}: {name}").press("Enter")
+    expect(tab.page).not_to_have_url(re.compile("#/services$"))
+    # The demo gives up waiting for a recovery that is slow to open, and shows the fleet.
+    if tab.page.url.endswith("#/"):
+        tab.open("recoveries").panel("Failures").get_by_role("link", name=name).first.click()
+    tab.is_at(f"Recovery of {name}")
+
+
 def visit(tab):
     controls = tab.page.get_by_label("Demo controls")
     tab.open("services").press("Sign in")
     expect(tab.row("conductor-2")).to_contain_text("alive")
-    # The controls shift whenever a host changes state, so a click could miss its button.
-    tab.button("Cut power: compute-2").press("Enter")
-    tab.is_at("Recovery of compute-2")
+    break_host(tab, "Cut power", "compute-2")
     tab.shows("is finished")
 
     tab.button("Deploy: spare servers").press("Enter")
-    tab.shows("Step write_image")
+    tab.is_at("Fleet")
     tab.button("Kill: conductor-2").press("Enter")
     expect(tab.row("conductor-2")).to_contain_text("down")
-    tab.button("Unplug: compute-3").press("Enter")
-    tab.is_at("Recovery of compute-3")
+    break_host(tab, "Unplug", "compute-3")
     expect(tab.button(re.compile("^(Approve|Confirm) fence$")).first).to_be_visible()
     tab.button("Plug in: compute-3").press("Enter")
     expect(controls).to_contain_text("6 disks written")

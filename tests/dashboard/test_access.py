@@ -14,12 +14,6 @@ from tests.harness.refusals import fault
 SEGMENT = {"segment": {"name": "planted", "service_type": "c", "recovery_method": "auto"}}
 
 
-def sign_in(tab, **fields):
-    for name, value in fields.items():
-        tab.main.locator(f"[name={name}]").fill(value)
-    tab.page.keyboard.press("Enter")
-
-
 def test_http_basic_lets_a_person_in_and_out(deploy, new_tab, tmp_path):
     users = tmp_path / "htpasswd"
     users.write_text(f"zoë:{bcrypt.hashpw('pä:ss'.encode(), bcrypt.gensalt(4)).decode()}")
@@ -30,7 +24,7 @@ def test_http_basic_lets_a_person_in_and_out(deploy, new_tab, tmp_path):
     tab.page.keyboard.type("wrong\n")
     tab.shows("The user name or the password is wrong.")
 
-    sign_in(tab, password="pä:ss")
+    tab.sign_in(password="pä:ss")
     tab.shows("No host is protected yet.")
     assert tab.page.evaluate("sessionStorage.length + localStorage.length") == 0
     other = tab.page.context.new_page()
@@ -50,26 +44,29 @@ def test_keystone_lets_each_person_see_and_do_what_policy_allows(deploy, cloud, 
     cloud.keystone.add_user("tenant", project="lab")
     tab = new_tab(d.api.url).open(title="Sign in")
 
-    sign_in(tab, user="tenant", password="secret")
+    tab.sign_in(user="tenant", password="secret")
     tab.shows("has no role on the system")
-    sign_in(tab, project=" lab ")
+    tab.look("sign-in")
+    tab.sign_in(project=" lab ")
     tab.shows("Nothing that you can see needs attention.")
     tab.shows("Project lab owns and leases no node.")
     expect(tab.main.get_by_role("button")).to_have_count(0)
+    expect(tab.page.get_by_label("Sections").get_by_role("link")).to_have_text(["Fleet", "Reports"])
+    tab.open("reports").shows("No server was down in this period.")
     tab.open("segments", "Not allowed")
     tab.press("Sign out")
 
     tab.press("Use a token instead")
-    sign_in(tab, token="mistyped")
+    tab.sign_in(token="mistyped")
     tab.shows("Keystone does not accept that token.")
-    sign_in(tab, token=cloud.keystone.issue("viewer", "system"))
+    tab.sign_in(token=cloud.keystone.issue("viewer", "system"))
     tab.is_at("Not allowed")
     tab.open(night.pages["node-failed"], "r002-21").shows("Mend the cause")
     expect(tab.main.get_by_role("button")).to_have_count(0)
 
     cloud.keystone.expire_tokens()
     tab.shows("Your sign-in is no longer valid.")
-    sign_in(tab, user="admin", password="secret")
+    tab.sign_in(user="admin", password="secret")
     tab.is_at("r002-21")
     expect(tab.button("Tear down")).to_be_visible()
     tab.page.reload()

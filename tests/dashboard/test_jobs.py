@@ -3,9 +3,11 @@
 CI does some jobs in a wide window and the others in a narrow one. `tox -e dashboard` does both.
 """
 
+import csv
 import os
 import re
 import threading
+from uuid import uuid4
 
 import pytest
 from playwright.sync_api import expect
@@ -18,7 +20,7 @@ from tests.harness.provisioning import IMAGE_SHA256
 from tests.harness.simulated_site import SimulatedSite
 from tests.harness.waiting import eventually
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.long, pytest.mark.timeout(400)]
 
 MARKUP = "<img src=x onerror=alert(1)>"
 UUID = re.compile("[0-9a-f]{8}-[0-9a-f]{4}-")
@@ -38,6 +40,12 @@ def hosts(deploy, cloud, rack):
 
 def offered(tab):
     return tab.main.locator(".heading").get_by_role("button")
+
+
+def downloaded(tab, what):
+    with tab.page.expect_download() as download:
+        tab.click(f"Download CSV: {what}")
+    return list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
 
 
 @window("wide")
@@ -67,7 +75,11 @@ def test_nodes_are_enrolled_inspected_deployed_edited_and_torn_down(site, new_ta
     tab.agree()
 
     tab.panel("Needs attention").get_by_role("link", name="n1").click()
-    tab.do("Edit BMC login: as advised", password=login["password"], reason="a typo")
+    tab.begin("Edit BMC login: as advised", password="wrong too", reason="a typo")
+    tab.submit("The BMC refuses this user name or password. The stored login is kept.")
+    tab.look("job-login")
+    tab.fill(password=login["password"])
+    tab.agree()
     tab.shows("a typo", within="Changes")
     for name in ("n1", "n2"):
         api.wait_for(name, provision_state="manageable")
@@ -160,9 +172,29 @@ def test_a_node_is_powered_put_in_maintenance_and_held_to_a_baseline(open_site, 
     tab.shows("matches", within="Baseline")
 
 
+@window("wide")
+def test_the_brake_holds_a_tear_down_too_many_and_the_node_is_taken_back(deploy, new_tab, size):
+    api = deploy(conductor={"destruction_limit": 1}).api
+    for name in ("n1", "n2"):
+        api.move(api.enroll(name=name), "manage", "provide", "active")
+        # Only a tear-down of Nova's is held. Any other is refused.
+        api.edit(name, instance_uuid=str(uuid4()))
+        api.ask(name, "deleted")
+    eventually(lambda: [node for node in api.get("/v1/brake")["held"] if node["waits"]])
+    tab = new_tab(api.url, viewport=size).open(title="Fleet")
+
+    tab.link("Destruction brake").click()
+    tab.shows("n1", within="Let pass")
+    tab.look("job-brake")
+    tab.do("Take back: n2")
+    api.wait_for("n2", provision_state="active")
+    tab.shows("It holds no node.")
+
+
 @window("narrow")
 def test_hosts_are_protected_drained_and_rolled(hosts, new_tab, size):
-    hosts.start(hosts=0)
+    # No host is to be found silent here, however slow the machine is.
+    hosts.start(hosts=0, host_failure={"silence_margin": 3600})
     hosts.ha.delete(f"/v1/segments/{hosts.segment}")
     for name, node in (("compute-1", "compute-1"), ("compute-2", "compute-2"), ("compute-3", "n3")):
         uuid = hosts.api.enroll("redfish", name=node, driver_info=hosts.plug_in(name))
@@ -173,9 +205,13 @@ def test_hosts_are_protected_drained_and_rolled(hosts, new_tab, size):
     tab.do("Create segment", name="rack-a")
     tab.is_at("rack-a")
     tab.begin("Protect hosts")
+    expect(tab.dialog).to_contain_text("compute-3 0 servers · no node has its name")
     tab.look("job-protect")
     tab.agree()
-    tab.do("Link: compute-3", node="n3")
+    tab.begin("Link: compute-3", node="n3")
+    tab.submit(hosts.rack["compute-3"].driver_info()["redfish_address"])
+    tab.look("job-link")
+    tab.agree()
     tab.shows("3 protected")
     tab.begin("Change settings", shared_storage=True, flap_limit="5")
     tab.look("job-settings")
@@ -198,7 +234,10 @@ def test_hosts_are_protected_drained_and_rolled(hosts, new_tab, size):
     hosts.until(lambda: not hosts.ha.get("/v1/protection")["jobs"])
 
     tab.open("segments/rack-a", "rack-a").shows("3 protected")
-    tab.begin("Roll", reboot=False, wait_for_tool=True)
+    expect(tab.button("Protect hosts")).to_be_hidden()
+    tab.begin("Roll")
+    tab.submit("vouch for them with “Trust the unverified links”")
+    tab.fill(reboot=False, wait_for_tool=True)
     for name in ("compute-1", "compute-3"):
         tab.dialog.get_by_label(name).uncheck()
     tab.submit("Its link is not proved yet.")
@@ -206,25 +245,42 @@ def test_hosts_are_protected_drained_and_rolled(hosts, new_tab, size):
     tab.agree()
     tab.is_at("Roll of rack-a")
     tab.panel("Hosts").get_by_role("link", name="compute-2").click()
+    expect(tab.button("Continue")).to_be_visible()
+    told = hosts.api.get("/v1/nodes/compute-2/explanation")["explanation"]
+    assert "A host roll job is working on that host." in told["summary"]
     tab.do("Continue")
+    tab.shows("is finished")
+    expect(tab.main.get_by_label("Steps")).to_contain_text("Await your tool")
+    expect(tab.main.get_by_label("Steps")).not_to_contain_text(re.compile("Shut down|Power on"))
+    tab.look("job-host-rolled")
     tab.page.go_back()
-    tab.shows("1 done", within="Hosts")
+    tab.shows("1 of 1 done", within="Hosts")
     tab.look("job-rolled")
     hosts.await_in_service("compute-2")
+
+    hosts.cut("compute-3")
+    tab.open("segments/rack-a", "rack-a").do("Power hosts on")
+    hosts.until(lambda: hosts.is_on("compute-3"))
 
 
 @window("wide")
 def test_recoveries_are_steered_and_reported(hosts, new_tab, size):
     # The fence test at the end gives up after this time too, so it cannot be zero.
-    hosts.start(host_failure={"fence_alarm_after": 10})
-    first, second = (hosts.add_server(f"compute-{n}", name=f"db-{n}") for n in (1, 2))
+    hosts.start(host_failure={"fence_alarm_after": 10, "silence_margin": 2})
+    first, second = (hosts.add_server(f"compute-{n}", name=f"=db-{n}") for n in (1, 2))
     tab = new_tab(hosts.api.url, viewport=size).open("segments/rack", "rack")
     tab.do("Pause segment")
+    tab.shows("3 not watched")
 
     hosts.await_first_readings()
     hosts.cut("compute-1")
     tab.link("Recovery of compute-1 is under way.").click()
+    tab.shows("needs an operator")
+    tab.panel("Details").get_by_role("link", name="compute-1").first.click()
+    tab.is_at("compute-1")
+    tab.look("job-host-waiting")
     tab.do("Resume segment: as advised")
+    tab.link("Go to the recovery").click()
     tab.shows("1 of 1 done")
     tab.shows("was down", within="Servers")
     expect(tab.panel("Timeline")).not_to_contain_text(UUID)
@@ -232,7 +288,7 @@ def test_recoveries_are_steered_and_reported(hosts, new_tab, size):
     tab.look("job-recovery")
 
     # The first host has not come back, so the brake holds the second one's fence.
-    hosts.rack["compute-2"].lose_mains()
+    hosts.lose_mains("compute-2")
     uuid = hosts.report("compute-2")
     tab.link("Segments").click()
     tab.shows("compute-2", within="Needs attention")
@@ -252,8 +308,21 @@ def test_recoveries_are_steered_and_reported(hosts, new_tab, size):
     tab.shows("db-2", within="Outages of servers")
     expect(tab.row("All")).to_contain_text("2")
     tab.look("job-reports")
-    tab.open("hosts/compute-1", "compute-1").look("job-host")
-    tab.do("Release host")
+    tab.panel("Failures and downtime").get_by_label("By").select_option("host")
+    tab.click("Show")
+    tab.panel("Failures and downtime").get_by_role("link", name="compute-2").click()
+    tab.shows("Only those of compute-2.")
+    [outage], totals = (downloaded(tab, each) for each in ("outages", "failures and downtime"))
+    assert (outage["instance_name"], outage["host_name"]) == ("'=db-2", "compute-2")
+    assert {row["host"]: row["servers"] for row in totals} == {"compute-1": "1", "compute-2": "1"}
+
+    tab.open(title="Fleet").look("job-fleet")
+    tab.do("Dismiss: compute-2: host failed")
+    tab.shows("compute-2: fenced", within="Needs attention")
+    advice = tab.panel("Needs attention").get_by_title("baremetal-ha host release compute-1")
+    advice.first.click()
+    expect(tab.dialog).to_contain_text("Return compute-1 to service?")
+    tab.agree()
     tab.is_at("Release of compute-1")
     hosts.await_in_service("compute-1")
     tab.open("hosts/compute-1", "compute-1").do("Test fence")

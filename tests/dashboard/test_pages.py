@@ -11,6 +11,8 @@ from tests.harness.browser import NARROW, WIDE
 
 # Markup, an entity, a reversal of direction, and a word that cannot be broken.
 HOSTILE = "<img src=x onerror=alert(1)>\"'><script>alert(2)</script>&amp;\u202e" + "W" * 60
+# Plain text proves nothing more, but it is what a person wants to look at.
+TAILS = {"hostile": HOSTILE} | ({"full": ""} if os.environ.get("SCREENSHOTS") else {})
 SIGNS = {
     "fleet": "Replacing DIMM A3",
     "node-at-work": "leaf-2a",
@@ -24,12 +26,16 @@ SIGNS = {
     "recovery-stuck": "There is no proof",
     "recovery-moving": "No valid host was found.",
     "job": "The host is in service.",
+    "hardware": "0 RPM",
+    "reports": "gpu-1",
     "services": "ctl-3",
 }
 
 
 def look(tab, name):
-    for viewport, theme in ((NARROW, "dark"), (WIDE, "light")):
+    # The present width goes first, since each change of width costs a layout.
+    ways = [(NARROW, "dark"), (WIDE, "light")]
+    for viewport, theme in ways if tab.page.viewport_size == NARROW else reversed(ways):
         tab.page.set_viewport_size(viewport)
         if os.environ.get("SCREENSHOTS"):
             tab.page.emulate_media(color_scheme=theme)
@@ -43,7 +49,7 @@ def frozen(deploy, cloud):
 
 def test_an_empty_site_says_how_to_begin(frozen, new_tab):
     tab = new_tab(frozen.api.url).open()
-    tab.shows("None is running, so no node can be controlled or fenced.")
+    tab.shows("No conductor None is running, so no node can be controlled or fenced.")
     for section, text in (
         ("Segments", "No host is protected yet."),
         ("Recoveries", "No failure has been reported or detected."),
@@ -62,6 +68,7 @@ def test_an_empty_site_says_how_to_begin(frozen, new_tab):
     segment = {"name": "new", "service_type": "compute", "recovery_method": "auto"}
     frozen.ha.post("/v1/segments", {"segment": segment})
     tab.open("segments/new", "new").shows("It has no hosts.")
+    tab.shows("not watched")
     look(tab, "empty-segment")
     tab.open("brake").shows("The brake is not applied.")
     look(tab, "empty-brake")
@@ -77,7 +84,7 @@ def test_an_empty_site_says_how_to_begin(frozen, new_tab):
     look(tab, "empty-not-found")
 
 
-@pytest.mark.parametrize("tail", ["", HOSTILE], ids=["full", "hostile"])
+@pytest.mark.parametrize("tail", TAILS.values(), ids=TAILS)
 def test_every_page_fits_and_keeps_text_as_text(frozen, cloud, new_tab, tail):
     night = BadNight(frozen, cloud, size=30, say=lambda text: text + tail)
     tab, tail = new_tab(frozen.api.url), tail.replace("\u202e", "\ufffd")
@@ -100,10 +107,11 @@ def test_the_fleet_puts_trouble_first_and_is_searched_by_keyboard(frozen, cloud,
     expect(tab.panel("Needs attention").locator("li")).to_have_count(len(told))
     tab.shows("compute-2: fence unproved", within="Needs attention")
     tab.shows("Recovery of compute-1")
-    assert names.all_inner_texts()[:5] == ["r001-01", "r001-02", "r002-32", "r002-21", "r002-20"]
+    assert names.all_inner_texts()[:5] == ["r001-01", "r001-02", "r002-32", "r001-03", "r002-21"]
+    tab.shows("To let them go on, use Resume segment.")
 
-    tab.do("Dismiss: compute-2: fence unproved")
-    assert frozen.ha.get("/v1/alarms")["alarms"] == []
+    expect(tab.button("Dismiss: compute-2: fence unproved")).to_have_count(0)
+    expect(tab.row("r001-03")).to_contain_text(re.compile("unknown.*compute-3 cannot be fenced"))
     tab.press(tab.link("12 available"))
     tab.shows("1 to 12 of 12")
     expect(tab.link("12 available")).to_be_focused()
@@ -151,3 +159,4 @@ def test_a_page_says_when_it_is_no_longer_live(frozen, new_tab):
     expect(alert).to_be_hidden()
     frozen.running("conductor")[0].kill()
     expect(tab.row("first")).to_contain_text("down")
+    tab.shows("No conductor", within="Needs attention")

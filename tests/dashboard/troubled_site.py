@@ -49,9 +49,9 @@ if __name__ == "__main__":
         with redirect_stdout(io.StringIO()):
             Story(stage, time.monotonic()).play()
         make_trouble(stage)
-        bmc = stage.rack["spare-1"]
         print(f"Sign in at {stage.dashboard_url} as admin, with the password secret.")
-        print(f"Every BMC has the user {bmc.username} and the password {bmc.password}.")
+        for bmc in stage.rack:
+            print(f"The BMC of {bmc.name} has the login {bmc.username} / {bmc.password}")
         print("Three things are wrong. Ctrl-C stops the site.", flush=True)
         while True:
             time.sleep(1)

@@ -2,12 +2,14 @@
 
 from datetime import timedelta
 
+from baremetal_ha.db.queries.downtime import OUTAGES
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
 from baremetal_ha.db.queries.hardware import INVENTORIES
 from baremetal_ha.db.queries.history import HISTORY
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.queries.operations import OPERATIONS
+from baremetal_ha.db.queries.part_health import PART_HEALTH
 from baremetal_ha.db.queries.ports import PORTS
 from baremetal_ha.db.queries.recovery import (
     ALARMS,
@@ -19,12 +21,14 @@ from baremetal_ha.db.queries.recovery import (
     VMOVES,
 )
 from baremetal_ha.model.alarm import Alarm, AlarmKind
+from baremetal_ha.model.downtime import ServerOutage
 from baremetal_ha.model.fence_state import FenceState
 from baremetal_ha.model.hardware import Inventory
 from baremetal_ha.model.member import Member
 from baremetal_ha.model.move import VMove
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import HistoryEvent, Operation
+from baremetal_ha.model.part_health import PartHealth
 from baremetal_ha.model.port import Port
 from baremetal_ha.model.record import new_uuid
 from baremetal_ha.model.recovery import Job, Notification, TimelineEntry
@@ -49,15 +53,15 @@ class BadNight:
 
     def __init__(self, deployment, cloud, size=60, say=lambda text: text):
         self._cloud, self._size, self._say = cloud, size, say
-        deployment.db.write(self._fill)
-
-    def _fill(self, tx):
-        self._tx = tx
-        self._members()
-        self._fleet()
-        busy, failed = self._deploying(), self._failed()
-        segment = self._segments()
-        stuck, moving, job = self._stuck_recovery(), self._moving_recovery(), self._release()
+        self._db = deployment.db
+        # Each in a transaction of its own, or the audit would give one the reasons of the others.
+        _, _, busy, failed, segment, stuck, moving, job = map(
+            self._write,
+            (
+                *(self._members, self._fleet, self._deploying, self._failed, self._segments),
+                *(self._stuck_recovery, self._moving_recovery, self._release),
+            ),
+        )
         self.pages = {
             "fleet": "",
             "node-at-work": f"nodes/{busy.uuid}",
@@ -71,8 +75,17 @@ class BadNight:
             "recovery-stuck": f"recoveries/{stuck.uuid}",
             "recovery-moving": f"recoveries/{moving.uuid}",
             "job": f"jobs/{job.uuid}",
+            "hardware": "hardware",
+            "reports": "reports",
             "services": "services",
         }
+
+    def _write(self, part):
+        def fill(tx):
+            self._tx = tx
+            return part()
+
+        return self._db.write(fill)
 
     def _ago(self, seconds):
         return self._tx.now - timedelta(seconds=seconds)
@@ -190,6 +203,7 @@ class BadNight:
                 f"r001-{number:02}", protected_host=name, held_by=held, power_state=reading["power"]
             )
             self._add(FENCE_STATES, FenceState(node_uuid=node.uuid, **reading))
+            self._parts(node, failing=number == 6)
         self._cloud.add_host(name, vcpus=72 if number == 8 else 32)
         for _ in range(number % 4):
             self._cloud.add_server(name)
@@ -204,6 +218,15 @@ class BadNight:
             fence_tested_at=self._ago(9 * 86400) if number > 5 else None,
         )
         return self._add(HOSTS, host)
+
+    def _parts(self, node, failing):
+        fault = {"kind": "fan", "name": "3B", "severity": "warning", "detail": self._say("0 RPM")}
+        health = PartHealth(
+            node_uuid=node.uuid,
+            watched={"fan": 6, "power supply": 2, "drive": 4},
+            **{"faults_json": [fault], "severity": "warning"} if failing else {},
+        )
+        self._add(PART_HEALTH, health)
 
     def _about(self, host):
         return {"host_uuid": host.uuid, "host_name": host.name, "segment_uuid": host.segment_uuid}
@@ -256,18 +279,32 @@ class BadNight:
             ("web-1", "ongoing", 11, None, None),
             ("web-2", "pending", None, None, None),
         ):
+            server = {
+                "instance_uuid": new_uuid(),
+                "instance_name": say(name),
+                "project_id": "5f1c0a4e9b7d4c02a6e38d71b0c9f425",
+            }
+            runs = status == "succeeded"
+            outage = ServerOutage(
+                **server | self._about(host),
+                segment_name=say("rack-a"),
+                cause="power loss",
+                began_at=self._ago(30),
+                nova_time=self._ago(30),
+                **{"ended_at": self._ago(ended), "ending": "running"} if runs else {},
+            )
+            self._add(OUTAGES, outage, ago=20)
             move = VMove(
+                **server,
                 work_uuid=recovery.uuid,
-                instance_uuid=new_uuid(),
-                instance_name=say(name),
                 source_host=host.name,
-                dest_host=self._hosts[4].name if status == "succeeded" else None,
+                dest_host=self._hosts[4].name if runs else None,
                 status=status,
                 start_time=began and self._ago(began),
                 end_time=ended and self._ago(ended),
                 message=message,
             )
-            self._add(VMOVES, move)
+            self._add(VMOVES, move, ago=19)
         return recovery
 
     def _release(self):

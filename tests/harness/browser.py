@@ -1,6 +1,7 @@
 """Headless Chromium on the dashboard. A test module imports the two fixtures that it needs."""
 
 import os
+import shutil
 from contextlib import contextmanager
 
 import pytest
@@ -22,14 +23,16 @@ MISFITS = """(narrow) => [...document.querySelectorAll("body *:not(pre, .unseen,
     .filter((element) => {
         const { right, height } = element.getBoundingClientRect();
         const small = narrow && element.matches("button") && height && height < 44;
-        return right > innerWidth + 1 || small;
+        // The buttons of a selection scroll sideways.
+        return (right > innerWidth + 1 && !element.matches(".bulk button")) || small;
     })
     .map((element) => element.outerHTML.slice(0, 100))"""
 
 
 @contextmanager
 def chromium(*flags):
-    program = require("chromium", "chromium")
+    # The shell is the same engine without the browser's own windows, and costs far less.
+    program = shutil.which("chromium-headless-shell") or require("chromium", "chromium")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=[*FLAGS, *flags])
@@ -61,6 +64,11 @@ class Tab:
         if title:
             self.is_at(title)
         return self
+
+    def sign_in(self, **fields):
+        for name, value in fields.items():
+            self.main.locator(f"[name={name}]").fill(value)
+        self.page.keyboard.press("Enter")
 
     def is_at(self, title):
         expect(self.page.get_by_role("heading", level=1)).to_have_text(title)

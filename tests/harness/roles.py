@@ -191,6 +191,7 @@ BARE_METAL = [
     node("GET", "/vmedia", READER, 400),
     node("GET", "/explanation", OWNER_READER),
     node("POST", "/driver_info/comparison", who(system="admin service"), 200, {"driver_info": {}}),
+    node("POST", "/driver_info/trial", who(system="admin service"), 200, {}),
     node("GET", "/history", OWNER_READER),
     node("GET", "/history/$uuid", OWNER_READER, 404),
     node("GET", "/inventory", OWNER_READER, 404),

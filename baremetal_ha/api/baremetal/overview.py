@@ -75,7 +75,12 @@ _NODE_FIELDS: Final = (
         read=lambda node, _: (node.deploy_step or node.clean_step or node.service_step).get("step"),
     ),
 )
-_VERDICTS: Final = Field("concern", Nullable(Choice(*Concern))), Field("actions", ListOf(Text()))
+_VERDICTS: Final = (
+    Field("concern", Nullable(Choice(*Concern))),
+    Field("actions", ListOf(Text())),
+    Field("bmc_error", Nullable(Text(2**31))),
+    Field("host_job", Nullable(Text())),
+)
 _FOUND: Final = Object(
     Field("nodes", ListOf(Object(*_NODE_FIELDS, *_VERDICTS))),
     Field("matches", Integer()),
@@ -132,7 +137,7 @@ class OverviewController(Controller):
         page, matches = self._overview.search(call.caller, _search(call))
         nodes = [
             NODE.render(each.node, call, _NODE_FIELDS)
-            | {"concern": each.concern, "actions": each.actions}
+            | {field.name: getattr(each, field.name) for field in _VERDICTS}
             for each in page
         ]
         return ok({"nodes": nodes, "matches": matches})

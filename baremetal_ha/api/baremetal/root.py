@@ -25,7 +25,7 @@ from baremetal_ha.api.baremetal.erasures import ErasuresController
 from baremetal_ha.api.baremetal.events import EventController
 from baremetal_ha.api.baremetal.inspection_rules import inspection_rules
 from baremetal_ha.api.baremetal.node_questions import (
-    DriverInfoComparisonController,
+    DriverInfoController,
     NodeExplanationController,
 )
 from baremetal_ha.api.baremetal.passwords import BmcPasswordController
@@ -37,6 +37,7 @@ from baremetal_ha.api.health import SiteHealthController
 from baremetal_ha.api.monitoring.health import HealthController
 from baremetal_ha.api.monitoring.metrics import MetricsController
 from baremetal_ha.api.routing import Controller, Route, expose
+from baremetal_ha.cluster.conductors import ConductorClient
 from baremetal_ha.cluster.runtime import Runtime
 from baremetal_ha.inventory.access import NodeAccess
 from baremetal_ha.inventory.allocations import Allocations
@@ -132,7 +133,7 @@ class V1Controller(Controller):
             vifs=VifsController(Vifs(*needs)),
             allocation=allocations.NodeAllocationController(Allocations(*needs)),
             explanation=NodeExplanationController(NodeExplanations(*needs)),
-            driver_info=DriverInfoComparisonController(access),
+            driver_info=DriverInfoController(access, ConductorClient(runtime)),
             baseline=NodeBaselineController(Baselines(*needs)),
             bmc_password=BmcPasswordController(BmcPasswords(*needs)),
             forced=Controller(

@@ -22,7 +22,7 @@ from baremetal_ha.model.recovery import (
     Status,
     TimelineEntry,
 )
-from baremetal_ha.recovery.flows.roll.request import Paused
+from baremetal_ha.recovery.flows.roll.request import Paused, RollRequest
 from baremetal_ha.recovery.jobs import Jobs
 from baremetal_ha.recovery.notifications import ORDERS, Notifications
 from baremetal_ha.recovery.reporting.explanations import Explanations
@@ -72,6 +72,12 @@ JOB: Final = Envelope(
         Field("kind", OneOf(JobKind), filter=Filter.EQUALS),
         Field("requested_by", Nullable(Text())),
         Field("paused", Bool(), read=lambda job, _: job.has(Paused)),
+        # Those that a roll takes. Any other job has none.
+        Field(
+            "hosts",
+            ListOf(Text(), max_items=2**31),
+            read=lambda job, _: job.get(RollRequest).hosts if job.has(RollRequest) else [],
+        ),
     ),
 )
 JOBS: Final = Pages("jobs", JOB.resource)

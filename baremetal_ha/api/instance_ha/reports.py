@@ -31,6 +31,7 @@ _MOVE: Final = Resource(
     Field("project_id", Nullable(Text())),
     Field("down_since", Nullable(Moment()), read=lambda m, _: m.outage and m.outage.began_at),
     Field("downtime", Nullable(_SECONDS), read=lambda m, _: m.outage and m.outage.seconds(m.now)),
+    Field("waits_for_host", Bool(), read=lambda move, _: move.stays and not move.ended),
     Field("still_down", Bool(), read=lambda m, _: bool(m.outage and not m.outage.ended_at)),
 )
 _OUTAGE: Final = Resource(

@@ -76,6 +76,8 @@ def _unasked(step: Step, action: Action) -> str | None:
         return None
     if step.before["target_power_state"]:
         return "The BMC confirms the change that was asked for."
+    if step.before["reservation"] and step.before["target_provision_state"]:
+        return f"The BMC reports it during the work in state {step.before['provision_state']}."
     return "The BMC reports it."
 
 

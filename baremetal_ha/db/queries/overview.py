@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.db.rows import Condition
+from baremetal_ha.db.tables.fence_states import fence_states
 from baremetal_ha.db.tables.hardware import machines
 from baremetal_ha.db.tables.nodes import nodes
 from baremetal_ha.db.tables.operations import operations
@@ -18,10 +19,14 @@ from baremetal_ha.db.tables.ports import ports
 from baremetal_ha.db.tables.recovery import work
 from baremetal_ha.model.node import Node
 from baremetal_ha.model.operation import Phase
+from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import UNFINISHED
 from baremetal_ha.model.states import FAILED_STATES, Concern
 
 _BY_RANK: Final = (*Concern, None)
+_UNREACHABLE: Final = sa.select(fence_states.c.node_uuid).where(
+    fence_states.c.bmc_error.is_not(None)
+)
 _SEARCHED: Final = (
     "name",
     "uuid",
@@ -43,7 +48,10 @@ _SEARCHED: Final = (
 _PART_OF_A_MAC: Final = re.compile(
     r"[0-9a-f]{6,12}|[0-9a-f]{2}(-[0-9a-f]{2}){2,5}|[0-9a-f]{4}(\.[0-9a-f]{4}){1,2}", re.IGNORECASE
 )
-_HOST_OF_A_URL: Final = re.compile(r"(?:\w+://)?(?:\[([^\]]+)\]|([^:/]+))(?::\d+)?(?:/.*)?")
+_HOST_OF_A_URL: Final = re.compile(r"(?:\w+://)?(?:\[([^\]]+)\]|([^:/]+))(?::(\d+))?(?:/.*)?")
+# A place names no port if it is one of these.
+_USUAL_PORTS: Final = ("80", "443", "623")
+_POWER_WORDS: Final = {"on": [Power.ON], "off": [Power.OFF], "power": [Power.ON, Power.OFF]}
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ def _rank(with_errors: bool) -> sa.ColumnElement[int]:
     tests = {
         Concern.HELD: nodes.c.held_by.is_not(None),
         Concern.FAULT: nodes.c.fault.is_not(None),
+        Concern.UNREACHABLE: nodes.c.uuid.in_(_UNREACHABLE) if with_errors else sa.false(),
         Concern.MAINTENANCE: nodes.c.maintenance,
         Concern.FAILED: nodes.c.provision_state.in_(FAILED_STATES),
         Concern.BUSY: nodes.c.target_provision_state.is_not(None)
@@ -89,13 +98,26 @@ def mentioning(word: str, *, with_bmcs: bool) -> Condition:
     if _PART_OF_A_MAC.fullmatch(word):
         in_mac = sa.func.replace(ports.c.address, ":", "").icontains(re.sub("[-.]", "", word))
     found.append(nodes.c.uuid.in_(sa.select(ports.c.node_uuid).where(in_mac)))
+    if powers := _POWER_WORDS.get(word.lower()):
+        # Otherwise "on" would find every node whose words merely contain those two letters.
+        return nodes.c.power_state.in_(powers) | (nodes.c.name == word)
     if with_bmcs:
-        # driver_info may be encrypted, but the BMC's host is also kept to find duplicates.
-        url = _HOST_OF_A_URL.fullmatch(word)
-        host = sa.func.json_extract(machines.c.place_json, "$.host", type_=sa.String)
-        at_host = host.icontains(url[1] or url[2] if url else word, autoescape=True)
-        found.append(nodes.c.uuid.in_(sa.select(machines.c.node_uuid).where(at_host)))
+        found.append(nodes.c.uuid.in_(sa.select(machines.c.node_uuid).where(_at_bmc(word))))
     return sa.or_(*found)
+
+
+def _at_bmc(word: str) -> Condition:
+    """driver_info may be encrypted, but the BMC's place is also kept to find duplicates."""
+    host, port = (
+        sa.cast(sa.func.json_extract(machines.c.place_json, f"$.{part}"), sa.String)
+        for part in ("host", "port")
+    )
+    url = _HOST_OF_A_URL.fullmatch(word)
+    at_host = host.icontains(url[1] or url[2] if url else word, autoescape=True)
+    if url is None or url[3] is None:
+        return at_host | port.like(word) if word.isdecimal() else at_host
+    usual = sa.func.coalesce(port, "null").like("null") if url[3] in _USUAL_PORTS else sa.false()
+    return at_host & (port.like(url[3]) | usual)
 
 
 def concerning(concerns: Collection[Concern], *, with_errors: bool) -> Condition:

@@ -11,7 +11,7 @@ from baremetal_ha.model.health import Health
 from baremetal_ha.model.host_failure import Staying, Taken
 from baremetal_ha.model.move import MoveStatus, VMove
 from baremetal_ha.model.recovery import UNFINISHED, Job, Status, Work
-from baremetal_ha.model.segment import Host, Segment
+from baremetal_ha.model.segment import Host, Maintenance, Segment
 from baremetal_ha.recovery.detection import outages
 
 # A healthy host takes less than this over each of the steps below.
@@ -88,7 +88,9 @@ def for_host(facts: Facts, host: Host) -> Iterator[Advice]:
             facts, "If it is dead, have it fenced and its servers moved:", "recover"
         )
     if host.maintenance_cause:
-        yield from _on_host(facts, "Once the host is mended, return it to service.", "release")
+        drained = host.maintenance_cause is Maintenance.DRAIN
+        when = "When your work on the host is done" if drained else "Once the host is mended"
+        yield from _on_host(facts, f"{when}, return it to service.", "release")
     yield from _for_servers(facts)
 
 
@@ -138,7 +140,8 @@ def _after_the_end(facts: WorkFacts) -> Iterator[Advice]:
     if isinstance(work, Job):
         yield from facts.order("Mend the cause, then run it again.", "retry")
     elif work.has(Taken):
-        yield from facts.order("Mend the cause, then go on with the recovery.", "retry")
+        first = "To move its servers after all," if work.cancelled_by else "Mend the cause, then"
+        yield from facts.order(f"{first} go on with the recovery.", "retry")
         yield from _on_host(facts, "Once the host is mended, return it to service.", "release")
     else:
         yield from facts.order("To judge the host again:", "retry")
@@ -157,7 +160,7 @@ def _for_servers(facts: Facts) -> Iterator[Advice]:
     for problem in facts.health.problems:
         if problem.kind == "servers down" and problem.alarm_uuid:
             dismiss = f"baremetal-ha alarm dismiss {problem.alarm_uuid}"
-            yield Advice("If the servers may stay down, stop counting them:", dismiss)
+            yield Advice("If the servers may stay down, stop counting them:", dismiss, "dismiss")
 
 
 def _for_failed_moves(facts: WorkFacts) -> Iterator[Advice]:

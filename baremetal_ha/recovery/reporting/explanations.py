@@ -24,19 +24,11 @@ from baremetal_ha.db.queries.recovery import (
 )
 from baremetal_ha.db.rows import Rows
 from baremetal_ha.model.caller import Caller
-from baremetal_ha.model.explanation import (
-    Advice,
-    Explanation,
-    Offer,
-    Progress,
-    duration,
-    sentence,
-    shown_steps,
-)
+from baremetal_ha.model.explanation import Advice, Explanation, Offer, duration, sentence
 from baremetal_ha.model.health import Health, Part
 from baremetal_ha.model.host_failure import Taken
 from baremetal_ha.model.member import Role
-from baremetal_ha.model.move import MoveStatus
+from baremetal_ha.model.move import MoveStatus, VMove
 from baremetal_ha.model.recovery import (
     CANCELLED,
     UNFINISHED,
@@ -54,6 +46,7 @@ from baremetal_ha.recovery.flows.host_failure import orders
 from baremetal_ha.recovery.reporting import actions, advice, health
 from baremetal_ha.recovery.reporting.actions import Candidate
 from baremetal_ha.recovery.reporting.advice import Facts, WorkFacts
+from baremetal_ha.recovery.reporting.steps import steps_of
 from baremetal_ha.recovery.segments import links
 from baremetal_ha.recovery.segments.fenceability import protection_state_of, reason_for
 from baremetal_ha.recovery.segments.use_case import UseCase
@@ -64,11 +57,13 @@ _ENDINGS: Final[dict[str, str]] = {
     Status.ERROR: "is in error",
     CANCELLED: "was cancelled",
 }
-_AT_CURSOR: Final[dict[str, Progress]] = {
-    Status.RUNNING: Progress.CURRENT,
-    Status.ERROR: Progress.FAILED,
-    Status.FAILED: Progress.FAILED,
+_NOUNS: Final = {
+    JobKind.RESTART_SERVERS: "restart of the servers",
+    JobKind.BRING_BACK: "return of the servers",
+    JobKind.HOST_ROLL: "roll",
 }
+_WAITING: Final = "waiting for the host"
+_UNBEGUN: Final = "not begun"
 _Draft = tuple[Explanation, list[Candidate]]
 
 
@@ -214,9 +209,7 @@ def _explain(facts: WorkFacts) -> Explanation:
     summary = [f"The {_noun(work)} of {place} {ending}.", work.message, _moves(facts)]
     if facts.health.troubles and not (under_way or facts.matters):
         ago = duration((now - ended_at).total_seconds())
-        summary[1:] = [
-            f"That was {ago} ago, and tells nothing of the trouble that the host has now"
-        ]
+        summary[1:] = [f"That was {ago} ago. The host's present trouble is another matter"]
     given, needs_operator = advice.for_work(facts)
     in_error = work.status is Status.ERROR
     return Explanation(
@@ -231,7 +224,7 @@ def _explain(facts: WorkFacts) -> Explanation:
         waiting_for="its next try" if in_error else work.awaiting,
         deadline=work.due_at if in_error else None,
         request_id=work.request_id,
-        steps=shown_steps(work.plan, work.cursor, _AT_CURSOR.get(work.outcome, Progress.PENDING)),
+        steps=steps_of(work, facts.moves),
         advice=given,
         problems=facts.health.problems,
         servers_down=facts.down,
@@ -241,12 +234,18 @@ def _explain(facts: WorkFacts) -> Explanation:
 def _noun(work: Work) -> str:
     if not isinstance(work, Job):
         return work.noun
-    return "restart of the servers" if work.kind is JobKind.RESTART_SERVERS else work.kind
+    return _NOUNS.get(work.kind, work.kind)
 
 
 def _moves(facts: WorkFacts) -> str | None:
-    counts = Counter(move.status for move in facts.moves)
+    counts = Counter(map(_state_of, facts.moves))
     if facts.work.message and counts.keys() == {MoveStatus.SUCCEEDED}:
         return None  # The message has said so.
-    parts = [f"{counts[status]} {status}" for status in MoveStatus if counts[status]]
+    parts = [f"{counts[each]} {each}" for each in (*MoveStatus, _WAITING, _UNBEGUN) if counts[each]]
     return f"Moves of servers: {', '.join(parts)}" if parts else None
+
+
+def _state_of(move: VMove) -> str:
+    if move.stays and not move.ended:
+        return _WAITING
+    return _UNBEGUN if move.status is MoveStatus.FAILED and not move.start_time else move.status

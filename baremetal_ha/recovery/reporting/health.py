@@ -32,6 +32,8 @@ MOURNING: Final = timedelta(hours=1)
 # Kinds of problem that are no alarms.
 DISK: Final = "disk"
 NODE: Final = "node"
+# A node with one of these concerns is told of as its host.
+_OF_HOSTS: Final = (Concern.HELD, Concern.UNREACHABLE)
 _LOSSES: Final = {
     Role.CONDUCTOR: "no node can be controlled or fenced",
     Role.ENGINE: "no failed host is recovered",
@@ -88,17 +90,14 @@ def assess(
             if not (each.kind == AlarmKind.DISK and each.message.startswith(disks))
         ]
     if Part.NODES in parts or project:
-        # A node that is held off is told of as its host.
-        concerns = [
-            c for c in NEEDS_ATTENTION if c is not Concern.HELD or Part.RECOVERY not in parts
-        ]
+        concerns = [c for c in NEEDS_ATTENTION if c not in _OF_HOSTS or Part.RECOVERY not in parts]
         # A lessee may not learn of last_error.
         where = [overview.concerning(concerns, with_errors=not project)]
         where += [of_project(project)] if project else []
         page = overview.most_urgent(
             tx, *where, limit=NODES_SHOWN, offset=0, with_errors=not project
         )
-        problems += [_of_node(node, with_error=not project) for node, _ in page]
+        problems += [_of_node(*each, with_error=not project) for each in page]
         more_nodes = NODES.count(tx, *where) - len(page)
     return Health(
         time=tx.now,
@@ -173,10 +172,12 @@ def _of_services(tx: Tx, conf: Config) -> Iterator[Problem]:
             )
 
 
-def _of_node(node: Node, *, with_error: bool) -> Problem:
+def _of_node(node: Node, concern: Concern | None, *, with_error: bool) -> Problem:
     since = None
     if node.held_by:
         text = f"It is held off until host {node.protected_host} is released."
+    elif concern is Concern.UNREACHABLE:
+        text = f"Its BMC cannot be read, so host {node.protected_host} cannot be fenced."
     elif node.fault:
         text = sentence(f"{node.fault}: {node.maintenance_reason}")
     else:

@@ -13,7 +13,7 @@ from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries import downtime as downtime_rows
 from baremetal_ha.db.queries import tallies
 from baremetal_ha.db.queries.fence_states import FENCE_STATES
-from baremetal_ha.db.queries.recovery import ALARMS, SEGMENTS, WORK, confirmers
+from baremetal_ha.db.queries.recovery import ALARMS, SEGMENTS, WORK, confirmers, unfinished
 from baremetal_ha.model.alarm import Alarm, AlarmKind
 from baremetal_ha.model.downtime import ServersDown
 from baremetal_ha.model.explanation import command, sentence
@@ -60,6 +60,7 @@ class HostProblems:
         self._states = list(
             _host_states(tx, tallies.hosts_in_trouble(tx, host.uuid if host else None))
         )
+        self._to_release = _to_release(tx, [each.host for each in self._states])
 
     def problems(self) -> list[Problem]:
         groups = by_subject(self.down, self._down_alarms.__contains__)
@@ -112,12 +113,16 @@ class HostProblems:
 
     def _of_alarm(self, alarm: Alarm) -> Problem:
         grave = (alarm.host_uuid or alarm.segment_uuid) in self._grave
+        message = alarm.message
+        if alarm.kind is AlarmKind.HOST_FAILED and (host := self._to_release.get(alarm.host_uuid)):
+            told = message.partition(" `baremetal-ha explain")[0]
+            message = f"{told} Its recovery has ended. {_release_advice(host)}"
         return self._problem(
             alarm.segment_uuid,
             kind=alarm.kind,
             severity=Severity.CRITICAL if grave else Severity.WARNING,
             subject=alarm.host_name,
-            message=alarm.message,
+            message=message,
             since=alarm.created_at,
             alarm_uuid=alarm.uuid,
             host_uuid=alarm.host_uuid,
@@ -182,7 +187,22 @@ class HostProblems:
         ):
             if holds:
                 message = f"The segment {text}."
+                if kind == "paused":
+                    resume = command("baremetal-ha segment resume", segment.name)
+                    message += f" To let them go on, run `{resume}`."
                 yield self._problem(segment.uuid, kind=kind, severity=severity, message=message)
+
+
+def _to_release(tx: Tx, hosts: Collection[Host]) -> dict[str | None, Host]:
+    """By UUID: the failed hosts that no recovery or job is seeing to."""
+    failed: dict[str | None, Host] = {host.uuid: host for host in hosts if host.failed}
+    busy = {work.host_uuid for work in unfinished(tx)} if failed else set()
+    return {uuid: host for uuid, host in failed.items() if uuid not in busy}
+
+
+def _release_advice(host: Host) -> str:
+    release = command("baremetal-ha host release", host.name)
+    return f"Once it is mended, return it to service with `{release}`."
 
 
 def _host_states(tx: Tx, hosts: Collection[Host]) -> Iterator[_HostState]:
@@ -196,7 +216,7 @@ def _host_states(tx: Tx, hosts: Collection[Host]) -> Iterator[_HostState]:
         release = f"`{command('baremetal-ha host release', host.name)}`"
         if host.failed:
             unproved = state is ProtectionState.BEING_FENCED
-            text = f"It has failed. Once it is mended, return it to service with {release}."
+            text = f"It has failed. {_release_advice(host)}"
             if unproved:
                 text = f"It has failed, and is not proved off. {reason}"
             yield _HostState(host, state, Severity.CRITICAL if unproved else Severity.WARNING, text)

@@ -1,3 +1,5 @@
+import pytest
+
 from baremetal_ha.db.queries.nodes import NODES
 from baremetal_ha.model.node import Node
 from tests.harness.waiting import eventually
@@ -32,7 +34,9 @@ def test_the_fleet_is_counted_and_searched_with_the_most_urgent_first(deploy, ei
     fleet = api.get("/v1/fleet")["fleet"]
     assert (fleet["total"], fleet["attention"], fleet["states"]["active"]) == (7, 4, 4)
     assert fleet["power"] == {"power on": 1, "power off": 1, "unknown": 5}
+    assert fleet["concerns"].pop("unreachable") == 0
     assert set(fleet["concerns"].values()) == {1}
+    assert (found(search="Off"), found(search="power on")) == (("g", 1), ("a", 1))
     assert found() == ("gfedcba", 7)
     assert found(limit=2, offset=1) == ("fe", 7)
     assert found(offset=7) == ("", 7)
@@ -72,12 +76,37 @@ def test_a_node_is_found_by_its_bmc_and_lists_the_actions_that_work(deploy, eith
         return set(found["actions"]) - {"edit", "edit_bmc", "add_port", "remove_port", "delete"}
 
     assert "verify" in actions("127.0.0.1") & actions(machine.driver_info()["redfish_address"])
+    port = machine.driver_info()["redfish_address"].rpartition(":")[2]
+    assert api.get("/v1/fleet", search=f"127.0.0.1:{port}")["fleet"]["total"] == 1
+    for other in ("127.0.0.1:1", "https://127.0.0.1:443"):
+        assert api.get("/v1/fleet", search=other)["fleet"]["total"] == 0
     api.move(node, "manage")
     idle = {"inspect", "adopt", "power_on", "read_hardware"}
     assert actions() == idle | {"provide", "start_maintenance"}
     api.put(f"/v1/nodes/{node}/maintenance", {"reason": "Replacing DIMM A3"})
     api.edit(node, retired=True)
     assert actions("dimm") == idle | {"end_maintenance"}
+
+
+@pytest.mark.parametrize("driver", ["redfish", "ipmi"])
+def test_a_login_is_tried_without_being_stored_and_a_new_one_ends_the_old_error(
+    deploy, rack, driver
+):
+    api, machine = deploy().api, rack.add(ipmi=driver == "ipmi")
+    right = machine.driver_info(driver)
+    node = api.enroll(driver, driver_info=right | {f"{driver}_password": "mistyped"})
+    api.ask(node, "manage")
+    eventually(lambda: api.node(node)["last_error"])
+    api.wait_for(node, reservation=None)
+
+    def tried(**login):
+        return api.post(f"/v1/nodes/{node}/driver_info/trial", login)["accepted"]
+
+    assert (tried(password=machine.password), tried()) == (True, False)
+    assert tried(username="nobody", password=machine.password) is False
+    assert "power_on" not in api.get("/v1/fleet/nodes")["nodes"][0]["actions"]
+    assert "credentials refused" in api.edit(node, description="other")["last_error"]
+    assert api.edit(node, driver_info=right)["last_error"] is None
 
 
 def test_members_show_their_leases_and_their_share(deploy, either_database):

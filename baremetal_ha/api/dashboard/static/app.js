@@ -17,7 +17,7 @@ import * as services from "./pages/services.js";
 import { signIn } from "./pages/sign-in.js";
 import { job, recovery } from "./pages/work.js";
 import { keepingPlace } from "./places.js";
-import { credentials, otherTabs, viewer } from "./session.js";
+import { credentials, may, otherTabs, viewer } from "./session.js";
 import { badge, button, empty, heading, quiet } from "./widgets.js";
 
 const THEME = "baremetal-ha theme";
@@ -50,6 +50,15 @@ const PAGES = new Map([
 ]);
 const NOWHERE = { load: () => Promise.reject(new Refusal("There is no such page.", 404)) };
 
+// A section is offered if policy allows any of its rules. The others are for everybody.
+const RULES = {
+  Segments: ["segments:index"],
+  Recoveries: ["notifications:index"],
+  Hardware: ["os-hosts:index", "baremetal:baseline:get"],
+  Audit: ["baremetal:audit:get", "audit:index"],
+  Services: ["baremetal:conductor:get"],
+};
+
 const main = document.querySelector("main");
 const root = document.documentElement;
 const state = { settings: null, user: null, section: null, live: true, demo: null };
@@ -72,7 +81,8 @@ function route() {
 
 function drawBar() {
   const { user, section } = state;
-  const tabs = Object.entries(SECTIONS).map(([name, href]) =>
+  const offered = Object.entries(SECTIONS).filter(([name]) => RULES[name]?.some(may) ?? true);
+  const tabs = offered.map(([name, href]) =>
     h("a", { href, "aria-current": name === section && "page" }, name),
   );
   render(
@@ -103,6 +113,20 @@ function switchTheme() {
   root.dataset.theme = dark === system.matches ? "" : dark ? "dark" : "light";
   localStorage.setItem(THEME, root.dataset.theme);
   drawBar();
+}
+
+/** A link in a piece of advice opens its button's question, if that page offers the button. */
+function followAdvice(event) {
+  const link = event.target.closest("a[data-button]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const [target, label] = [link.getAttribute("href"), link.dataset.button];
+  const find = () => [...main.querySelectorAll("button")].find((each) => each.key === label);
+  event.preventDefault();
+  history.pushState(null, "", target);
+  document.querySelector("dialog")?.close();
+  const press = () => location.hash === target && find()?.click();
+  live.events.addEventListener("loaded", press, { once: true });
+  route();
 }
 
 async function enter() {
@@ -153,6 +177,7 @@ otherTabs.events.addEventListener("answered", () => enter().catch(() => askWho()
 otherTabs.events.addEventListener("signed-out", () => askWho("You signed out in another tab."));
 system.addEventListener("change", drawBar);
 addEventListener("hashchange", route);
+addEventListener("click", followAdvice);
 addEventListener("keydown", (event) => {
   const search = main.querySelector("input[type=search]");
   const plain = !(event.ctrlKey || event.metaKey || event.altKey);

@@ -1,6 +1,7 @@
 // Carries an action out, and says how it went. Nearly every one asks first.
 
 import { Refusal, signed } from "./api.js";
+import { advice } from "./commands.js";
 import { h, holdFocus, render } from "./dom.js";
 import { counted, prose } from "./format.js";
 import * as forms from "./forms.js";
@@ -104,10 +105,12 @@ export function ask(question) {
     setStage();
   }
 
-  /** The service shares its checks with the commands, so its messages name their flags. */
+  /** The service shares its checks with the commands, so its messages name their flags. Ours name `{fields}`. */
   const inOurWords = (message) =>
-    message.replace(/--[a-z-]+[a-z]/g, (flag) => {
-      const named = forms.flattened(own).find((each) => each.flag === flag);
+    message.replace(/--[a-z-]+[a-z]|\{\w+\}/g, (flag) => {
+      const named = forms
+        .flattened(own)
+        .find((each) => [each.flag, `{${each.name}}`].includes(flag));
       return named ? `“${named.label}”` : flag;
     });
 
@@ -116,7 +119,7 @@ export function ask(question) {
     const shown = problems.slice(0, PROBLEMS_SHOWN).map((each) => h("li", prose(inOurWords(each))));
     render(
       complaint,
-      h("p", prose(inOurWords(message))),
+      h("p", advice(inOurWords(message))),
       shown.length > 0 && h("ul", shown, more > 0 && h("li", `${counted(more, "more problem")}.`)),
     );
     complaint.scrollIntoView({ block: "nearest" });
@@ -133,6 +136,7 @@ export function ask(question) {
       setStage();
       // So that a second press of Enter does no harm.
       (proof ? proof.element.querySelector("input") : back).focus();
+      outlook.scrollIntoView();
       return;
     }
     if (typed && proof.read() !== typed) {
@@ -144,9 +148,12 @@ export function ask(question) {
     const next = await run(values, signed(values.reason), (news) => render(status, news));
     const waited = dialog.open;
     dialog.close();
+    const report = () => done && tell("ok", typeof done === "function" ? done() : done);
     if (waited && typeof next === "string" && next.startsWith("#/") && next !== place) {
+      // After the old page's notices have been cleared.
+      addEventListener("hashchange", report, { once: true });
       location.hash = next;
-    } else if (place === location.hash) tell("ok", typeof done === "function" ? done() : done);
+    } else if (place === location.hash) report();
   }
 
   async function onsubmit(event) {

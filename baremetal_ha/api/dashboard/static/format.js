@@ -56,7 +56,7 @@ export const href = (...path) => `#/${path.map(encodeURIComponent).join("/")}`;
 /** For a number of seconds that is read as a result, in its two largest units. */
 export function elapsed(seconds) {
   const whole = Math.round(seconds);
-  if (whole < 120) return `${seconds < 10 ? seconds.toFixed(1) : whole} s`;
+  if (whole < 120) return `${seconds > 0 && seconds < 10 ? seconds.toFixed(1) : whole} s`;
   const [minutes, hours] = [Math.floor(whole / 60), Math.floor(whole / 3600)];
   if (minutes < 120) return `${minutes} min ${whole % 60} s`;
   return hours < 48
@@ -86,7 +86,7 @@ export function plain(value) {
 const UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 const MARKED = new RegExp(
   [
-    "`(?<command>[^`]+)`",
+    "`(?<command>(?:baremetal-ha|openstack|nova-manage) [^`]+)`",
     String.raw`(?<moment>\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(?: UTC|Z|\+00:00)`,
     String.raw`\b(?<noun>[Rr]ecovery|[Jj]ob|[Rr]elease|[Dd]rain) (?<work>${UUID})`,
     String.raw` \(${UUID}\)`,
@@ -107,7 +107,13 @@ export function prose(text) {
     else if (moment) parts.push(Number.isNaN(instant(utc)) ? found[0] : clock(utc));
     else if (work) {
       const target = href(/^r.cov/i.test(noun) ? "recoveries" : "jobs", work);
-      parts.push(h("a", { href: target }, noun, " ", work.slice(0, 8)));
+      parts.push(
+        h(
+          "a",
+          { href: target },
+          parts.at(-1).endsWith(" in ") ? `its own ${noun}` : `${noun} ${work.slice(0, 8)}`,
+        ),
+      );
     }
   }
   return [...parts, text?.slice(end)];

@@ -25,7 +25,19 @@ function input(name, { value, required, placeholder, maxlength = 4096 }, more) {
 /** Empty gives null. */
 export function text(name, label, options = {}) {
   const control = input(name, options, { type: options.type });
-  return field(name, label, control, () => control.value.trim() || null, options);
+  const made = field(name, label, control, () => control.value.trim() || null, options);
+  if (options.suggestions) {
+    const id = `suggestions-${++hints}`;
+    control.setAttribute("list", id);
+    made.element.append(
+      h(
+        "datalist",
+        { id },
+        options.suggestions.map((value) => h("option", { value })),
+      ),
+    );
+  }
+  return made;
 }
 
 export function secret(name, label, options = {}) {
@@ -126,8 +138,7 @@ export function edited(values, seen, present) {
   const changes = Object.entries(values).filter(([name, value]) => !same(value, seen[name]));
   for (const [name, value] of changes) {
     if (!same(seen[name], present[name]) && !same(value, present[name])) {
-      const what = name.replaceAll("_", " ");
-      throw new Refusal(`Somebody has just changed the ${what}. Go back, and look again.`, 409);
+      throw new Refusal(`Somebody has just changed {${name}}. Go back, and look again.`, 409);
     }
   }
   return Object.fromEntries(changes);

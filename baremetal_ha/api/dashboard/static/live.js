@@ -4,6 +4,7 @@
 import { now, optional } from "./api.js";
 import { h, render } from "./dom.js";
 import { clockText } from "./format.js";
+import { may } from "./session.js";
 import { empty, heading, link } from "./widgets.js";
 
 const CALM = 4000;
@@ -124,11 +125,14 @@ function showTrouble(error, failing) {
     return render(trouble, h("p", h("b", error.message), " ", age));
   }
   failing.shownAt = null;
+  const audit = `#/audit?${new URLSearchParams({ object: failing.id })}`;
+  const gone = error.status === 404 && failing.id && may("baremetal:audit:get");
   render(trouble);
   render(
     main,
     heading({ title: title ?? "Not available" }),
     empty(error.message, " ", link("#/", "Go to the fleet.")),
+    gone && empty("If it was deleted, ", link(audit, "the audit"), " says by whom."),
   );
 }
 

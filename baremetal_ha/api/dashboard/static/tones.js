@@ -45,8 +45,13 @@ export const stateBadge = (state) => badge(stateTone(state), state);
 
 export const statusBadge = (status) => badge(STATUS_TONES[status] ?? "idle", status);
 
-export const protectionBadge = (standing) =>
-  badge(PROTECTION_TONES[standing] ?? "warn", spelt(standing));
+/** Its tone and its words. A host that nothing would recover now is not called protected. */
+export const standingOf = (standing, watched) =>
+  standing === "protected" && !watched
+    ? ["idle", "not watched"]
+    : [PROTECTION_TONES[standing] ?? "warn", spelt(standing)];
+
+export const protectionBadge = (standing, watched) => badge(...standingOf(standing, watched));
 
 export function power(state, target) {
   const short = (text) => text.replace("power ", "");

@@ -1,8 +1,9 @@
 // The parts that pages share. A tone is one of ok, busy, warn, bad and idle.
 
 import { failed, now } from "./api.js";
+import { advice, commandLink } from "./commands.js";
 import { h } from "./dom.js";
-import { address, age, capital, clock, duration, instant, number, prose } from "./format.js";
+import { address, age, capital, clock, duration, instant, number } from "./format.js";
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 
@@ -13,6 +14,9 @@ export const quiet = (...text) => h("span.quiet", text);
 export const empty = (...text) => h("p.empty", text);
 
 export const code = (text) => text && h("code", text);
+
+/** The start of a long identifier, with all of it in the tooltip. */
+export const shortId = (id) => id && h("code", { title: id }, id.slice(0, 8));
 
 export const button = (label, onclick, { danger, solid, about } = {}) =>
   h(
@@ -38,6 +42,12 @@ export const panel = (title, content, aside) =>
     h("header", h("h2", title), aside),
     content,
   );
+
+/** In a narrow window, this panel comes before the others of its `split`. */
+export function foremost(element) {
+  element.classList.add("foremost");
+  return element;
+}
 
 /** Shows an `optional` answer, or why there is none. */
 export const unlessFailed = (answer, show) =>
@@ -120,18 +130,20 @@ export const callout = (tone, ...content) => h(`div.callout.${tone}`, { key: "ca
 export function explanation(told, tone, buttonFor) {
   const left = told.deadline && instant(told.deadline) - now();
   const waiting = told.waiting_for && [
-    ["Waiting for", prose(capital(told.waiting_for))],
+    // Nodes name what they wait for. Recoveries and jobs say why they wait, in a sentence.
+    [told.waiting_for.endsWith(".") ? "Now" : "Waiting for", advice(capital(told.waiting_for))],
     ["Since", told.since && [clock(told.since), " (", age(told.since), ")"]],
     ["At most", left > 0 && `${duration(left)} more`],
   ];
-  const advice = told.advice.map(({ text, action, command }) =>
-    h("li", h("span", prose(text)), (action && buttonFor(action)) || code(command)),
+  const way = ({ action, command }) => (action ? buttonFor(action) : commandLink(command));
+  const ways = told.advice.map((each) =>
+    h("li", h("span", advice(each.text)), way(each) || code(each.command)),
   );
   return callout(
     tone,
-    h("p.lead", { role: "status" }, prose(told.summary)),
+    h("p.lead", { role: "status" }, advice(told.summary)),
     waiting && facts(waiting),
-    advice.length > 0 && h("ul.advice", { "aria-label": "What to do" }, advice),
+    ways.length > 0 && h("ul.advice", { "aria-label": "What to do" }, ways),
   );
 }
 

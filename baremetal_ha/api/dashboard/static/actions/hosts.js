@@ -1,10 +1,13 @@
 // The forms that put hosts into a segment, link them to their machines and change them.
 
-import { Refusal, instanceHa, optional } from "../api.js";
+import { Refusal, baremetal, instanceHa, optional } from "../api.js";
 import { asking, forEach } from "../ask.js";
-import { counted, href } from "../format.js";
+import { h } from "../dom.js";
+import { counted, href, labelOf } from "../format.js";
 import * as forms from "../forms.js";
 import { may } from "../session.js";
+import * as ui from "../widgets.js";
+import { protocolOf } from "./node-edits.js";
 
 const STORAGES = [
   [null, "As the segment says, or as moves show"],
@@ -16,16 +19,50 @@ const STORAGES = [
 const identified = async (name) =>
   (await optional(instanceHa.get(["monitors", name]))).monitor?.node_uuid;
 
+/** Undefined if the reader may not list them. */
+async function allNodes() {
+  const found = await optional(baremetal.every(["nodes"], { fields: "uuid,name,power_state" }));
+  return Array.isArray(found) ? found : undefined;
+}
+
+/** What tells one machine from another, to hold against the host's own console or label. */
+async function portrait(ident) {
+  const node = await baremetal.get(["nodes", ident]);
+  const [{ ports = [] }, { inventory }] = await Promise.all(
+    ["ports", "inventory"].map((part) => optional(baremetal.get(["nodes", node.uuid, part]))),
+  );
+  return [
+    ui.facts([
+      ["Node", labelOf(node)],
+      ["State", `${node.provision_state}, ${node.power_state ?? "power unknown"}`],
+      ["BMC", ui.code(String(node.driver_info[`${protocolOf(node)}_address`] ?? ""))],
+      ["Serial number", String(inventory?.system_vendor?.serial_number ?? "")],
+      ["MAC addresses", ui.code(ports.map((port) => port.address).join(" "))],
+    ]),
+    node.power_state === "power off" &&
+      h("p.warning", "It is off, so it is not the machine of a host that runs."),
+  ];
+}
+
+const freeHosts = async () =>
+  (await instanceHa.send("GET", ["compute_hosts"], { slow: true })).compute_hosts.filter(
+    (host) => !host.segment_name,
+  );
+
+/** Nova may be slow, so until it has answered there may be some. */
+export const anyHostFree = (visit) =>
+  may("os-hosts:create") && visit.background("free hosts", 30, freeHosts)?.length !== 0;
+
 /** `segments` are those to choose from. */
 export const protectHosts = (segments) =>
-  may("os-hosts:create") &&
   segments.length > 0 &&
   asking("Protect hosts", async () => {
-    const answer = await instanceHa.send("GET", ["compute_hosts"], { slow: true });
-    const free = answer.compute_hosts.filter((host) => !host.segment_name);
+    const free = await freeHosts();
     if (!free.length) throw new Refusal("Every compute host that Nova lists is in a segment.", 409);
+    const names = (await allNodes())?.map((node) => node.name);
+    const alone = (host) => names && !names.includes(host.name) && "no node has its name";
     const note = (host) =>
-      [counted(host.servers, "server"), host.zone, ...host.aggregates, !host.up && "down"]
+      [counted(host.servers, "server"), ...host.aggregates, !host.up && "down", alone(host)]
         .filter(Boolean)
         .join(" · ");
     const added = new Set();
@@ -43,7 +80,7 @@ export const protectHosts = (segments) =>
       title: segments.length > 1 ? "Protect hosts" : `Protect hosts in ${segments[0].name}`,
       text:
         "These compute hosts are in no segment. Each is linked to the node of its name, or to the " +
-        "one that its monitor identifies. You can link the others afterwards.",
+        "one that its monitor identifies. The others cannot be fenced until you link them.",
       fields: [
         forms.several(
           "hosts",
@@ -70,26 +107,34 @@ export const protectHosts = (segments) =>
     };
   });
 
+export const UNVERIFIED =
+  "An unverified link is used for fencing, but nothing has shown yet that its node is the host's " +
+  "own machine. To prove it, drain the host and test its fence, or install the monitor on it.";
+
+export const linkInWords = ({ link_proof: proof }) => (proof ? `proved by ${proof}` : "unverified");
+
 export const link = (host, about) =>
   may("os-hosts:link") &&
   (!host.node_uuid || host.link_suspended || host.standing === "link suspended") &&
   asking(
     host.node_uuid ? "Link again" : "Link",
     async () => {
-      const known = await identified(host.name);
+      const [known, nodes = []] = await Promise.all([identified(host.name), allNodes()]);
       return {
         title: `Link ${host.name} to its machine`,
         text:
           "When the host fails, this node's BMC is told to cut the power. " +
-          "Be sure that it is the host's own.",
+          "“Check” shows the machine, so that you can see that it is the host's own.",
         verb: "Link",
         fields: [
           forms.text("node", "Node", {
             value: known ?? host.node_name,
             required: true,
+            suggestions: nodes.filter((node) => node.power_state === "power on").map(labelOf),
             hint: known ? "The host's monitor has identified this node." : "Its name or UUID.",
           }),
         ],
+        check: ({ node }) => portrait(node),
         run: ({ node }, api) =>
           api.instanceHa.send("PUT", ["hosts", host.uuid, "link"], { body: { link: { node } } }),
         done: `${host.name} is linked.`,
@@ -124,7 +169,8 @@ export const swapLink = (host) =>
     done: "The links are swapped.",
   }));
 
-export const editHost = (host) =>
+/** While work has the host, the service takes only its storage and its address. */
+export const editHost = (host, busy) =>
   may("os-hosts:update") &&
   asking("Change settings", () => ({
     title: `Settings of ${host.name}`,
@@ -135,11 +181,12 @@ export const editHost = (host) =>
         value: host.address,
         hint: "The one from which it would announce a kernel dump.",
       }),
-      forms.tick("reserved", "It is a spare", { value: host.reserved }),
-      forms.tick("on_maintenance", "On maintenance", {
-        value: host.on_maintenance,
-        hint: "It is then not recovered if it fails. To empty it first, drain it instead.",
-      }),
+      !busy && forms.tick("reserved", "It is a spare", { value: host.reserved }),
+      !busy &&
+        forms.tick("on_maintenance", "On maintenance", {
+          value: host.on_maintenance,
+          hint: "It is then not recovered if it fails. To empty it first, drain it instead.",
+        }),
     ],
     async run({ reason, ...values }, api) {
       const present = (await instanceHa.get(["hosts", host.uuid])).host;

@@ -4,6 +4,7 @@ import { Refusal, baremetal, optional } from "../api.js";
 import { asking, forEach } from "../ask.js";
 import { counted, labelOf, some } from "../format.js";
 import * as forms from "../forms.js";
+import { may } from "../session.js";
 
 const INTERFACES = { boot: "Boot", deploy: "Deploy", inspect: "Inspect" };
 
@@ -91,6 +92,13 @@ export function protocolOf({ driver, driver_info: info }) {
 
 const trusts = (info) => /^(false|no|off|0)$/i.test(info.redfish_verify_ca);
 
+async function tryLogin(node, body) {
+  const path = ["nodes", node.uuid, "driver_info", "trial"];
+  const { accepted, reason } = await baremetal.send("POST", path, { body });
+  if (accepted || !node.driver_info[`${protocolOf(node)}_address`]) return;
+  throw new Refusal(`${reason} The stored login is kept.`, 400);
+}
+
 export async function editBmc(nodes) {
   const one = nodes.length === 1 && (await baremetal.get(["nodes", nodes[0].uuid]));
   const shown = (node) => {
@@ -106,12 +114,16 @@ export async function editBmc(nodes) {
   const text = (name, label, more) => forms.text(name, label, { value: seen[name], ...more });
   const unverified = (node) => node.provision_state === "enroll" && node.actions.includes("verify");
 
-  async function save(listedNode, { reason, password, verify, ...values }, api) {
+  async function save(listedNode, { reason, password, verify, trial, ...values }, api) {
     const node = await baremetal.get(["nodes", listedNode.uuid]);
     const typed = one ? forms.edited(values, seen, shown(node)) : forms.filled(values);
     const { trusts: anyCertificate, ...changes } = { ...typed, ...forms.filled({ password }) };
     if (anyCertificate !== undefined) changes.verify_ca = anyCertificate ? false : null;
     if (!forms.hasAny(changes) && !verify) throw new Refusal("Nothing differs.", 400);
+    // Another address or certificate cannot be tried, since the stored ones are used.
+    const { username, password: given, ...others } = changes;
+    if (trial && (username || given) && !forms.hasAny(others))
+      await tryLogin(node, { username, password: given });
     const keyed = Object.entries(changes).map(([key, value]) => [
       `${protocolOf(node)}_${key}`,
       value,
@@ -128,6 +140,7 @@ export async function editBmc(nodes) {
     text: [
       !one && `This changes ${some(nodes.map(labelOf))}. `,
       "It changes how the service logs in, and not the account on the BMC.",
+      nodes.some((node) => node.protected_host) && " With a wrong login, a host cannot be fenced.",
     ],
     verb: "Save",
     fields: [
@@ -137,6 +150,11 @@ export async function editBmc(nodes) {
       redfish && text("system_id", "System", { hint: "Only for a BMC with several systems." }),
       one && !redfish && text("port", "Port", { placeholder: "623" }),
       redfish && forms.tick("trusts", "Accept any certificate", { value: seen.trusts }),
+      may("baremetal:node:create") &&
+        forms.tick("trial", "Save it only if the BMC accepts it", {
+          value: true,
+          hint: "A new user or password is tried once, unless the address changes too. A few refusals may lock the account.",
+        }),
       nodes.some(unverified) && forms.tick("verify", "Then verify it", { value: true }),
     ],
     run: forEach(nodes, labelOf, save),

@@ -42,14 +42,18 @@ const MAINTAINED = [
     "It is in maintenance, so somebody may be working on it: " +
     (node.maintenance_reason ?? "no reason was given."),
 ];
-const STILL_RUNNING = [running, () => "It is not powered off, and whatever runs on it stops."];
+const STILL_RUNNING = [running, () => "It may be running. Whatever runs on it is stopped."];
+const IN_A_JOB = [
+  (node) => node.host_job,
+  (node) => `A ${node.host_job} job is working on its host, and this may make that fail.`,
+];
 
 const stopping = (label, send, text) => ({
   label,
   send,
   text,
   danger: true,
-  warnings: [...STOPPING, MAINTAINED],
+  warnings: [...STOPPING, IN_A_JOB, MAINTAINED],
   typed: (node) => inUse(node) || atWork(node),
 });
 
@@ -130,7 +134,7 @@ const ACTIONS = {
   power_on: {
     label: "Power on",
     text: "It boots from its usual device.",
-    warnings: [MAINTAINED, STOPPING[2]],
+    warnings: [MAINTAINED, IN_A_JOB],
     send: power("power on"),
   },
   reboot: stopping("Reboot", power("rebooting"), "It is reset at once, with no shutdown."),
@@ -152,7 +156,7 @@ const ACTIONS = {
   start_maintenance: {
     label: "Start maintenance",
     title: (subject) => `Put ${subject} in maintenance?`,
-    text: "It takes no new deployment, and its power is left alone.",
+    text: "It takes no new deployment, and the service no longer corrects its power.",
     warnings: [
       [
         (node) => node.protected_host,

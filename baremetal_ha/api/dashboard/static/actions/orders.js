@@ -2,21 +2,46 @@
 
 import { instanceHa } from "../api.js";
 import { asking } from "../ask.js";
+import { advice } from "../commands.js";
 import { h } from "../dom.js";
 import { capital, counted, href } from "../format.js";
 import * as forms from "../forms.js";
 import * as ui from "../widgets.js";
 
+export const CONFIGURED = "As the service is configured";
 const ON_TIMEOUT = [
-  [null, "As the service is configured"],
+  [null, CONFIGURED],
   ["abort", "Abort it, and leave the server where it is"],
   ["force-complete", "Pause the server until it has moved"],
 ];
 
+// What is left after a cancel, by the kind of work.
+const CANCELLED = {
+  recovery: "Moves under way go on, and no other server is moved. A fenced host stays off.",
+  drain:
+    "Migrations under way are aborted if Nova can. The servers that have moved stay where they " +
+    "are, and the host takes new ones again.",
+  roll:
+    "No further host is begun, and migrations under way are aborted. A host that is rebooting or " +
+    "being serviced is first brought back.",
+  "host roll":
+    "The whole roll stops. Migrations are aborted, and a flash runs to its end. If the host is " +
+    "empty already, it stays on maintenance.",
+  "bring back": "Migrations under way are aborted, and the other servers stay where they are.",
+  "fence test": "The host is powered on again, and its link is not proved.",
+};
+
 /** What a drain and a roll both take. */
 export const migrationFields = () => [
-  forms.integer("parallel_migrations", "Migrations at once", { min: 1, max: 100 }),
-  forms.integer("migration_timeout", "Seconds for each migration", { min: 1 }),
+  forms.integer("parallel_migrations", "Migrations at once", {
+    min: 1,
+    max: 100,
+    placeholder: CONFIGURED,
+  }),
+  forms.integer("migration_timeout", "Seconds for each migration", {
+    min: 1,
+    placeholder: CONFIGURED,
+  }),
   forms.choice("on_timeout", "If a migration takes longer", ON_TIMEOUT, { flag: "--on-timeout" }),
   forms.tick("allow_stop", "Stop a server that cannot move live", {
     flag: "--allow-stop",
@@ -50,7 +75,7 @@ async function drainPlan(host) {
   ];
 }
 
-// Each takes the host's name, and what to call the recovery or job. In the order of the buttons.
+// Each takes the host's name, what to call the recovery or job, and its kind. In the order of the buttons.
 const ORDERS = {
   recover: (host) => ({
     label: "Recover",
@@ -115,7 +140,9 @@ const ORDERS = {
   release: (host) => ({
     label: "Release host",
     title: `Return ${host} to service?`,
-    text: "It is powered on if it is off, and takes servers again once it reports to Nova.",
+    text:
+      "It is powered on if it is off, and takes servers again once it reports to Nova. When a " +
+      "failed host starts, it deletes any disks of its own that evacuated servers have left there.",
     fields: [
       forms.tick("bring_back", "Bring its servers back", {
         hint: "Those that a drain or a recovery took from it are migrated back.",
@@ -137,22 +164,22 @@ const ORDERS = {
     text: "This proves that its BMC is the right one. The host has no servers now.",
     danger: true,
   }),
-  cancel: (_, work) => ({
+  cancel: (_, work, kind) => ({
     label: "Cancel",
     verb: `Cancel ${work}`,
     title: `Cancel ${work}?`,
-    text: "Moves under way go on, and no other server is moved. A fenced host stays off.",
+    text: CANCELLED[kind] ?? "It stops where it is. What it has done so far is not undone.",
     danger: true,
   }),
 };
 
-/** `subject` is {host, work}, as `ORDERS` takes them. */
-export function orderButton(name, told, { host, work }, about) {
+/** `subject` is {host, work, kind}, as `ORDERS` takes them. */
+export function orderButton(name, told, { host, work, kind }, about) {
   const offer = told.actions.find((each) => each.name === name && each.available);
   if (!offer || !Object.hasOwn(ORDERS, name)) return null;
   const { label, danger } = ORDERS[name](host, work);
   function question() {
-    const order = ORDERS[name](host, work);
+    const order = ORDERS[name](host, work, kind);
     async function run(values, api) {
       const path = offer.path.split("/").slice(2);
       const { job, recovery } = await api.instanceHa.send("POST", path, order.request?.(values));
@@ -169,6 +196,6 @@ export const orderButtons = (told, subject) =>
 /** Says why a button that somebody may look for is not there. */
 export function withheld(told) {
   const known = told.actions.filter((each) => !each.available && Object.hasOwn(ORDERS, each.name));
-  const pairs = known.map((each) => [ORDERS[each.name]("", "").label, each.reason]);
+  const pairs = known.map((each) => [ORDERS[each.name]("", "").label, advice(each.reason)]);
   return pairs.length > 0 && h("details", h("summary", "What cannot be done now"), ui.facts(pairs));
 }

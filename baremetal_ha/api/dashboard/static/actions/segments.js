@@ -1,13 +1,13 @@
 // The forms that create, change, roll and delete a segment.
 
 import { Refusal, baremetal, instanceHa, optional } from "../api.js";
-import { asking } from "../ask.js";
+import { asking, forEach, refusalOf } from "../ask.js";
 import { h } from "../dom.js";
-import { ZONE, counted, href } from "../format.js";
+import { ZONE, capital, counted, href, some } from "../format.js";
 import * as forms from "../forms.js";
 import { may } from "../session.js";
 import * as ui from "../widgets.js";
-import { migrationFields } from "./orders.js";
+import { CONFIGURED, migrationFields } from "./orders.js";
 
 const METHODS = [
   ["auto", "Any host that Nova chooses"],
@@ -20,7 +20,6 @@ const RESPONSES = [
   ["no-new-servers", "The host takes no new servers"],
   ["drain", "The host is drained"],
 ];
-const CONFIGURED = "As the service is configured";
 
 // Each is [kind of field, label, options]. The segment's page lists them under the same labels.
 export const SETTINGS = {
@@ -33,9 +32,17 @@ export const SETTINGS = {
       hint: "Without room for so many, an alarm is raised. 0 turns that off.",
     },
   ],
-  shared_storage: ["tick", "The hosts share their instance storage", {}],
-  auto_release: ["tick", "Return a recovered host to service", {}],
-  flap_limit: ["integer", "Most failures of a host that are released so", { required: true }],
+  shared_storage: [
+    "tick",
+    "Instance storage is known to be shared",
+    { hint: "Say so only if it is true. A failed host may then be powered on unasked." },
+  ],
+  auto_release: ["tick", "Release a recovered host automatically", {}],
+  flap_limit: [
+    "integer",
+    "Recent failures that a host may have",
+    { required: true, hint: "After more, it is not powered on again until you release it." },
+  ],
   on_hardware_warning: ["choice", "After a hardware warning", { choices: RESPONSES }],
   on_hardware_critical: ["choice", "After a critical hardware fault", { choices: RESPONSES }],
   observe: ["tick", "Only observe", { hint: "It records what it would do, and recovers nothing." }],
@@ -150,6 +157,25 @@ export function pauseOrResume(segment, about) {
   return may("segments:update") && asking(`${verb} segment`, question, { about });
 }
 
+/** As after a power cut. A host that has failed or is on maintenance needs a release instead. */
+export function powerHostsOn(hosts, works) {
+  const starting = (host) => works.some((work) => work.kind && work.host_name === host.name);
+  const off = hosts.filter(
+    (host) =>
+      host.standing === "down" && host.power === "power off" && !host.bmc_error && !starting(host),
+  );
+  const nameOf = (host) => host.name;
+  const question = () => ({
+    title: `Power ${counted(off.length, "host")} on?`,
+    text: `This starts ${some(off.map(nameOf))}, and then the servers that went down there.`,
+    run: forEach(off, nameOf, (host, _, api) =>
+      api.instanceHa.send("POST", ["hosts", host.uuid, "power_on"]),
+    ),
+    done: `${counted(off.length, "host is", "hosts are")} being powered on.`,
+  });
+  return off.length > 0 && may("os-hosts:power_on") && asking("Power hosts on", question);
+}
+
 export const deleteSegment = (segment, hosts) =>
   may("segments:delete") &&
   asking(
@@ -177,16 +203,17 @@ function rollBody({ service_steps: steps, trust_links: trusts, ...values }) {
   }
 }
 
-function rollPlan(hosts) {
+function rollPlan(hosts, inOurWords) {
+  function note({ position, obstacle, link_proved: proved }) {
+    if (!position) return ui.quiet(`It is left out, because ${obstacle}.`);
+    if (obstacle) return h("span.warning", capital(inOurWords(obstacle)));
+    return !proved && ui.quiet("Its link is not proved yet.");
+  }
   const columns = [
     ["Turn", (host) => host.position, "figure"],
     ["Host", (host) => h("span", host.name), "name"],
     ["Servers", (host) => host.servers, "figure"],
-    [
-      "Note",
-      (host) => host.obstacle ?? (!host.link_proved && ui.quiet("Its link is not proved yet.")),
-      "prose",
-    ],
+    ["Note", note, "prose"],
   ];
   return ui.table(hosts, columns, (host) => host.name);
 }
@@ -196,7 +223,8 @@ export const roll = (segment, hosts) =>
   asking("Roll", async () => {
     const { runbooks = [] } = await optional(baremetal.get(["runbooks"]));
     const books = [[null, "None"], ...runbooks.map((book) => book.name)];
-    const choices = hosts.map((host) => [host.name, host.standing, !host.on_maintenance]);
+    const usual = (host) => !(host.on_maintenance || host.down_since);
+    const choices = hosts.map((host) => [host.name, host.standing, usual(host)]);
     return {
       title: `Roll ${segment.name}`,
       text:
@@ -226,9 +254,18 @@ export const roll = (segment, hosts) =>
           migrationFields(),
         ),
       ],
-      async check(values) {
+      async check(values, inOurWords) {
         const path = ["segments", segment.uuid, "roll", "plan"];
-        return rollPlan((await instanceHa.send("POST", path, { body: rollBody(values) })).hosts);
+        const { hosts: plan } = await instanceHa.send("POST", path, { body: rollBody(values) });
+        // Room may be found by a later host's turn, but no link is proved by then.
+        const barred = plan.filter(
+          ({ position, obstacle }) =>
+            position && obstacle && (position === 1 || obstacle.includes("--trust-links")),
+        );
+        if (!barred.length) return rollPlan(plan, inOurWords);
+        const reasons = Map.groupBy(barred, (host) => host.obstacle);
+        const line = ([why, group]) => `${some(group.map((host) => host.name))}: ${why}`;
+        throw refusalOf("The roll cannot begin.", [...reasons].map(line));
       },
       async run(values, api) {
         const path = ["segments", segment.uuid, "roll"];

@@ -33,9 +33,10 @@ const PAGES = {
   recovery: "recoveries",
   job: "jobs",
 };
+const REPORTS = { COMPUTE_HOST: "host failure", VM: "server failure", PROCESS: "process failure" };
 const AREAS = { baremetal: "nodes", "instance-ha": "segments, hosts and recoveries" };
 const FILTERS = [
-  ["object", "Name or UUID"],
+  ["object", "Whole name, or UUID"],
   ["actor", "Who"],
   ["action", "Action", [["", "Any"], ...ACTIONS.map((action) => [action, action])]],
   ["source", "Through", [["", "Any"], ...Object.entries(SOURCES)]],
@@ -72,12 +73,12 @@ export function view({ audit, hidden }, { query }) {
 export const loadChanges = (visit, { uuid }) =>
   visit.cached("changes", 3, () => baremetal.get(["audit"], { object: uuid, limit: LATEST }));
 
-export const changesPanel = (answer, { uuid }) =>
+export const changesPanel = (answer, { uuid }, names) =>
   answer.status !== 403 &&
   ui.panel(
     "Changes",
     ui.unlessFailed(answer, ({ audit }) =>
-      audit.length ? entries(audit, uuid) : ui.empty("No change is recorded."),
+      audit.length ? entries(audit, uuid, names) : ui.empty("No change is recorded."),
     ),
     answer.audit?.length === LATEST && ui.link(`#/audit?object=${uuid}`, "Show all"),
   );
@@ -85,24 +86,36 @@ export const changesPanel = (answer, { uuid }) =>
 function subject(entry) {
   const { object_type: type, object_uuid: uuid, object_name: name } = entry;
   const linked = uuid && entry.action !== "delete" && Object.hasOwn(PAGES, type);
-  const text = [type.replaceAll("_", " "), " ", name];
+  const text = [type.replaceAll("_", " "), ["recovery", "job"].includes(type) ? " of " : " ", name];
   return linked ? ui.link(href(PAGES[type], uuid), text) : text;
 }
 
-function change({ field, old, new: value }, action) {
-  const shown = (each) => h("span.value", prose(plain(each)));
+/** `names` has those of other records, by UUID. */
+function inWords(field, value, names) {
+  if (field === "held_by") return value ? "held off" : "not held";
+  if (field === "type" && Object.hasOwn(REPORTS, value)) return REPORTS[value];
+  const page = field.endsWith("_uuid") && value && PAGES[field.slice(0, -5)];
+  if (page) return ui.link(href(page, value), names[value] ?? ui.shortId(value));
+  return prose(plain(value));
+}
+
+function change({ field, old, new: value }, action, names) {
+  const shown = (each) => h("span.value", inWords(field, each, names));
+  const label = field === "held_by" ? "fence" : field.replace(/_uuid$/, "").replaceAll("_", " ");
   const single = { create: value, delete: old }[action];
   return h(
     "li",
-    ui.quiet(field.replaceAll("_", " "), " "),
+    ui.quiet(label, ": "),
     single === undefined ? [old != null && [shown(old), " → "], shown(value)] : shown(single),
   );
 }
 
 /** `own` is the object whose page this is, which need not be named. */
-function entries(list, own) {
+function entries(list, own, known) {
+  const named = list.map((each) => [each.object_uuid, each.object_name]);
+  const names = { ...Object.fromEntries(named), ...known };
   function entry(each) {
-    const changes = each.changes.map((one) => change(one, each.action));
+    const changes = each.changes.map((one) => change(one, each.action, names));
     // What a record held when it began or ended is seldom what the reader looks for.
     const most = ["create", "delete"].includes(each.action) ? 0 : CHANGES_SHOWN;
     const rest = changes.slice(most);
@@ -124,8 +137,8 @@ function entries(list, own) {
           each.object_uuid !== own && subject(each),
           !own && request && h("a.request", { href: request, title: each.request_id }, "request"),
         ),
-        each.reason && h("p", ui.quiet("Reason: "), prose(each.reason)),
         h("ul", changes.slice(0, most)),
+        each.reason && h("p", ui.quiet("reason: "), prose(each.reason)),
         rest.length > 0 &&
           h("details", h("summary", most ? `${rest.length} more` : "Values"), h("ul", rest)),
       ),

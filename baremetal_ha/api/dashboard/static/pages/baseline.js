@@ -11,6 +11,12 @@ import * as ui from "../widgets.js";
 const PAGE = 50;
 const TONES = { drifted: "warn", unknown: "idle", matches: "ok", "no baseline": "idle" };
 
+const EXAMPLE = `Rack 1U:  # the model, as its BMC gives it
+  firmware:
+    bios: 2.10
+  bios:
+    Hyperthreading: Disabled`;
+
 const stored = (visit) => visit.cached("baseline", 10, () => baremetal.get(["baseline"]));
 
 const differences = (list) =>
@@ -84,7 +90,12 @@ const store = () =>
     text:
       "A YAML or JSON file gives the firmware versions and BIOS settings of each model. It " +
       "replaces the stored baseline. No machine is changed.",
-    fields: [forms.file("file", "File", { accept: ".yaml,.yml,.json" })],
+    fields: [
+      forms.file("file", "File", {
+        accept: ".yaml,.yml,.json",
+        hint: ["For example:", h("code.example", EXAMPLE)],
+      }),
+    ],
     run: ({ file }, api) => api.baremetal.send("PUT", ["baseline", "file"], { body: { file } }),
     done: "The baseline is stored.",
   }));

@@ -62,7 +62,7 @@ export function view(brake) {
     ["Action", (node) => h("div.actions.row", takeBack(node), erase(node)), "plain"],
   ];
   const passed = [name, since, ["State", (node) => node.provision_state ?? "deleted", "rest"]];
-  const rule = `It lets ${counted(brake.limit, "deployed node")} be erased within ${duration(brake.period * 1000)}.`;
+  const rule = `Its limit is ${counted(brake.limit, "erasure")} of deployed nodes within ${duration(brake.period * 1000)}.`;
   return [
     ui.heading({
       title: "Brake on destruction",
@@ -70,7 +70,11 @@ export function view(brake) {
       actions: brake.applied_at && release(brake),
     }),
     brake.applied_at
-      ? ui.callout("bad", h("p.lead", "The brake was applied ", ago(brake.applied_at), "."), rule)
+      ? ui.callout(
+          "bad",
+          h("p.lead", "The brake was applied ", ago(brake.applied_at), "."),
+          `Until it is released, no deployed node is erased or rebuilt. ${rule}`,
+        )
       : ui.callout("ok", h("p.lead", "The brake is not applied."), brake.limit > 0 && rule),
     ui.panel(
       "Held",

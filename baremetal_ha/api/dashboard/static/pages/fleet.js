@@ -9,7 +9,7 @@ import { replaceAddress } from "../places.js";
 import { Selection } from "../selection.js";
 import { power, stateBadge, stateTone } from "../tones.js";
 import * as ui from "../widgets.js";
-import { fromWork, healthPanel, itemList, worksOf } from "./problems.js";
+import { fromWork, healthPanel, isWatched, itemList, worksOf } from "./problems.js";
 
 const PAGE = 50;
 // The service takes so many UUIDs in one request.
@@ -72,13 +72,14 @@ export const hurried = ({ fleet, protection }) =>
 
 export function view({ fleet, counts, told, protection, found }, { query }) {
   const segments = protection.segments ?? [];
-  const guarded = segments.reduce((sum, each) => sum + (each.hosts.protected ?? 0), 0);
+  const watched = segments.filter(({ uuid }) => isWatched(told.health?.problems, uuid));
+  const guarded = watched.reduce((sum, each) => sum + (each.hosts.protected ?? 0), 0);
   const figures = [
     counted(fleet.total, "node") + (fleet.project ? ` of project ${fleet.project}` : ""),
     fleet.total > 0 && `${number(fleet.power["power on"] ?? 0)} powered on`,
     segments.length > 0 && counted(guarded, "protected host"),
   ];
-  const nameOf = (work) => segments.find(({ uuid }) => uuid === work.segment_uuid)?.name;
+  const segmentOf = (work) => segments.find(({ uuid }) => uuid === work.segment_uuid);
   const troubled = new Set(told.health?.problems.map((problem) => problem.work_uuid));
   const works = worksOf(protection).filter((work) => !troubled.has(work.uuid));
   return [
@@ -91,7 +92,7 @@ export function view({ fleet, counts, told, protection, found }, { query }) {
       ? ui.callout("warn", h("p.lead", "It is not known whether all is well."), told.message)
       : healthPanel(told.health),
     works.length > 0 &&
-      ui.panel("Under way", itemList(works.map((work) => fromWork(work, nameOf(work))))),
+      ui.panel("Under way", itemList(works.map((work) => fromWork(work, segmentOf(work))))),
     ui.panel(
       "Nodes",
       fleet.total
@@ -121,7 +122,7 @@ function search(query, found) {
     type: "search",
     "aria-label": "Search nodes",
     "aria-keyshortcuts": "/",
-    placeholder: "Name, state, MAC, BMC, owner or reason   /",
+    placeholder: "Name, state, MAC, BMC, owner…",
     maxlength: 255,
     spellcheck: "false",
     value: query.get("search"),
@@ -167,6 +168,8 @@ function note(node) {
       return because("warn", "Held off", `as the machine of host ${node.protected_host}`);
     case "fault":
       return because("bad", node.fault, node.maintenance_reason);
+    case "unreachable":
+      return because("bad", `Host ${node.protected_host} cannot be fenced`, node.bmc_error);
     case "maintenance":
       return because("idle", "Maintenance", node.maintenance_reason);
     case "failed":
@@ -175,6 +178,7 @@ function note(node) {
     case "busy":
       return node.step && ui.quiet(`Step ${node.step}`);
     default:
+      if (node.host_job) return `Host ${node.protected_host} is in a ${node.host_job} job`;
       if (node.protected_host) return ui.quiet(`Machine of host ${node.protected_host}`);
       return ui.quiet(node.instance_name ?? node.instance_uuid);
   }
@@ -189,7 +193,7 @@ function nodes({ nodes: page, matches }, query) {
     ["Node", (node) => ui.link(href("nodes", node.uuid), labelOf(node)), "name"],
     ["State", (node) => stateBadge(node.provision_state), "plain"],
     ["For", (node) => ui.quiet(age(node.provision_updated_at)), "figure"],
-    ["Power", (node) => power(node.power_state, node.target_power_state)],
+    ["Power", (node) => power(node.bmc_error ? null : node.power_state, node.target_power_state)],
     ["Class", (node) => node.resource_class, "minor"],
     ["Driver", (node) => ui.quiet(node.driver), "minor"],
     ["Note", (node) => h("div.clamp", note(node)), "prose"],

@@ -16,13 +16,13 @@ const rank = (host) => Object.keys(TONES).indexOf(host.hardware);
 export const hardwareBadge = (verdict) => ui.badge(TONES[verdict] ?? "idle", verdict);
 
 export function partsInWords(host) {
-  const watched = Object.entries(host.watched_parts).map(([kind, count]) => `${kind}: ${count}`);
+  const watched = Object.entries(host.watched_parts).map(([kind, count]) => `${kind} (${count})`);
   return [
     host.failing_parts.map((part) => h("div", part)),
     host.hardware_error && h("div", prose(host.hardware_error)),
     h(
       "div",
-      ui.quiet(watched.length ? `Watched are ${watched.join(", ")}.` : "No part has been read."),
+      ui.quiet(watched.length ? `Watched: ${watched.join(", ")}.` : "No part has been read."),
     ),
   ];
 }
@@ -53,7 +53,7 @@ function health(hosts) {
   if (!linked.length) {
     return ui.panel(
       "Health",
-      ui.empty("The parts of protected hosts are watched, and there is none."),
+      ui.empty("The parts of protected hosts are watched, and no host is protected yet."),
     );
   }
   const counts = Map.groupBy(linked, (host) => host.hardware);
@@ -62,7 +62,7 @@ function health(hosts) {
   const columns = [
     ["Host", (host) => ui.link(href("hosts", host.uuid), host.name), "name"],
     ["Health", (host) => hardwareBadge(host.hardware), "plain"],
-    ["Segment", (host) => ui.quiet(host.segment_name), "minor"],
+    ["Segment", (host) => ui.link(href("segments", host.segment_uuid), host.segment_name), "minor"],
     ["Parts", partsInWords, "prose"],
   ];
   const more = linked.length - shown.length;

@@ -33,6 +33,8 @@ export async function load(visit) {
   ]);
   const [listed = { actions: [] }] = found.nodes;
   const { protected_host: host, held_by: holder } = listed;
+  // The record has the last reading, which a BMC that fails cannot bear out.
+  if (listed.bmc_error) node.power_state = null;
   return { node, listed, told, history, inventory, ports, changes, drift, host, holder };
 }
 
@@ -52,6 +54,7 @@ export function view(data) {
         stateBadge(node.provision_state),
         node.maintenance && ui.badge(node.fault ? "bad" : "idle", node.fault ?? "maintenance"),
         holder && ui.badge("warn", "held off"),
+        ui.quiet(node.power_state ?? "power unknown"),
       ],
       actions: nodeButtons([listed], { without: ELSEWHERE }),
     }),
@@ -62,13 +65,13 @@ export function view(data) {
       "div.split",
       h(
         "div",
-        steps.length > 0 && progress(steps),
-        ui.panel("History", ui.unlessFailed(history, events)),
+        steps.length > 0 && ui.foremost(progress(steps)),
         changesPanel(changes, node),
+        ui.panel("Results and errors", ui.unlessFailed(history, events)),
       ),
       h(
         "div",
-        ui.panel("Details", details(data), ui.buttons(edits)),
+        ui.foremost(ui.panel("Details", details(data), ui.buttons(edits))),
         driftPanel(data),
         hardware(data),
       ),
@@ -128,7 +131,7 @@ function details({ node, told, host }) {
 }
 
 function events({ history }) {
-  if (!history.length) return ui.empty("Nothing has happened to it yet.");
+  if (!history.length) return ui.empty("No work has ended on it yet.");
   const text = ({ severity, event }) =>
     severity === "ERROR" ? [h("b.word.bad", "Error"), " ", prose(event)] : prose(event);
   return [

@@ -1,8 +1,9 @@
 // The service's one account of health, as a list. No page works out trouble for itself.
 
 import { asking } from "../ask.js";
+import { advice } from "../commands.js";
 import { h } from "../dom.js";
-import { ago, capital, counted, href, listed, prose } from "../format.js";
+import { ago, capital, counted, href, listed } from "../format.js";
 import { may } from "../session.js";
 import { SEVERITY_TONES, spelt } from "../tones.js";
 import * as ui from "../widgets.js";
@@ -22,34 +23,65 @@ function target(problem) {
   return Object.hasOwn(PAGES, problem.kind) ? PAGES[problem.kind] : "#/services";
 }
 
-function title({ kind, subject }) {
+function title({ kind, subject, message }) {
   if (kind === "node") return subject;
-  const repeats = subject === kind || `no ${subject}` === `${kind}s`;
+  if (kind === "bmc unreachable" && message.includes("credentials refused"))
+    return `${subject}: BMC login refused`;
+  const repeats = [kind, "site"].includes(subject) || `no ${subject}` === `${kind}s`;
   return subject && !repeats ? `${subject}: ${spelt(kind)}` : capital(spelt(kind));
 }
 
-const dismiss = (problem) =>
+const GIVING_UP = "Dismissing it starts no server, and ends the count of their downtime.";
+
+// Any other alarm is raised again at once while its cause lasts, and ends by itself after that.
+const DISMISSIBLE = [
+  "host failed",
+  "servers down",
+  "server left",
+  "recovery failed",
+  "job failed",
+  "crash loop",
+  "flapping",
+  "unknown machine",
+];
+// Servers cannot be given up while their host is in one of these troubles.
+const AWAY = ["host failed", "host down", "host silent", "down", "fenced", "being fenced"];
+
+export const dismiss = (problem, about = title(problem)) =>
   problem.alarm_uuid &&
+  DISMISSIBLE.includes(problem.kind) &&
   may("alarms:delete") &&
   asking(
     "Dismiss",
     () => ({
       title: "Dismiss this alarm?",
-      text: [prose(problem.message), " Dismissing it mends nothing."],
+      text: [
+        advice(problem.message),
+        h(
+          "span.warning",
+          problem.kind === "servers down" ? GIVING_UP : "Dismissing it mends nothing.",
+        ),
+      ],
       run: (_, api) => api.instanceHa.send("DELETE", ["alarms", problem.alarm_uuid]),
       done: "The alarm is dismissed.",
     }),
-    { about: title(problem) },
+    { about },
   );
 
-export const fromProblem = (problem) => ({
+const waitsForHost = ({ kind, host_uuid: host }, all) =>
+  kind === "servers down" &&
+  all.some((each) => each.host_uuid === host && AWAY.includes(each.kind));
+
+/** For `map`, which also gives the whole list. */
+export const fromProblem = (problem, _, all) => ({
   key: problem.alarm_uuid,
   tone: SEVERITY_TONES[problem.severity] ?? "warn",
   title: title(problem),
   text: problem.message,
   target: target(problem),
+  host: problem.host_uuid,
   since: problem.since,
-  action: dismiss(problem),
+  action: !waitsForHost(problem, all) && dismiss(problem),
 });
 
 /** Recoveries and jobs that go on, from the overview of protection. */
@@ -58,46 +90,81 @@ export const worksOf = (protection) =>
     (protection[kind] ?? []).map((work) => ({ ...work, target: href(kind, work.uuid) })),
   );
 
-export const workName = (work, segmentName) =>
-  `${capital(work.kind ?? "recovery")} of ${work.host_name || segmentName || "a segment"}`;
+const KINDS = {
+  start: "power-on",
+  "restart servers": "restart of the servers",
+  "bring back": "return of the servers",
+  "host roll": "roll",
+};
 
-export const fromWork = (work, segmentName) => ({
+export const workNoun = ({ kind }) => KINDS[kind] ?? kind ?? "recovery";
+
+export const workName = (work, segmentName) =>
+  `${capital(workNoun(work))} of ${work.host_name || segmentName || "a segment"}`;
+
+/** A person's own job goes on in a paused segment, but a roll does not. */
+export const standsStill = (work, segment) =>
+  work.paused || (segment?.paused && (!work.requested_by || work.kind === "roll"));
+
+export const fromWork = (work, segment) => ({
   key: work.uuid,
-  tone: "busy",
-  title: workName(work, segmentName),
+  tone: standsStill(work, segment) ? "warn" : "busy",
+  title: workName(work, segment?.name),
   text: work.awaiting ?? work.message,
   target: work.target,
   since: work.created_at,
 });
 
 export function itemList(items) {
-  const row = ({ key, tone, title: name, text, target: to, since, action }) =>
+  // What is wrong with one host stands together, under the mark of its gravest problem.
+  const groups = [...Map.groupBy(items, (item) => item.host ?? item).values()];
+  const rows = (list) =>
     h(
-      `li.${tone}`,
+      "ul.items",
+      list.map((group) => group.map(row)),
+    );
+  const row = ({ key, tone, title: name, text, target: to, since, action }, further) =>
+    h(
+      further ? "li.further" : `li.${tone}`,
       { key: key ?? name },
-      h("div", to === location.hash ? h("b", name) : ui.link(to, name), " ", ui.quiet(prose(text))),
+      h(
+        "div",
+        to === location.hash ? h("b", name) : ui.link(to, name),
+        " ",
+        ui.quiet(advice(text)),
+      ),
       ui.quiet(ago(since)),
       action,
     );
-  const rest = items.slice(SHOWN);
+  const rest = groups.slice(SHOWN);
   return [
-    h("ul.items", items.slice(0, SHOWN).map(row)),
-    rest.length > 0 &&
-      h("details", h("summary", `${rest.length} more`), h("ul.items", rest.map(row))),
+    rows(groups.slice(0, SHOWN)),
+    rest.length > 0 && h("details", h("summary", `${rest.flat().length} more`), rows(rest)),
   ];
 }
+
+const UNWATCHED = ["no engine", "no conductor", "paused", "disabled", "observing"];
+
+/** Whether a host that failed now would be recovered, for all that its segment and the services tell. */
+export const isWatched = (problems, segmentUuid) =>
+  !problems?.some(
+    (each) => UNWATCHED.includes(each.kind) && [null, segmentUuid].includes(each.segment_uuid),
+  );
 
 export const serversDown = (count) =>
   count > 0 && ui.badge("bad", `${counted(count, "server is", "servers are")} down`);
 
 /** For a segment or a host. */
-export const problemPanel = ({ problems, servers_down: down }) =>
+export const problemPanel = ({ problems, servers_down: down }, all = problems) =>
   problems.length > 0 &&
   ui.panel(
     "Needs attention",
-    itemList(problems.map(fromProblem)),
-    serversDown(down.length ?? down),
+    itemList(problems.map((each, index) => fromProblem(each, index, all))),
+    serversDown(down?.length ?? down),
   );
+
+/** Those that lead to the page of the services. */
+export const ofServices = (problems) => problems.filter((each) => target(each) === "#/services");
 
 /** For the whole site. Silence about what could not be read must not pass for good news. */
 export function healthPanel(health) {

@@ -1,9 +1,11 @@
-import { instanceHa } from "../api.js";
+import { instanceHa, optional } from "../api.js";
+import { advice } from "../commands.js";
 import { h } from "../dom.js";
-import { capital, clock, href, prose } from "../format.js";
-import { UNFINISHED, statusBadge } from "../tones.js";
+import { capital, clock, href } from "../format.js";
+import { UNFINISHED } from "../tones.js";
 import * as ui from "../widgets.js";
-import { SUBJECTS } from "./work.js";
+import { standsStill, workNoun } from "./problems.js";
+import { SUBJECTS, workBadge } from "./work.js";
 
 const PAGE = 25;
 // The parameter of the address that holds each list's place.
@@ -11,7 +13,10 @@ const PLACES = { recoveries: "before", jobs: "jobs_before" };
 
 export async function load({ query }) {
   const host = query.get("host");
-  const open = await instanceHa.get(["protection"]);
+  const [open, { alarms = [] }] = await Promise.all([
+    instanceHa.get(["protection"]),
+    optional(instanceHa.get(["alarms"])),
+  ]);
   async function list(kind) {
     const marker = ui.markerOf(query, PLACES[kind]);
     const found = (await instanceHa.get([kind], { host_name: host, marker, limit: PAGE + 1 }))[
@@ -24,23 +29,23 @@ export async function load({ query }) {
     return { works: [...first, ...rest], next: found.length > PAGE && page.at(-1).uuid };
   }
   const [recoveries, jobs] = await Promise.all(Object.keys(PLACES).map(list));
-  return { recoveries, jobs, segments: open.segments };
+  return { recoveries, jobs, segments: open.segments, alarms };
 }
 
 export const hurried = ({ recoveries, jobs }) =>
   [...recoveries.works, ...jobs.works].some((work) => UNFINISHED.includes(work.status));
 
-const kindOf = (work) => capital(work.kind ?? `${SUBJECTS[work.type]} failure`);
+const kindOf = (work) => capital(work.kind ? workNoun(work) : `${SUBJECTS[work.type]} failure`);
 
-/** `nameOf` gives the text of each row's link. */
-export function workTable(works, title, nameOf) {
+/** `stuck` says whether one needs an operator. `nameOf` gives the text of each link. */
+export function workTable(works, stuck, title, nameOf) {
   const target = (work) => href(work.kind ? "jobs" : "recoveries", work.uuid);
   const columns = [
     [title, (work) => ui.link(target(work), nameOf?.(work) ?? kindOf(work)), "name"],
-    ["Status", (work) => statusBadge(work.outcome), "plain"],
+    ["Status", (work) => workBadge(work, stuck(work)), "plain"],
     nameOf && ["Kind", kindOf, "plain"],
     ["Opened", (work) => ui.quiet(clock(work.created_at))],
-    ["Note", (work) => h("div.clamp", prose(work.awaiting ?? work.message)), "prose"],
+    ["Note", (work) => h("div.clamp", advice(work.awaiting ?? work.message)), "prose"],
   ];
   return ui.table(works, columns.filter(Boolean));
 }
@@ -49,10 +54,13 @@ export function view(data, { query }) {
   const host = query.get("host");
   const segmentOf = (work) => data.segments.find(({ uuid }) => uuid === work.segment_uuid);
   const nameOf = (work) => work.host_name || `Segment ${segmentOf(work)?.name ?? "(deleted)"}`;
+  const alarmed = data.alarms.filter(({ kind }) => kind !== "host failed");
+  const stuck = (work) =>
+    standsStill(work, segmentOf(work)) || alarmed.some((alarm) => alarm.work_uuid === work.uuid);
   function section(title, kind, none) {
     const { works, next } = data[kind];
     return ui.panel(title, [
-      works.length ? workTable(works, "Host", nameOf) : ui.empty(none),
+      works.length ? workTable(works, stuck, "Host", nameOf) : ui.empty(none),
       ui.markerPager(query, PLACES[kind], next),
     ]);
   }

@@ -1,6 +1,8 @@
 import { failed, instanceHa, optional } from "../api.js";
+import { act } from "../ask.js";
+import { download, utc } from "../csv.js";
 import { h } from "../dom.js";
-import { capital, clock, counted, elapsed, href, number } from "../format.js";
+import { ZONE, address, capital, clock, counted, elapsed, href, number } from "../format.js";
 import { filters, moment } from "../forms.js";
 import * as ui from "../widgets.js";
 
@@ -10,6 +12,14 @@ const FILTERS = [
   ["since", "From", "datetime-local"],
   ["until", "Until", "datetime-local"],
 ];
+
+// By the report's grouping: what narrows the outages to one of its rows.
+const NARROWED = { segment: "segment_name", host: "host_name", project: "project_id" };
+const ENDINGS = {
+  running: "it ran again",
+  stopped: "its owner stopped it",
+  deleted: "it was deleted",
+};
 
 export async function load(visit) {
   const { query } = visit;
@@ -21,31 +31,95 @@ export async function load(visit) {
   );
   const since = period.since ?? totals.report?.since;
   const marker = ui.markerOf(query, "before");
-  const listed = await optional(
-    instanceHa.get(["outages"], { ...period, since, marker, limit: PAGE + 1 }),
-  );
-  return { totals, listed };
+  const which = { ...period, since, [NARROWED[asked.by ?? "segment"]]: query.get("only") };
+  const listed = await optional(instanceHa.get(["outages"], { ...which, marker, limit: PAGE + 1 }));
+  return { totals, listed, which };
 }
 
-export function view({ totals, listed }, { query }) {
+export function view({ totals, listed, which }, { query }) {
   const { report } = totals;
+  const only = query.get("only");
+  const denied = totals.status === 403;
+  const form = filters(query, denied ? FILTERS.slice(1) : FILTERS);
+  const saving = (about, save) => ui.button("Download CSV", () => act(save), { about });
   return [
     ui.heading({
       title: "Reports",
-      badges: report && ui.quiet("From ", clock(report.since), " until ", clock(report.until)),
+      badges:
+        report &&
+        ui.quiet(
+          "From ",
+          clock(report.since),
+          " until ",
+          query.has("until") ? clock(report.until) : "now",
+          `. Times are in ${ZONE}.`,
+        ),
     }),
-    ui.panel("Failures and downtime", [filters(query, FILTERS), ui.unlessFailed(totals, summary)]),
+    !denied &&
+      ui.panel(
+        "Failures and downtime",
+        [form, ui.unlessFailed(totals, () => summary(report, query))],
+        report?.rows.length > 0 && saving("failures and downtime", () => saveTotals(report)),
+      ),
     ui.panel(
       "Outages of servers",
-      failed(listed) ? ui.empty(listed.message) : outages(listed, query),
+      [
+        denied && form,
+        only &&
+          ui.empty(
+            `Only those of ${only}. `,
+            ui.turn("Show all.", query, { only: null, before: null }),
+          ),
+        failed(listed) ? ui.empty(listed.message) : outages(listed, query),
+      ],
+      listed.outages?.length > 0 && saving("outages", () => saveOutages(which)),
     ),
   ];
 }
 
-function summary({ report: { by, rows, total } }) {
+const causes = (row) =>
+  Object.entries(row.causes)
+    .map(([cause, count]) => `${cause}: ${count}`)
+    .join(", ");
+
+function saveTotals({ by, rows, since, until }) {
+  const record = (row) => ({
+    [by]: row.name,
+    failures: row.failures,
+    servers: row.servers,
+    still_down: row.still_down,
+    downtime_seconds: row.downtime,
+    planned_downtime_seconds: row.planned_downtime,
+    longest_seconds: row.longest,
+    causes: causes(row),
+    outages: row.outages,
+    since: utc(since),
+    until: utc(until),
+  });
+  download(`downtime-by-${by}.csv`, rows.map(record));
+}
+
+async function saveOutages(which) {
+  const record = (each) => ({
+    instance_uuid: each.instance_uuid,
+    instance_name: each.instance_name,
+    project_id: each.project_id,
+    ...("host_name" in each && { host_name: each.host_name, segment_name: each.segment_name }),
+    cause: each.cause,
+    began_at: utc(each.began_at),
+    ended_at: utc(each.ended_at),
+    downtime_seconds: each.downtime,
+    ending: each.ending ?? "still down",
+  });
+  download("outages.csv", (await instanceHa.every(["outages"], which)).reverse().map(record));
+}
+
+function summary({ by, rows, total }, query) {
   if (!rows.length) return ui.empty("Nothing failed in this period, and no server was down.");
-  const causes = (row) => Object.entries(row.causes).map(([cause, count]) => `${cause}: ${count}`);
-  const name = (row) => (row === total ? h("b", "All") : h("span", row.name ?? "not known"));
+  function name(row) {
+    if (!row.name) return row === total ? h("b", "All") : h("span", "not known");
+    return ui.link(address(query, { only: row.name, before: null }), row.name);
+  }
   const columns = [
     [capital(by), name, "name"],
     ["Failures", (row) => number(row.failures), "figure"],
@@ -56,15 +130,16 @@ function summary({ report: { by, rows, total } }) {
       "figure",
     ],
     ["Downtime", (row) => elapsed(row.downtime), "figure"],
+    ["Of it planned", (row) => elapsed(row.planned_downtime), "figure"],
     ["Longest", (row) => elapsed(row.longest), "figure"],
-    ["Planned", (row) => elapsed(row.planned_downtime), "figure"],
-    ["Causes", (row) => ui.quiet(causes(row).join(", ")), "prose"],
+    ["Causes", (row) => ui.quiet(causes(row)), "prose"],
   ];
   return [
     ui.table([...rows, total], columns, (row) => (row === total ? "" : `of ${row.name}`)),
     ui.empty(
       "Downtime runs from a server's last sign of life until it ran again, and is summed over ",
-      `${counted(total.outages, "outage")}.`,
+      `${counted(total.outages, "outage")}. Of an outage that reaches beyond the period, only the part `,
+      "within it counts here, and a failure counts in the period in which it began.",
     ),
   ];
 }
@@ -79,10 +154,10 @@ function outages({ outages: found }, query) {
     ["Server", (each) => h("span", { title: each.instance_uuid }, each.instance_name), "name"],
     ["Began", (each) => ui.quiet(clock(each.began_at))],
     ["Downtime", downtime, "figure"],
-    "host_name" in page[0] && ["Host", host],
-    ["Project", (each) => ui.quiet(each.project_id), "minor"],
+    "host_name" in page[0] && ["Host", host, "named"],
+    ["Project", (each) => ui.shortId(each.project_id), "minor"],
     ["Cause", (each) => each.cause],
-    ["End", (each) => each.ending, "rest"],
+    ["How it ended", (each) => ENDINGS[each.ending] ?? each.ending, "rest"],
   ];
   return [
     ui.table(page, columns.filter(Boolean)),

@@ -1,14 +1,16 @@
-import { link, protectHosts } from "../actions/hosts.js";
+import { UNVERIFIED, anyHostFree, link, linkInWords, protectHosts } from "../actions/hosts.js";
 import * as actions from "../actions/segments.js";
 import { Refusal, failed, instanceHa, optional } from "../api.js";
+import { advice } from "../commands.js";
 import { h } from "../dom.js";
-import { counted, href, prose } from "../format.js";
+import { counted, href } from "../format.js";
 import { parentLink } from "../places.js";
+import { may } from "../session.js";
 import { PROTECTION_TONES, power, protectionBadge } from "../tones.js";
 import * as ui from "../widgets.js";
 import { changesPanel, loadChanges } from "./audit.js";
 import { hardwareBadge } from "./hardware.js";
-import { fromWork, itemList, problemPanel, workName, worksOf } from "./problems.js";
+import { fromWork, isWatched, itemList, problemPanel, workName, worksOf } from "./problems.js";
 import { cover, modeBadge } from "./segments.js";
 
 // The forecast asks Nova and Placement about every host.
@@ -33,12 +35,14 @@ export async function load(visit) {
     const answer = await instanceHa.send("GET", ["segments", uuid, "capacity"], { slow: true });
     return answer.capacity;
   });
-  return { segment, settings, hosts, told, works, forecast, changes };
+  return { segment, settings, hosts, told, works, forecast, changes, free: anyHostFree(visit) };
 }
 
 export const hurried = ({ works }) => works.length > 0;
 
-export function view({ segment, settings, hosts, told, works, forecast, changes }) {
+export function view({ segment, settings, hosts, told, works, forecast, changes, free }) {
+  const watched = isWatched(told.health?.problems, segment.uuid);
+  const unverified = hosts.some((host) => host.node_uuid && !host.link_proof);
   const rolls = works.filter((work) => work.kind === "roll");
   // The service refuses to change or delete a segment while work is under way in it.
   const idle = works.length === 0;
@@ -50,26 +54,43 @@ export function view({ segment, settings, hosts, told, works, forecast, changes 
     ui.heading({
       title: segment.name,
       parent: parentLink("#/segments", "Segments"),
-      badges: modeBadge(segment),
+      badges: modeBadge(segment, told),
       actions: [
-        protectHosts([segment]),
+        actions.powerHostsOn(hosts, works),
+        free && protectHosts([segment]),
         hosts.length > 1 && !rolls.length && actions.roll(segment, hosts),
         actions.pauseOrResume(segment),
       ],
     }),
     failed(told) ? ui.panel("Needs attention", ui.empty(told.message)) : problemPanel(told.health),
     rolls.length > 0 &&
-      ui.panel("Under way", itemList(rolls.map((work) => fromWork(work, segment.name)))),
-    hosts.length > 0 && h("div", { key: "forecast" }, verdict(forecast)),
+      ui.panel("Under way", itemList(rolls.map((work) => fromWork(work, segment)))),
+    hosts.length > 0 && h("div", { key: "forecast" }, verdict(forecast, watched)),
     ui.panel(
       "Hosts",
       hosts.length
-        ? [h("div.states", cover(segment)), hostTable(hosts, works, forecast)]
-        : ui.empty("It has no hosts. “Protect hosts” lists those that Nova has."),
+        ? [
+            h("div.states", cover(segment, told)),
+            hostTable(hosts, works, forecast, watched),
+            unverified && ui.empty(UNVERIFIED),
+          ]
+        : ui.empty(
+            "It has no hosts. ",
+            free
+              ? "“Protect hosts” lists those that Nova has."
+              : may("os-hosts:create") && "Nova has none that is in no segment.",
+          ),
     ),
     h(
       "div.split",
-      h("div", changesPanel(changes, segment)),
+      h(
+        "div",
+        changesPanel(
+          changes,
+          segment,
+          Object.fromEntries(hosts.map((host) => [host.node_uuid, host.node_name])),
+        ),
+      ),
       h(
         "div",
         ui.panel(
@@ -91,21 +112,23 @@ export function view({ segment, settings, hosts, told, works, forecast, changes 
   ];
 }
 
-function verdict(forecast) {
+function verdict(forecast, watched) {
   const say = (tone, text, more) => ui.callout(tone, h("p.lead", text), more && h("p", more));
   if (!forecast) return say("idle", "Asking Nova and Placement whether a failure would fit…");
   if (failed(forecast))
     return say("warn", "It is not known whether a failure would fit.", forecast.message);
   if (!forecast.hosts.length) return say("idle", "No host is in service, so none can fail.");
+  if (forecast.fits && !watched)
+    return say("idle", "There is room for any one host's servers, but none would be moved now.");
   if (forecast.fits) return say("ok", "There is room for the servers of any one host that fails.");
-  const misfits = forecast.hosts.filter((host) => !host.fits).length;
-  if (!misfits)
+  const misfits = forecast.hosts.filter((host) => !host.fits);
+  if (!misfits.length)
     return say(
       "warn",
       "One failure would fit, but not as many as it must survive.",
       forecast.room.shortfall,
     );
-  const which = misfits === 1 ? "one host" : `any of ${misfits} hosts`;
+  const which = misfits.length === 1 ? misfits[0].host : `any of ${misfits.length} hosts`;
   return say("warn", `The failure of ${which} would leave servers with nowhere to go.`);
 }
 
@@ -115,7 +138,7 @@ function outlook(fit) {
   return ui.badge("warn", `${fit.stranded.length} of ${fit.servers} stranded`);
 }
 
-function hostTable(hosts, works, forecast) {
+function hostTable(hosts, works, forecast, watched) {
   const fits = new Map(forecast?.hosts?.map((fit) => [fit.host, fit]));
   const workOf = (host) => works.find((work) => work.host_name === host.name);
   const order = Object.keys(PROTECTION_TONES);
@@ -127,7 +150,7 @@ function hostTable(hosts, works, forecast) {
     const more = stranded.length - STRANDED_SHOWN;
     return [
       work && h("div", ui.link(work.target, `${workName(work)} is under way.`)),
-      host.standing_reason && h("div", prose(host.standing_reason)),
+      host.standing_reason && h("div", advice(host.standing_reason)),
       stranded
         .slice(0, STRANDED_SHOWN)
         .map((each) => h("div", ui.quiet(`${each.name}: ${each.reason}`))),
@@ -148,20 +171,18 @@ function hostTable(hosts, works, forecast) {
         ],
         "name",
       ],
-      ["Fence", (host) => protectionBadge(host.standing), "plain"],
+      ["Standing", (host) => protectionBadge(host.standing, watched), "plain"],
       ["Node", node, "minor"],
       ["Power", (host) => host.node_uuid && power(host.bmc_error ? null : host.power)],
-      [
-        "Link",
-        (host) =>
-          host.node_uuid &&
-          ui.quiet(host.link_proof ? `proved by ${host.link_proof}` : "unverified"),
-        "minor",
-      ],
+      ["Link", (host) => host.node_uuid && ui.quiet(linkInWords(host)), "minor"],
       ["Hardware", (host) => host.node_uuid && hardwareBadge(host.hardware)],
       ["If it fails", (host) => fits.has(host.name) && outlook(fits.get(host.name))],
       ["Why", note, "prose"],
-      ["Action", (host) => !host.node_uuid && link(host, host.name), "plain"],
-    ],
+      hosts.some((host) => !host.node_uuid) && [
+        "Action",
+        (host) => !host.node_uuid && link(host, host.name),
+        "plain",
+      ],
+    ].filter(Boolean),
   );
 }

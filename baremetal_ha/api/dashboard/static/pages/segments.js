@@ -1,42 +1,49 @@
-import { protectHosts } from "../actions/hosts.js";
+import { anyHostFree, protectHosts } from "../actions/hosts.js";
 import { createSegment } from "../actions/segments.js";
 import { baremetal, failed, instanceHa, optional } from "../api.js";
 import { h } from "../dom.js";
 import { counted, href } from "../format.js";
-import { PROTECTION_TONES, SEVERITY_TONES, spelt } from "../tones.js";
+import { PROTECTION_TONES, SEVERITY_TONES, standingOf } from "../tones.js";
 import * as ui from "../widgets.js";
-import { fromProblem, itemList, worksOf } from "./problems.js";
+import { fromProblem, isWatched, itemList, worksOf } from "./problems.js";
 
-export async function load() {
+export async function load(visit) {
   const [protection, told] = await Promise.all([
     instanceHa.get(["protection"]),
     optional(baremetal.get(["health"])),
   ]);
-  return { protection, told };
+  return { protection, told, free: protection.segments.length > 0 && anyHostFree(visit) };
 }
 
 export const hurried = ({ protection }) => worksOf(protection).length > 0;
 
-export function modeBadge(segment) {
+export function modeBadge(segment, { health }) {
+  if (health?.problems.some(({ kind }) => kind === "no engine"))
+    return ui.badge("bad", "not watched");
   const modes = { disabled: !segment.enabled, paused: segment.paused, observing: segment.observe };
   const [mode] = Object.entries(modes).find(([, holds]) => holds) ?? [];
   return mode ? ui.badge("warn", mode) : ui.badge("ok", "watching");
 }
 
-export function cover({ hosts }) {
-  const present = Object.entries(PROTECTION_TONES).filter(([standing]) => hosts[standing]);
+export function cover({ hosts, uuid }, { health }) {
+  const present = Object.keys(PROTECTION_TONES)
+    .filter((standing) => hosts[standing])
+    .map((standing) => [
+      hosts[standing],
+      ...standingOf(standing, isWatched(health?.problems, uuid)),
+    ]);
   if (!present.length) return ui.quiet("It has no hosts.");
   return h(
     "div.cover",
-    ui.proportions(present.map(([standing, tone]) => [tone, hosts[standing]])),
+    ui.proportions(present.map(([count, tone]) => [tone, count])),
     h(
       "div.chips",
-      present.map(([standing, tone]) => ui.tally(tone, hosts[standing], spelt(standing))),
+      present.map(([count, tone, words]) => ui.tally(tone, count, words)),
     ),
   );
 }
 
-export function view({ protection, told }) {
+export function view({ protection, told, free }) {
   const { segments } = protection;
   const unknown = failed(told) || told.health.hidden.includes("recovery");
   const troubles = (told.health?.problems ?? []).filter((each) => each.severity !== "notice");
@@ -50,11 +57,11 @@ export function view({ protection, told }) {
   }
   const columns = [
     ["Segment", (segment) => ui.link(href("segments", segment.uuid), segment.name), "name"],
-    ["Mode", modeBadge, "plain"],
+    ["Mode", (segment) => modeBadge(segment, told), "plain"],
     ["Problems", health, "figure"],
     ["Hosts", size, "figure"],
     ["Under way", (segment) => of(worksOf(protection), segment).length || ui.quiet(0), "figure"],
-    ["Protection", cover, "prose"],
+    ["Protection", (segment) => cover(segment, told), "prose"],
   ];
   // What is wrong with a node alone is for the fleet's page.
   const listed = troubles.filter(
@@ -64,7 +71,7 @@ export function view({ protection, told }) {
     ui.heading({
       title: "Segments",
       badges: ui.quiet(counted(segments.length, "segment")),
-      actions: [createSegment(), protectHosts(segments)],
+      actions: [createSegment(), free && protectHosts(segments)],
     }),
     listed.length > 0 && ui.panel("Needs attention", itemList(listed.map(fromProblem))),
     h(

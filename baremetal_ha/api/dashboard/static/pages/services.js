@@ -1,14 +1,21 @@
 import { baremetal } from "../api.js";
 import { h } from "../dom.js";
-import { ago, counted, number } from "../format.js";
+import { ago, duration, number } from "../format.js";
 import * as ui from "../widgets.js";
+import { ofServices, problemPanel } from "./problems.js";
 
-export const load = () => baremetal.get(["members"]);
+export async function load(visit) {
+  const [found, told] = await Promise.all([
+    baremetal.get(["members"]),
+    visit.cached("health", 3, () => baremetal.get(["health"])),
+  ]);
+  return { ...found, problems: ofServices(told.health?.problems ?? []) };
+}
 
 // A lease runs down within seconds.
 export const hurried = () => true;
 
-export function view({ members, lease_duration: lease, unserved_nodes: unserved }) {
+export function view({ members, lease_duration: lease, problems }) {
   // A member renews at least twice in each lease.
   const late = (member) => member.lease_left < lease / 2;
   const tone = (member) => (!member.alive ? "bad" : late(member) ? "warn" : "ok");
@@ -22,13 +29,17 @@ export function view({ members, lease_duration: lease, unserved_nodes: unserved 
           tone(member),
           member.lease_left,
           lease,
-          `${number(Math.round(member.lease_left))} s left`,
+          `${duration(Math.round(member.lease_left) * 1000)} left`,
         )
       : ui.quiet("last renewed ", ago(member.renewed_at));
   const workers = ({ alive, running, workers: most }) =>
     alive && most > 0 && gauge("busy", running, most, `${running} of ${most}`);
   const underWay = (member) => member.alive && number(member.under_way);
-  const takeover = ({ died_at: at }) => at && ["Declared dead ", ago(at), ". Its work has moved."];
+  function takeover({ died_at: at, role, alive }) {
+    const heir = members.some((each) => each.role === role && each.alive);
+    const outcome = heir ? "Its work has moved." : "No other is left to take its work.";
+    return at && ["Declared dead ", ago(at), ". ", alive ? "It has joined again." : outcome];
+  }
 
   const common = [
     ["Name", (member) => h("span", member.name), "name"],
@@ -38,8 +49,8 @@ export function view({ members, lease_duration: lease, unserved_nodes: unserved 
   const conductors = [
     ["Under way", underWay, "figure"],
     ["Busy workers", workers, "meter"],
-    ["Queued", (member) => number(member.queued), "figure"],
-    ["Nodes", (member) => number(member.nodes), "figure"],
+    ["Queued", (member) => member.alive && number(member.queued), "figure"],
+    ["Nodes", (member) => member.alive && number(member.nodes), "figure"],
     ["Group", (member) => member.conductor_group],
     ["Drivers", (member) => ui.quiet(member.hardware_types.join(", ")), "minor"],
     ["Last takeover", takeover, "prose"],
@@ -61,15 +72,10 @@ export function view({ members, lease_duration: lease, unserved_nodes: unserved 
     ui.heading({
       title: "Services",
       badges: ui.quiet(
-        `A member that is silent for ${number(lease)} s is down, and its work moves.`,
+        `A member that is silent for ${duration(lease * 1000)} is down, and its work moves.`,
       ),
     }),
-    unserved > 0 &&
-      ui.callout(
-        "bad",
-        h("p.lead", `${counted(unserved, "node has", "nodes have")} no conductor.`),
-        h("p", "Start one that has the node's driver and conductor group."),
-      ),
+    problemPanel({ problems }),
     section("Conductors", "conductor", conductors, "No conductor has started."),
     section(
       "Engines",

@@ -10,6 +10,9 @@ const field = (label, name, attributes, hint) =>
     h("input", { name, spellcheck: "false", autocapitalize: "none", ...attributes }),
   );
 
+// Who signed in last, but for the password, so that a token's expiry costs little typing.
+let last = {};
+
 const passwordFields = (account) => [
   field("User", "user", { required: true, autocomplete: "username", value: account?.user }),
   field("Password", "password", {
@@ -28,9 +31,14 @@ const WAYS = {
   keystone: {
     fields: (account) => [
       passwordFields(account),
-      field("Domain", "domain", { required: true, value: "Default" }),
-      field("Project", "project", {}, "(empty for the whole system)"),
-      field("Project's domain", "project_domain", {}, "(if not the user's)"),
+      field("Domain", "domain", { required: true, value: account?.domain ?? "Default" }),
+      field("Project", "project", { value: account?.project }, "(empty for the whole system)"),
+      field(
+        "Project's domain",
+        "project_domain",
+        { value: account?.project_domain },
+        "(if not the user's)",
+      ),
     ],
     async use({ password, ...names }) {
       const trimmed = Object.entries(names).map(([name, value]) => [name, value.trim()]);
@@ -64,7 +72,9 @@ export function signIn(main, strategy, { reason, account, enter }) {
     event.preventDefault();
     render(complaint);
     try {
-      await way.use(Object.fromEntries(new FormData(event.target)));
+      const { password, token, ...names } = Object.fromEntries(new FormData(event.target));
+      await way.use({ ...names, ...(strategy === "token" ? { token } : { password }) });
+      last = names;
       await enter();
     } catch (error) {
       credentials.forget();
@@ -80,7 +90,7 @@ export function signIn(main, strategy, { reason, account, enter }) {
       { onsubmit },
       h("h1", "Sign in"),
       account && h("p", quiet("The demo's account is filled in.")),
-      way.fields(account),
+      way.fields(account ?? (reason ? last : {})),
       complaint,
       h(
         "div.actions",
@@ -89,5 +99,6 @@ export function signIn(main, strategy, { reason, account, enter }) {
       ),
     ),
   );
-  main.querySelector("input").focus();
+  const inputs = [...main.querySelectorAll("input")];
+  (inputs.find((input) => input.required && !input.value) ?? inputs[0]).focus();
 }

@@ -3,12 +3,13 @@
 import { orderButton, orderButtons, withheld } from "../actions/orders.js";
 import { pauseOrResume } from "../actions/segments.js";
 import { failed, instanceHa, now, optional } from "../api.js";
+import { advice } from "../commands.js";
 import { h } from "../dom.js";
-import { capital, clock, elapsed, href, instant, prose, span } from "../format.js";
+import { ago, capital, clock, elapsed, href, instant, prose, some, span } from "../format.js";
 import { parentLink } from "../places.js";
 import { STATUS_TONES, UNFINISHED, protectionBadge, statusBadge } from "../tones.js";
 import * as ui from "../widgets.js";
-import { problemPanel, workName } from "./problems.js";
+import { dismiss, isWatched, problemPanel, workName, workNoun } from "./problems.js";
 
 export const SUBJECTS = { COMPUTE_HOST: "host", VM: "server", PROCESS: "process" };
 const TASKS = {
@@ -18,6 +19,18 @@ const TASKS = {
   prepare_HA_enabled_instances_task: "List its servers",
   evacuate_instances_task: "Move them",
   restart_in_place_task: "Restart the rest in place",
+  await_heartbeat_task: "Hear from the host",
+  restore_servers_task: "Restore its servers",
+  clear_forced_down_task: "Await Nova's clean-up",
+  enable_service_task: "Enable it in Nova",
+  disable_service_task: "Disable it in Nova",
+  set_aside_task: "Power off",
+  await_silence_task: "See it fall silent",
+  await_tool_task: "Await your tool",
+  note_link_proof_task: "Prove its link",
+  run_steps_task: "Service it",
+  report_start_task: "Report",
+  report_fence_test_task: "Report",
 };
 
 const taskLabel = (name) => TASKS[name] ?? capital(name.replace(/_task$/, "").replaceAll("_", " "));
@@ -59,10 +72,27 @@ export const job = page("jobs", "job");
 
 /** Some advice is about the segment. */
 export function advisedButton(name, told, subject, segment) {
+  const down = told.problems.find((problem) => problem.kind === "servers down");
+  if (name === "dismiss") return down && dismiss(down, "as advised");
   if (name === "resume_segment") return segment && pauseOrResume(segment, "as advised");
   if (name === "show_segment")
     return segment && ui.link(href("segments", segment.uuid), "See the room");
   return orderButton(name, told, subject, "as advised");
+}
+
+/** As the orders take it. */
+export const subjectOf = (work) => ({
+  host: work.host_name,
+  work: `the ${workNoun(work)}`,
+  kind: work.kind ?? "recovery",
+});
+
+/** "Running" would hide that it stands still. */
+export function workBadge(work, needsOperator) {
+  if (!UNFINISHED.includes(work.status)) return statusBadge(work.outcome);
+  if (work.cancelled_by) return ui.badge("warn", "being cancelled");
+  if (work.paused) return ui.badge("warn", "paused");
+  return needsOperator ? ui.badge("bad", "needs an operator") : statusBadge(work.outcome);
 }
 
 function view(data) {
@@ -71,7 +101,7 @@ function view(data) {
   const start = instant(work.created_at);
   const end = open ? now() : instant(timeline.at(-1)?.time ?? work.created_at);
   const tone = told.needs_operator ? "bad" : STATUS_TONES[work.outcome];
-  const subject = { host: work.host_name, work: `the ${work.kind ?? "recovery"}` };
+  const subject = subjectOf(work);
   const pausing = segment && !work.kind && (open || segment.paused) && pauseOrResume(segment);
   const advised = (name) => advisedButton(name, told, subject, segment);
   // The summary has said what concerns this work itself.
@@ -81,13 +111,13 @@ function view(data) {
       title: workName(work, segment?.name),
       parent: parentLink("#/recoveries", "Recoveries"),
       badges: [
-        work.paused && open ? ui.badge("warn", "paused") : statusBadge(work.outcome),
-        ui.quiet(open ? "for " : "in ", span(end - start)),
+        workBadge(work, told.needs_operator),
+        ui.quiet(open ? ["began ", ago(work.created_at)] : ["after ", span(end - start)]),
       ],
       actions: [pausing, orderButtons(told, subject)],
     }),
     ui.explanation(told, tone, advised),
-    problemPanel({ ...told, problems: others }),
+    problemPanel({ ...told, problems: others }, told.problems),
     told.steps.length > 1 &&
       h("div.panel", { key: "steps" }, ui.steps(told.steps, { across: true, label: taskLabel })),
     h(
@@ -95,8 +125,8 @@ function view(data) {
       h("div", ui.panel("Timeline", entries(timeline, start))),
       h(
         "div",
-        parts && hostsOfRoll(parts),
-        (failed(moves) || moves.length > 0) && servers(moves, start, end),
+        parts && ui.foremost(hostsOfRoll(parts, work.hosts)),
+        (failed(moves) || moves.length > 0) && ui.foremost(servers(moves, start, end)),
         ui.panel("Details", [details(data), withheld(told)]),
       ),
     ),
@@ -114,15 +144,19 @@ function entries(timeline, start) {
   return h("div", { role: "log", "aria-label": "Entries" }, h("ol.timeline", timeline.map(entry)));
 }
 
-function hostsOfRoll(parts) {
+function hostsOfRoll(parts, names) {
+  const left = names.filter((name) => !parts.some((part) => part.host_name === name));
   const done = parts.filter((part) => part.status === "finished").length;
   const columns = [
     ["Host", (part) => ui.link(href("jobs", part.uuid), part.host_name), "name"],
-    ["Status", (part) => statusBadge(part.outcome), "plain"],
-    ["Note", (part) => prose(part.awaiting ?? part.message), "prose"],
+    ["Status", (part) => workBadge(part), "plain"],
+    ["Note", (part) => advice(part.awaiting ?? part.message), "prose"],
   ];
-  const list = parts.length ? ui.table(parts, columns) : ui.empty("No host has been begun.");
-  return ui.panel("Hosts", list, ui.quiet(`${done} done`));
+  const list = [
+    parts.length > 0 && ui.table(parts, columns),
+    left.length > 0 && ui.empty(`Not begun: ${some(left)}.`),
+  ];
+  return ui.panel("Hosts", list, ui.quiet(`${done} of ${names.length} done`));
 }
 
 function servers(moves, start, end) {
@@ -135,14 +169,22 @@ function servers(moves, start, end) {
       ? ui.badge("bad", `down for ${elapsed(downtime)}`)
       : `was down ${elapsed(downtime)}`;
   }
+  function status(move) {
+    if (move.waits_for_host) return ui.badge("warn", "waits for its host");
+    const passed = move.status === "failed" && !move.start_time;
+    return passed ? ui.badge("warn", "not begun") : statusBadge(move.status);
+  }
+  const about = (move) =>
+    [move.instance_uuid, move.project_id].filter(Boolean).join(", of project ");
   const troubled = (move) => move.status !== "succeeded" || move.dest_host === move.source_host;
   const row = (move) =>
     h(
       "li",
       { key: move.uuid },
-      h("b", { title: move.instance_uuid }, move.instance_name),
-      statusBadge(move.status),
+      h("b", { title: about(move) }, move.instance_name),
+      status(move),
       move.dest_host && ui.quiet("to ", move.dest_host),
+      move.project_id && ui.quiet("project ", ui.shortId(move.project_id)),
       h("span.downtime", down(move)),
       move.start_time &&
         ui.track([[STATUS_TONES[move.status], began(move) - start, took(move)]], end - start),
@@ -167,7 +209,11 @@ function details({ work, told, host, segment }) {
     ["Process", payload.process_name],
     [
       "Host",
-      host && [ui.link(href("hosts", host.uuid), host.name), " ", protectionBadge(host.standing)],
+      host && [
+        ui.link(href("hosts", host.uuid), host.name),
+        " ",
+        protectionBadge(host.standing, isWatched(told.problems, work.segment_uuid)),
+      ],
     ],
     ["Segment", segment && ui.link(href("segments", segment.uuid), segment.name)],
     [
