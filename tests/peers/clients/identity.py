@@ -30,6 +30,12 @@ class Identity:
             **({"system_scope": "all"} if on_system else {"project_id": self.project(scope)}),
         }
 
+    def names(self, scope, role):
+        """What that user types into a form."""
+        self.credentials(scope, role)
+        project = "" if scope == "system" else f"{scope}-{self._suffix}"
+        return {"user": f"{scope}-{role}-{self._suffix}", "password": "secret", "project": project}
+
     def token(self, scope, role):
         return Session(v3.Password(**self.credentials(scope, role)), timeout=120).get_token()
 

@@ -60,9 +60,9 @@ class RealSite(Site):
 
     def add_server(self, host, metadata=None, vm_state="active", locked=False, **request):
         server = {
-            "name": "scenario",
+            "name": request.pop("name", "scenario"),
             "imageRef": self.info["image"],
-            "flavorRef": "tiny",
+            "flavorRef": request.pop("flavor", "tiny"),
             "networks": "none",
             "host": host,
             "metadata": {"HA_Enabled": "True"} if metadata is None else metadata,
