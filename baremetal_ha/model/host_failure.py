@@ -70,6 +70,8 @@ class Taken(WorkState, key="taken"):
 class FenceChecks(WorkState, key="fence_checks"):
     # The hosts that have to report after a fence through an unverified link.
     bystanders: list[str] = field(default_factory=list)
+    # The hosts that were silent too, and so have to report or be off.
+    look_alikes: list[str] = field(default_factory=list)
     # The time of the proof that the host's silence has borne out.
     proved_at: datetime | None = None
     # An alarm says that there is no proof.

@@ -2,6 +2,7 @@ import threading
 from contextlib import suppress
 from datetime import timedelta
 
+from baremetal_ha.db.queries.recovery import HOSTS
 from tests.harness.rigged_site import RiggedSite
 
 QUICK = {
@@ -46,6 +47,15 @@ class SimulatedSite(RiggedSite):
 
     def cut(self, host):
         self.rack[host].cut_power()
+
+    def prove_links(self):
+        """As their monitors would."""
+
+        def prove(tx):
+            for host in HOSTS.select(tx):
+                HOSTS.update(tx, host, link_proof="monitor")
+
+        self.deployment.db.write(prove)
 
     def hang(self, host):
         self.cloud.hosts[host].hang()

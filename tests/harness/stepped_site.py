@@ -9,7 +9,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 from baremetal_ha.cli.operate import job_batches, work
-from baremetal_ha.db.queries.recovery import HOSTS
 from baremetal_ha.model.errors import OwnershipLost
 from tests.harness.simulated_site import SimulatedSite
 from tests.recovery.world import SteppedEngine, World
@@ -55,15 +54,6 @@ class SteppedSite(SimulatedSite):
     def close(self):
         if self._world:
             self._world.close()
-
-    def prove_links(self):
-        """As their monitors would."""
-
-        def prove(tx):
-            for host in HOSTS.select(tx):
-                HOSTS.update(tx, host, link_proof="monitor")
-
-        self._world.db.write(prove)
 
     def start_engine(self):
         self._engine = SteppedEngine(self._world)

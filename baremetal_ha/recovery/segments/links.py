@@ -1,6 +1,7 @@
 """The link from a host to the node whose BMC fences it."""
 
 from collections.abc import Collection, Mapping
+from datetime import datetime
 from typing import Final
 
 from baremetal_ha.cluster import plugins
@@ -163,6 +164,25 @@ def bystanders(tx: Tx, host: Host, pulses: Mapping[str, Pulse]) -> list[str]:
         name
         for name, pulse in pulses.items()
         if name != host.name and name not in ruled_out and pulse.service.up and not pulse.overdue
+    )
+
+
+def look_alikes(
+    tx: Tx, host: Host, pulses: Mapping[str, Pulse], since: datetime | None = None
+) -> list[str]:
+    """The segment's other silent hosts whose node is on, and so could be this host's machine.
+
+    Their silence would hide that a fence has hit one of them. A heartbeat after `since` clears one.
+    """
+    return sorted(
+        other.name
+        for other in HOSTS.select(tx, segment_uuid=host.segment_uuid, link_proof=None)
+        if not host.link_proof and other.uuid != host.uuid and (other.watched or other.failed)
+        if (pulse := pulses.get(other.name))
+        and (not pulse.beats_since(since) if since else pulse.overdue or not pulse.service.up)
+        if (fencing := fence_state_of(tx, other))
+        and fencing.power is Power.ON
+        and not fencing.bmc_error
     )
 
 

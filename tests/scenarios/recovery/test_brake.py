@@ -53,6 +53,7 @@ def test_the_budget_is_taken_once_and_a_host_that_is_off_needs_none(simulated, e
     simulated.cloud.compute.is_up = lambda host: not host.forced_down
     site = simulated.start(8, host_failure={"max_down_percent": 10}, **either_database)
     site.deployment.start("engine")
+    site.prove_links()
     hung = ["compute-1", "compute-2", "compute-3"]
     for name in hung:
         site.hang(name)

@@ -87,6 +87,29 @@ def test_a_fence_that_silences_another_host_is_undone(stepped):
     site.ha.delete("/v1/hosts/compute-2/link")
 
 
+@pytest.mark.parametrize("way_out", ["recover the other", "confirm"])
+def test_no_server_leaves_a_silent_host_that_may_run_behind_another_ones_node(stepped, way_out):
+    stepped.swap_bmcs("compute-1", "compute-2")
+    site = stepped.start(5)
+    server = site.add_server("compute-1")
+    site.hang("compute-1")
+    site.hang("compute-2")
+    site.await_alarm("host silent", "compute-2")
+
+    recovery = site.report("compute-1")
+
+    assert "each other's BMC" in site.await_alarm("fence unproved", "compute-1")
+    assert (site.is_on("compute-1"), site.cloud.requests("evacuate")) == (True, [])
+    if way_out == "confirm":
+        site.lose_mains("compute-1")
+        site.order(recovery, "confirm_fence")
+    else:
+        site.ha.post("/v1/hosts/compute-2/recover")
+    site.ends(recovery)
+    site.assert_moved(server)
+    assert not site.is_on("compute-1")
+
+
 def test_a_host_that_dies_with_its_bmc_is_one_command_from_recovery(stepped):
     site = stepped.start()
     server = site.add_server("compute-1")

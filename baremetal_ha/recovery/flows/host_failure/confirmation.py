@@ -193,11 +193,17 @@ def _take(tx: Tx, run: Run[Notification], judged: Host, verdict: Verdict) -> str
         planned=not host.watched or bool(fencing and fencing.off_on_request),
         monitored=bool(contact and contact.ran_to_the_end(pulses.get(host.name))),
     )
-    bystanders = links.bystanders(tx, host, pulses) if verdict.action in _MAY_RUN else []
+    may_run = verdict.action in _MAY_RUN
+    checks = replace(
+        work.get(FenceChecks),
+        bystanders=links.bystanders(tx, host, pulses) if may_run else [],
+        look_alikes=links.look_alikes(tx, host, pulses) if may_run else [],
+        proved_at=None,
+    )
     run.keep(
         tx,
         replace(found, linked=host.node_uuid is not None),
-        replace(work.get(FenceChecks), bystanders=bystanders, proved_at=None),
+        checks,
         replace(work.get(Judgement), asking=False, braked=False, again=False, withdrawn=False),
     )
     host = HOSTS.update(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from baremetal_ha.db.database import Tx
 from baremetal_ha.db.queries.recovery import HOSTS, VMOVES
+from baremetal_ha.model.alarm import AlarmKind
 from baremetal_ha.model.host_failure import FenceChecks, Judgement, ServiceBefore, Taken
 from baremetal_ha.model.power import Power
 from baremetal_ha.model.recovery import EntryKind, Notification
@@ -11,6 +12,7 @@ from baremetal_ha.model.segment import Absence
 from baremetal_ha.recovery.detection import presence
 from baremetal_ha.recovery.detection.evidence import BMC_PATIENCE
 from baremetal_ha.recovery.detection.heartbeats import BEATS_AGAINST_OFF, Pulse
+from baremetal_ha.recovery.flows.host_failure.confirmation import confirm_hint
 from baremetal_ha.recovery.flows.host_failure.proof import (
     FencedHost,
     Proof,
@@ -21,6 +23,7 @@ from baremetal_ha.recovery.flows.host_failure.proof import (
 )
 from baremetal_ha.recovery.flows.host_failure.withdrawal import withdraw
 from baremetal_ha.recovery.moves.source import CannotMove
+from baremetal_ha.recovery.reporting import alarms
 from baremetal_ha.recovery.run import Run, Wait
 from baremetal_ha.recovery.segments import links
 
@@ -32,6 +35,7 @@ def fence_host(run: Run[Notification], taken: Taken) -> None:
     host, fencing, proof = run.read(lambda tx: read_proof(tx, run))
     if proof:
         _check_bystanders(run, proof)
+        _check_look_alikes(run, proof)
         if proof.needs_silence:
             stand_back_in_outage(run)
             await_silence(run, run.pulse(), proof)
@@ -97,6 +101,31 @@ def _check_bystanders(run: Run[Notification], proof: Proof) -> None:
 
     run.write(undo)
     raise Wait("The wrong machine was powered off, and is powered on again.")
+
+
+def _check_look_alikes(run: Run[Notification], proof: Proof) -> None:
+    """If two silent hosts have each other's node, this one still runs behind the other's."""
+    checks, pulses = run.work.get(FenceChecks), run.engine.heartbeats.latest
+    if not checks.look_alikes or run.work.confirmed_at:
+        return
+    host = run.read(run.host)
+    still = run.read(lambda tx: links.look_alikes(tx, host, pulses, proof.since))
+    if not (names := [name for name in checks.look_alikes if name in still]):
+        run.store(replace(checks, look_alikes=[]))
+        return
+    stand_back_in_outage(run)
+    text = (
+        f"The node of host {host.name} is off, but its link is unverified. Host {names[0]} is "
+        "silent too and its node is on, so the two may have each other's BMC."
+    )
+    if run.overdue(run.conf.host_failure.fence_alarm_after, proof.since):
+        text = (
+            f"{text} If {names[0]} is dead, run `baremetal-ha host recover {names[0]}`. "
+            f"Otherwise check {host.name} itself. {confirm_hint(host)}"
+        )
+        run.store(replace(checks, alarmed=True))
+        run.write(lambda tx: alarms.sound(tx, AlarmKind.UNFENCED, host, text, run.work.uuid))
+    raise Wait(text)
 
 
 def _withdraw_if_doubtful(tx: Tx, run: Run[Notification], pulse: Pulse) -> str | None:
