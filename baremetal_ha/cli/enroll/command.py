@@ -29,6 +29,10 @@ from baremetal_ha.model.masking import mask_secrets
 from baremetal_ha.model.states import State
 
 NOTHING: Final = "Nothing was enrolled."
+_ENROLLED_ALREADY: Final = (
+    "If you mean the nodes that are enrolled already, give --update to correct them, "
+    "or --skip-existing to leave them as they are."
+)
 _NOT_YET_USED: Final = (State.ENROLL, State.MANAGEABLE, State.INSPECT_FAILED)
 
 
@@ -60,6 +64,8 @@ def main(argv: list[str]) -> int:
         complain(note)
     if order.problems or (failures and not nodes):
         list_problems([*order.problems, *failures], NOTHING)
+        if not (args.update or args.skip_existing) and _names_are_taken(nodes, enrolled):
+            print(_ENROLLED_ALREADY, file=sys.stderr)
         return FAILED
     updated = {each.entry.node for each in corrections} if args.update else set()
     skipped = sum(bool(node.stored) and node not in updated for node in nodes)
@@ -75,6 +81,11 @@ def main(argv: list[str]) -> int:
     if args.manage and not args.dry_run:
         outcome.managed = _manage(api, nodes, args)
     return _finish(outcome, args)
+
+
+def _names_are_taken(nodes: list[Entry], enrolled: Enrolled) -> bool:
+    names = (node.body.get("name") for node in nodes if not (node.stored or node.scanned))
+    return any(enrolled.having(Kind.NODE, "name", name) for name in names if isinstance(name, str))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -42,6 +42,7 @@ def test_a_spreadsheet_and_a_yaml_file_are_enrolled_once(enroller):
     status, said = enroller.enroll(*files)
     assert status == 1
     assert "row 2 (r1-01): Its name, r1-01, is also that of the enrolled node r1-01." in said
+    assert "give --update to correct them, or --skip-existing" in said
     more = json.dumps({"nodes": [{"driver": "ipmi", "driver_info": {"x_password": "hush"}}]})
     status, said = enroller.enroll(*files, "--skip-existing", "--json", more_json=more)
     assert (status, '"skipped": 5' in said, "hush" in said) == (0, True, False)
