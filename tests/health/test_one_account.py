@@ -26,6 +26,17 @@ def offered(site, kind, ident):
     return set(site.readers.offered(f"/v1/{kind}/{ident}"))
 
 
+def test_a_drained_host_is_not_forgotten(site):
+    site.job_ends(site.drain("compute-2"))
+
+    status = site.readers.command("status")
+    assert (status.status, site.readers.troubles()) == (0, [])
+    assert "not protected until you release them: compute-2." in status.out
+
+    site.job_ends(site.start_job("compute-2", "release"))
+    assert site.readers.command("status").out.startswith("All is well.")
+
+
 def test_a_host_that_a_person_powered_off_under_its_servers_is_not_well(site):
     servers = [site.add_server("compute-1") for _ in range(4)]
     site.add_server("compute-1", vm_state="stopped")

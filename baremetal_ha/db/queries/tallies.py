@@ -83,9 +83,19 @@ def hosts_in_trouble(tx: Tx, only: str | None = None) -> list[Host]:
 
 
 def unlinked_hosts(tx: Tx) -> dict[str, list[str]]:
-    """Their names, by segment UUID."""
+    return _names_by_segment(tx, hosts.c.node_uuid.is_(None))
+
+
+def hosts_set_aside(tx: Tx) -> dict[str, list[str]]:
+    """Those that an operator has drained or put on maintenance."""
+    cause = hosts.c.maintenance_cause
+    chosen = cause.is_(None) | (cause == Maintenance.DRAIN)
+    return _names_by_segment(tx, hosts.c.on_maintenance & chosen)
+
+
+def _names_by_segment(tx: Tx, where: sa.ColumnElement[bool]) -> dict[str, list[str]]:
     names = defaultdict[str, list[str]](list)
-    query = sa.select(hosts.c.segment_uuid, hosts.c.name).where(hosts.c.node_uuid.is_(None))
+    query = sa.select(hosts.c.segment_uuid, hosts.c.name).where(where)
     for segment_uuid, name in tx.sql.execute(query.order_by(hosts.c.name)):
         names[segment_uuid].append(name)
     return names

@@ -34,6 +34,11 @@ _TOLD_BY: Final = {
     ProtectionState.LINK_SUSPENDED: (AlarmKind.LINK,),
     ProtectionState.BMC_UNREACHABLE: (AlarmKind.BMC,),
 }
+_UNLINKED: Final = (
+    "These hosts have no node, so only an outside monitor can fence them: {}. "
+    "`baremetal-ha host show HOST` says why."
+)
+_SET_ASIDE: Final = "These hosts are on maintenance, and not protected until you release them: {}."
 _CANNOT_FENCE: Final = (ProtectionState.LINK_SUSPENDED, ProtectionState.BMC_UNREACHABLE)
 
 
@@ -57,6 +62,7 @@ class HostProblems:
         self._work_types = {work.uuid: work.noun for work in works}
         self.down = downtime_rows.servers_down(tx)
         self._unlinked = {} if host else tallies.unlinked_hosts(tx)
+        self._set_aside = {} if host else tallies.hosts_set_aside(tx)
         self._states = list(
             _host_states(tx, tallies.hosts_in_trouble(tx, host.uuid if host else None))
         )
@@ -166,18 +172,16 @@ class HostProblems:
 
     def _of_segment(self, segment: Segment) -> Iterator[Problem]:
         yield from self._of_settings(segment)
-        if names := self._unlinked.get(segment.uuid):
-            more = f" and {len(names) - NAMED} more" if names[NAMED:] else ""
-            text = (
-                "These hosts have no node, so only an outside monitor can fence them: "
-                f"{', '.join(names[:NAMED])}{more}. `baremetal-ha host show HOST` says why."
-            )
-            yield self._problem(
-                segment.uuid,
-                kind=ProtectionState.NOT_LINKED,
-                severity=Severity.NOTICE,
-                message=text,
-            )
+        for kind, by_segment, text in (
+            (ProtectionState.NOT_LINKED, self._unlinked, _UNLINKED),
+            ("hosts on maintenance", self._set_aside, _SET_ASIDE),
+        ):
+            if names := by_segment.get(segment.uuid):
+                more = f" and {len(names) - NAMED} more" if names[NAMED:] else ""
+                message = text.format(", ".join(names[:NAMED]) + more)
+                yield self._problem(
+                    segment.uuid, kind=kind, severity=Severity.NOTICE, message=message
+                )
 
     def _of_settings(self, segment: Segment) -> Iterator[Problem]:
         for kind, holds, severity, text in (

@@ -124,7 +124,7 @@ export const link = (host, about) =>
         title: `Link ${host.name} to its machine`,
         text:
           "When the host fails, this node's BMC is told to cut the power. " +
-          "“Check” shows the machine, so that you can see that it is the host's own.",
+          "“Check” shows the machine. Compare that with the host's own console or label.",
         verb: "Link",
         fields: [
           forms.text("node", "Node", {
