@@ -174,6 +174,8 @@ function servers(moves, start, end) {
     const passed = move.status === "failed" && !move.start_time;
     return passed ? ui.badge("warn", "not begun") : statusBadge(move.status);
   }
+  // The tooltip always has the project. The row has room for it only where it tells servers apart.
+  const mixed = new Set(moves.map((move) => move.project_id)).size > 1;
   const about = (move) =>
     [move.instance_uuid, move.project_id].filter(Boolean).join(", of project ");
   const troubled = (move) => move.status !== "succeeded" || move.dest_host === move.source_host;
@@ -184,7 +186,7 @@ function servers(moves, start, end) {
       h("b", { title: about(move) }, move.instance_name),
       status(move),
       move.dest_host && ui.quiet("to ", move.dest_host),
-      move.project_id && ui.quiet("project ", ui.shortId(move.project_id)),
+      mixed && move.project_id && ui.quiet("project ", ui.shortId(move.project_id)),
       h("span.downtime", down(move)),
       move.start_time &&
         ui.track([[STATUS_TONES[move.status], began(move) - start, took(move)]], end - start),
