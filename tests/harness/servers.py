@@ -86,10 +86,13 @@ class MariaDB:
         self.home, self.port = home, free_port()
         self._server = require("mariadbd", "mariadb-server")
         self._common = ["--no-defaults", f"--datadir={home}/data", f"--user={getpass.getuser()}"]
+        # As it starts, a server deletes the temporary tables in that folder, even another's.
+        self._common += [f"--tmpdir={home}"]
         # A killed server loses nothing that it has written, so it need not wait for the disk.
         self._common += ["--debug-no-sync", "--innodb-flush-method=nosync"]
         install = [require("mariadb-install-db", "mariadb-server"), *self._common, "--skip-test-db"]
-        subprocess.run(install, check=True, capture_output=True)
+        installed = subprocess.run(install, capture_output=True, text=True)
+        assert installed.returncode == 0, installed.stdout + installed.stderr
         self.start()
 
     def start(self):
