@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from baremetal_ha.drivers.fake.vendor import LogPassthrough
+from baremetal_ha.drivers.fake.provisioning import ResetBios
 
 HOLD = {"interface": "deploy", "step": "hold"}
 RESET_BIOS = {"interface": "bios", "step": "factory_reset"}
@@ -259,24 +259,22 @@ def test_a_requested_pause_outlasts_the_callback_timeout(deploy):
 
 
 def test_a_long_list_of_steps_is_not_decoded_again_for_each_step(deploy, monkeypatch):
-    runners, decoders, start, loads = [], [], LogPassthrough.start, json.loads
+    runners, decoders, start, loads = [], [], ResetBios.start, json.loads
 
     def note_step(step, run):
         runners.append(threading.current_thread())
         return start(step, run)
 
     def note_list(text, **options):
-        if isinstance(text, str) and text.count(LogPassthrough.name) > 50:
+        if isinstance(text, str) and text.count(ResetBios.name) > 50:
             decoders.append(threading.current_thread())
         return loads(text, **options)
 
     api = deploy().api
     api.move(node := api.enroll(), "manage")
-    monkeypatch.setattr(LogPassthrough, "start", note_step)
+    monkeypatch.setattr(ResetBios, "start", note_step)
     monkeypatch.setattr(json, "loads", note_list)
-    api.move(
-        node, "clean", clean_steps=[{"interface": "vendor", "step": LogPassthrough.name}] * 100
-    )
+    api.move(node, "clean", clean_steps=[RESET_BIOS] * 100)
 
     assert len(runners) >= 100
     assert 0 < sum(thread in runners for thread in decoders) < 50
