@@ -277,6 +277,8 @@ def _set_up_mysql(lease_duration: float, connection: Any, _record: object) -> No
         limit = "idle_write_transaction_timeout" if is_mariadb else "wait_timeout"
         seconds = min(math.ceil(lease_duration), MYSQL_LONGEST_TIMEOUT)
         cursor.execute(f"SET SESSION {limit} = {seconds}")
+        # In this mode, which is its default, MySQL refuses to group by a CASE that has a subquery.
+        cursor.execute("SET SESSION sql_mode = REPLACE(@@sql_mode, 'ONLY_FULL_GROUP_BY', '')")
         # On Galera, a transaction must see what another node has just committed. Only its first
         # statement waits for that, and 7 covers reads, updates and inserts.
         if cursor.execute("SHOW VARIABLES WHERE Variable_name = 'wsrep_on' AND Value = 'ON'"):

@@ -10,6 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from baremetal_ha.db.database import Database, DatabaseUnavailable, Stale
 from baremetal_ha.db.mysql_connection import MysqlConnection
+from baremetal_ha.db.queries import overview, tallies
 from baremetal_ha.db.queries.members import MEMBERS
 from baremetal_ha.db.queries.nodes import NODES
 from tests.harness.waiting import eventually
@@ -127,6 +128,14 @@ def test_only_a_connection_that_verifies_the_server_loads_cas():
     assert context().cert_store_stats()["x509"] == 0
     verifying = context(ssl_ca=requests.certs.where(), ssl_verify_identity=True)
     assert (verifying.verify_mode, verifying.check_hostname) == (ssl.CERT_REQUIRED, True)
+
+
+def test_nodes_and_hosts_are_counted_under_mysqls_default_mode(deploy, mariadb):
+    url = f"{mariadb.new_database()}?sql_mode=ONLY_FULL_GROUP_BY,STRICT_TRANS_TABLES"
+    db = deploy("api", database={"connection": url}).db
+    mode = db.read(lambda tx: tx.sql.exec_driver_sql("SELECT @@sql_mode").scalar_one())
+    assert mode == "STRICT_TRANS_TABLES"
+    assert not db.read(overview.census).states and not db.read(tallies.protection_states)
 
 
 def test_a_write_whose_commit_was_cut_off_is_not_repeated(deploy, mariadb):
