@@ -16,6 +16,7 @@ from oslo_config import cfg
 
 from baremetal_ha.api import users
 from baremetal_ha.cloud.errors import LOGIN_RACE
+from baremetal_ha.cloud.session import never_pace
 from baremetal_ha.model.caller import Caller
 from baremetal_ha.model.errors import ConfigurationError, Forbidden, Unauthenticated, Unavailable
 from baremetal_ha.outbound.sessions import protect
@@ -78,6 +79,7 @@ class Keystone:
             )
         self._middleware = auth_token.AuthProtocol(webob.Response(status=204), settings)
         protect(self._middleware._session.session)
+        never_pace(self._middleware._session)
 
     def identify(self, request: webob.Request) -> Caller:
         probe = request.copy_get()

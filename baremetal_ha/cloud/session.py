@@ -61,7 +61,17 @@ def load_session(conf: Config, group: str = "nova") -> Session | None:
     for scheme in ("http://", "https://"):
         session.mount(scheme, _Traced(pool_maxsize=CONNECTIONS))
     protect(session.session, download_seconds=conf.image_download_timeout)
+    never_pace(session)
     return session
+
+
+def never_pace(session: Any) -> None:
+    """Even with no rate limit, an adapter sleeps until the wall-clock time at which it was made.
+
+    So once the clock is set back past that time, each call would wait for it to catch up.
+    """
+    send = session.request
+    session.request = lambda *args, **named: send(*args, **named | {"rate_semaphore": None})
 
 
 class LastingToken:
