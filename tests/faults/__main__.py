@@ -1,4 +1,4 @@
-"""The fault suite. With no command: the mutations, then 1,000 faults over five seeds."""
+"""The fault suite. With no command: the mutations, then 1,200 faults over six seeds."""
 
 import argparse
 import shutil
@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from tests.faults import faults, handover, soak
+from tests.faults import faults, handover, overload, soak
 from tests.faults.cluster import SHORT_LEASES, Cluster
 from tests.faults.drills import DRILLS
 from tests.faults.runs import Run, plan
@@ -20,7 +20,10 @@ def cluster(*options, keep, **how):
     home = Path(tempfile.mkdtemp(prefix="faults-"))
     print(f"Logs and timeline: {home}", flush=True)
     with ExitStack() as stack:
-        yield Cluster(stack, home, *options, **how)
+        running = Cluster(stack, home, *options, **how)
+        # Also of a run that is interrupted.
+        stack.callback(lambda: (home / "timeline.txt").write_text(f"{running.timeline}\n"))
+        yield running
     if not keep:
         shutil.rmtree(home)
 
@@ -35,17 +38,21 @@ def print_counts(counts):
         print(f"{times:6} {name}")
 
 
-def run_seeds(seeds, total, galera, keep):
+def run_seeds(seeds, total, keep, galera=False, quorum=False, leases=SHORT_LEASES):
     injected, work = Counter(), Counter()
+    kinds = faults.GALERA if galera else faults.SINGLE_SERVER
+    kinds += faults.BEATS + faults.RELOADS + overload.KINDS + faults.BROKER_NODES * quorum
     for seed in seeds:
-        with cluster(SHORT_LEASES, keep=keep, galera=galera) as running:
-            run = Run(running, seed, edges=1, monitored=1).start()
-            kinds = faults.GALERA if galera else faults.SINGLE_SERVER
-            run.inject(plan(seed, kinds + faults.BEATS), total)
+        with cluster(leases, keep=keep, galera=galera, quorum=quorum, webhook=True) as running:
+            run = Run(running, seed, edges=1, monitored=1, callers=1)
+            overload.prepare(run.observer)
+            run.start().inject(plan(seed, kinds), total)
             require_clean(verdict := run.finish())
         print(f"Seed {seed}: {verdict.faults.total()} faults, no violation", flush=True)
         for node, reason in sorted(verdict.failures):
             print(f"  {node} reported: {reason}", flush=True)
+        for event in verdict.timeline.of("failed over"):
+            print(f"  Calls worked {event['seconds']} s after a broker node's {event['by']}")
         injected, work = injected + verdict.faults, work + verdict.work
     print_counts(injected)
     print(f"{injected.total():6} faults in all, during this work:")
@@ -92,6 +99,8 @@ def main():
     run.add_argument("seeds", type=int, nargs="+")
     run.add_argument("--faults", type=int, default=200, help="for each seed")
     run.add_argument("--galera", action="store_true", help="on three database nodes")
+    run.add_argument("--quorum", action="store_true", help="on three broker nodes")
+    run.add_argument("--default-leases", action="store_true", help="for a busy machine")
     mutations = add("mutations", help="take safeguards out, and see the checker object")
     mutations.add_argument("--only", action="append", choices=DRILLS)
     timing = add("handover", help="time a takeover after SIGKILL and SIGTERM")
@@ -101,7 +110,8 @@ def main():
     args = parser.parse_args()
     match args.command:
         case "run":
-            run_seeds(args.seeds, args.faults, args.galera, args.keep)
+            leases = {} if args.default_leases else SHORT_LEASES
+            run_seeds(args.seeds, args.faults, args.keep, args.galera, args.quorum, leases)
         case "mutations":
             run_mutations(args.only, args.keep)
         case "handover":
@@ -110,8 +120,9 @@ def main():
             run_soak(args.minutes, args.keep)
         case _:
             run_mutations(None, args.keep)
-            run_seeds([1, 2, 3, 4], 200, galera=False, keep=args.keep)
-            run_seeds([5], 200, galera=True, keep=args.keep)
+            run_seeds([1, 2, 3, 4], 200, args.keep)
+            run_seeds([5], 200, args.keep, galera=True)
+            run_seeds([6], 200, args.keep, quorum=True)
 
 
 main()

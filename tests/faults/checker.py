@@ -13,6 +13,8 @@ GOALS = {
     "deleted": "available",
     "active": "active",
 }
+# A process at rest has about 150 MiB and 30 threads.
+MOST_MIB, MOST_THREADS = 500, 300
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Violation:
 
 def judge(timeline):
     checks = {
-        1: (_requests_end, _accepted_verbs_take_effect, _recoveries_finish),
+        1: (_requests_end, _accepted_verbs_take_effect, _recoveries_finish, _overload_is_contained),
         2: (_done_once, _erased_once, _allocated_once),
         3: (_moved_only_when_off, _holds_hold, _only_the_silent_are_fenced),
         4: (_disks_are_kept,),
@@ -51,7 +53,7 @@ def leftovers(client):
         yield f"deleted allocation {allocation['uuid']} is {allocation['state']}"
     known = set()
     for path in ("recoveries", "jobs"):
-        for work in client.get(path)[path]:
+        for work in client.listed(path):
             known.add(work["uuid"])
             if work["status"] not in ENDED:
                 yield f"{work['uuid']} of {work['host_name']} is {work['status']}"
@@ -62,6 +64,11 @@ def leftovers(client):
         in_nova = cloud.hosts[host["name"]]
         if host["held_by"] or host["on_maintenance"] or in_nova.disabled or in_nova.forced_down:
             yield f"host {host['name']} is not back in service"
+    if client.cluster.has_webhook:
+        announced = {event["alarm"]["uuid"] for event in list(client.world.webhook.taken)}
+        for alarm in client.get("alarms")["alarms"]:
+            if alarm["uuid"] not in announced:
+                yield f"the webhook has not heard of the alarm {alarm['kind']}"
     for server in cloud.servers.values():
         places = [host.name for host in cloud.hosts.values() if server.id in host.guests]
         if server.locked or places != [server.host]:
@@ -71,6 +78,17 @@ def leftovers(client):
 def _requests_end(timeline):
     yield from map(str, timeline.of("stuck", "server error", "crashed"))
     yield from (str(event) for event in timeline.of("allocated") if event["state"] == "lost")
+
+
+def _overload_is_contained(timeline):
+    """A flood is told when to come back, uses up no other caller's rate, and costs little."""
+    yield from map(str, timeline.of("throttled"))
+    for event in timeline.of("flooded"):
+        if event["answers"].keys() & {"500", "429 with no Retry-After"}:
+            yield f"a flood got a wrong answer: {event}"
+    for event in timeline.of("weighs"):
+        if event["peak_mib"] > MOST_MIB or event["threads"] > MOST_THREADS:
+            yield f"a process has swollen: {event}"
 
 
 def _accepted_verbs_take_effect(timeline):

@@ -6,6 +6,7 @@ import threading
 import time
 import traceback
 import uuid
+from functools import partial
 from itertools import count
 
 import requests
@@ -16,6 +17,7 @@ HEADERS = {"Connection": "close"}
 ACCEPTED, REFUSED, UNKNOWN = "accepted", "refused", "unknown"
 RESTING = ("enroll", "manageable", "available", "active", "error")
 POLL = 0.4
+PAGE = 500
 
 
 class GaveUp(Exception):
@@ -64,12 +66,13 @@ class Client(threading.Thread):
     def note(self, kind, /, **facts):
         self.cluster.timeline.add(self.name, kind, **facts)
 
-    def send(self, method, path, body=None):
-        """Once, to either API. None if there was no answer."""
+    def send(self, method, path, body=None, through=None):
+        """Once, `through` the API with that number or else either. None if no answer came."""
         scope = "system" if path.startswith(("nodes", "ports", "allocations")) else "project"
         if scope not in self._tokens:
             self._tokens[scope] = self.world.cloud.keystone.issue("admin", scope)
-        api, headers = random.choice(self._apis[scope]), {"X-Auth-Token": self._tokens[scope]}
+        api = random.choice(self._apis[scope]) if through is None else self._apis[scope][through]
+        headers = {"X-Auth-Token": self._tokens[scope]}
         try:
             response = api.send(method, f"/v1/{path}", body, headers=headers)
         except requests.RequestException:
@@ -78,6 +81,8 @@ class Client(threading.Thread):
             del self._tokens[scope]
         if response.status_code == 500:
             self.note("server error", request=f"{method} {path}", answer=response.text)
+        if response.status_code == 429:
+            self.note("throttled", request=f"{method} {path}")
         self._last_answer = f"{response.status_code} {response.text[:1500]}"
         return response
 
@@ -97,6 +102,13 @@ class Client(threading.Thread):
     def get(self, path):
         return self.insist("GET", path).json()
 
+    def listed(self, noun, query=""):
+        """Every page of it."""
+        found, marker = [], ""
+        while len(page := self.get(f"{noun}?limit={PAGE}{query}{marker}")[noun]) == PAGE:
+            found, marker = found + page, f"&marker={page[-1]['uuid']}"
+        return found + page
+
     def until(self, what, condition):
         self._last_answer = None
         while not (value := condition()):
@@ -108,6 +120,16 @@ class Client(threading.Thread):
         self.insist("POST", "nodes", {"name": name} | fields, also=[409])
         while self.settled(name)["provision_state"] == "enroll":
             self.send("PUT", f"nodes/{name}/states/provision", {"target": "manage"})
+
+    def add_segment(self, name):
+        """Return its UUID."""
+        segment = {"name": name, "service_type": "compute", "recovery_method": "auto"}
+        self.insist("POST", "segments", {"segment": segment}, also=[409])
+        return self.get(f"segments/{name}")["segment"]["uuid"]
+
+    def add_to_segment(self, segment, name):
+        host = {"name": name, "type": "COMPUTE", "control_attributes": "SSH"}
+        self.insist("POST", f"segments/{segment}/hosts", {"host": host}, also=[409])
 
     def settled(self, name):
         def at_rest():
@@ -219,3 +241,23 @@ class Allocator(Client):
         self.calm.wait(self.random.uniform(0.5, 3))
         self.note("frees", uuid=ident)
         self.insist("DELETE", f"allocations/{ident}", also=[404])
+
+
+class Caller(Client):
+    """Asks each conductor through each API. No other client needs the broker to get its way."""
+
+    def prepare(self):
+        # So many that every conductor is all but sure to have one.
+        for number in range(12):
+            node = {"name": f"{self.name}-{number}", "driver": "fake-hardware"}
+            self.insist("POST", "nodes", node, also=[409])
+
+    def round(self):
+        since = time.monotonic()
+        nodes = self.get("nodes?driver=fake-hardware&fields=name,conductor")["nodes"]
+        for name in {node["conductor"]: node["name"] for node in nodes}.values():
+            for api in range(len(self.cluster.ports)):
+                path = f"nodes/{name}/management/boot_device"
+                self.until(f"GET {path}", partial(self.send, "GET", path, through=api))
+        self.note("called", since=since)
+        self.calm.wait(2)

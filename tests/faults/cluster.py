@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from baremetal_ha.cli.wiring import load_config
 from baremetal_ha.db.admin import schema
 from baremetal_ha.db.database import Database
-from tests.faults import databases
+from tests.faults import brokers, databases
 from tests.faults.clocks import faketime
 from tests.faults.messages import Mangler
 from tests.faults.network import Network
@@ -15,7 +15,7 @@ from tests.faults.services import Forker, Service
 from tests.faults.timeline import Timeline
 from tests.faults.world import REPORT_INTERVAL, World
 from tests.harness.deployment import write_config
-from tests.harness.servers import RabbitMQ, free_port
+from tests.harness.servers import free_port
 from tests.harness.waiting import eventually
 
 APIS = ("api-1", "api-2")
@@ -40,6 +40,8 @@ BRISK = {
         "verify_interval": 0.4,
         "process_unfinished_notifications_interval": 1,
         "notification_retries": 100,
+        "webserver_connection_timeout": 10,
+        "image_download_timeout": 15,
     },
     "api": {"ramdisk_heartbeat_timeout": 4},
     "agent": {"command_poll_interval": 0.4, "command_timeout": 5, "soft_power_off_timeout": 5},
@@ -74,7 +76,17 @@ BRISK = {
 class Cluster:
     """All that it starts ends with the `ExitStack`. `options` are layers of configuration."""
 
-    def __init__(self, stack, home, *options, galera=False, clocks=True, mutation=None):
+    def __init__(
+        self,
+        stack,
+        home,
+        *options,
+        galera=False,
+        quorum=False,
+        webhook=False,
+        clocks=True,
+        mutation=None,
+    ):
         self.home, self.timeline = home, Timeline()
         self.network, self.mangler = Network(), Mangler()
         stack.callback(self.network.close)
@@ -89,13 +101,17 @@ class Cluster:
         stack.callback(forker.close)
         with ThreadPoolExecutor() as meanwhile:
             migrated = meanwhile.submit(self._start_database)
-            (home / "rabbitmq").mkdir()
-            self.broker = RabbitMQ(home / "rabbitmq")
-            stack.callback(self.broker.stop)
+            self.brokers = (brokers.three_nodes if quorum else brokers.single)(stack, home)
             migrated.result()
 
         self.ports = {name: (free_port(), free_port()) for name in APIS}
         self.api_url = f"http://127.0.0.1:{self.network.relay('api', self._any_api)}"
+        self.has_webhook = webhook
+        if webhook:
+            hook = {"url": self.world.webhook_url, "timeout": 3, "retry_interval": 1}
+            options = ({"alarm_webhook": hook}, *options)
+        if quorum:
+            options = (*options, brokers.QUORUM_QUEUES)
         shared = write_config(home / "shared.conf", BRISK, self._addresses(), *options)
         self.services = {name: self._service(name, shared, forker) for name in PROCESSES}
         for service in self.services.values():
@@ -121,11 +137,15 @@ class Cluster:
 
     def _addresses(self):
         images, cloud, relay = self.world.images, self.world.cloud, self.network.relay
-        broker = relay("broker", lambda _: [self.broker.port], self.mangler.connection)
+        ports = (
+            relay("broker", lambda _, node=node: [node.port], self.mangler.connection)
+            for node in self.brokers
+        )
+        nodes = ",".join(f"guest:guest@127.0.0.1:{port}" for port in ports)
         return {
             "DEFAULT": {
                 "state_path": self.home / "state",
-                "transport_url": f"rabbit://guest:guest@127.0.0.1:{broker}/",
+                "transport_url": f"rabbit://{nodes}/",
             },
             "database": {"connection": _database_url(relay("database", self._database_nodes))},
             "deploy": {"external_callback_url": self.api_url},

@@ -14,9 +14,12 @@ from functools import partial
 from baremetal_ha.sim.monitors import Mischief
 from tests.faults.cluster import CONDUCTORS, ENGINES, LEASE, PROCESSES
 from tests.faults.network import Cut, Trap
+from tests.harness.waiting import eventually
 
 BRIEF, LONG = (0.2, 1.5), (LEASE + 0.5, 2 * LEASE + 0.5)
 ANY = (BRIEF[0], LONG[1])
+# Seconds. It only ends a run that failed.
+FAILOVER_WITHIN = 300
 CLOUD = {"nova": " /(compute|placement)", "keystone": " /identity"}
 # The moments at which a death or a pause does most harm: the other side has acted, or is about
 # to be told to, and the process has not stored that.
@@ -133,8 +136,16 @@ class Injector:
         with self.turn(process, "clock"):
             self.cluster.services[process].clock.set(offset)
 
+    def reload(self, _seconds, process):
+        """A process that is still being forked has no handler for the signal."""
+        service = self.cluster.services[process]
+        with self.turn(process):
+            if ready := service.ready:
+                service.signal(signal.SIGHUP)
+        return ready
+
     def restart_broker(self, seconds, number):
-        broker = self.cluster.broker
+        broker = self.cluster.brokers[0]
         with self.turn("broker"):
             broker.daemon.signal(number)
             time.sleep(seconds)
@@ -143,7 +154,27 @@ class Injector:
 
     def stall_broker(self, seconds):
         with self.turn("broker"):
-            _stall(self.cluster.broker.daemon, seconds)
+            _stall(self.cluster.brokers[0].daemon, seconds)
+
+    def lose_broker_node(self, _seconds, number, node):
+        """It stays away until the other two have carried a call to every conductor."""
+        broker, timeline = self.cluster.brokers[node], self.cluster.timeline
+        with self.turn("broker"):
+            broker.daemon.signal(number)
+            began = time.monotonic()
+            try:
+                eventually(
+                    lambda: any(calls["since"] > began for calls in timeline.of("called")),
+                    FAILOVER_WITHIN,
+                )
+                took = round(time.monotonic() - began)
+                timeline.add("broker", "failed over", node=node, by=number.name, seconds=took)
+            finally:
+                if number == signal.SIGSTOP:
+                    broker.daemon.signal(signal.SIGCONT)
+                else:
+                    broker.stop()
+                    broker.start()
 
     def mangle(self, seconds, copies):
         mangler = self.cluster.mangler
@@ -211,7 +242,7 @@ def _stall(daemon, seconds):
     daemon.signal(signal.SIGCONT)
 
 
-def _kind(name, inject, share, seconds, fixed=None, **choices):
+def kind(name, inject, share, seconds, fixed=None, **choices):
     return Kind(name, partial(inject, **fixed or {}), share, seconds, choices)
 
 
@@ -224,72 +255,78 @@ _BMC_CUTS = (Cut.REFUSED, Cut.SILENT, Cut.ONE_WAY)
 _DATABASE_OFFSETS = (-6, -3, 3, 6)
 
 COMMON = (
-    _kind("SIGKILL", Injector.end, 12, BRIEF, _KILL, process=PROCESSES),
-    _kind("SIGTERM", Injector.end, 4, BRIEF, _TERM, process=PROCESSES),
-    _kind("SIGSTOP", Injector.pause, 10, LONG, process=PROCESSES),
-    _kind("aimed SIGKILL", Injector.ambush, 9, BRIEF, _KILL, moment=tuple(MOMENTS)),
-    _kind("aimed SIGSTOP", Injector.ambush, 9, LONG, _STOP, moment=tuple(MOMENTS)),
-    _kind("SIGKILL of all", Injector.strike_all, 1, BRIEF, _KILL),
-    _kind("SIGSTOP of all", Injector.strike_all, 1, LONG, _STOP),
-    _kind(
+    kind("SIGKILL", Injector.end, 12, BRIEF, _KILL, process=PROCESSES),
+    kind("SIGTERM", Injector.end, 4, BRIEF, _TERM, process=PROCESSES),
+    kind("SIGSTOP", Injector.pause, 10, LONG, process=PROCESSES),
+    kind("aimed SIGKILL", Injector.ambush, 9, BRIEF, _KILL, moment=tuple(MOMENTS)),
+    kind("aimed SIGSTOP", Injector.ambush, 9, LONG, _STOP, moment=tuple(MOMENTS)),
+    kind("SIGKILL of all", Injector.strike_all, 1, BRIEF, _KILL),
+    kind("SIGSTOP of all", Injector.strike_all, 1, LONG, _STOP),
+    kind(
         "partition from the database",
         *(Injector.partition, 9, ANY, {"service": "database"}),
         process=PROCESSES,
         how=tuple(Cut),
     ),
-    _kind(
+    kind(
         "partition from the broker",
         *(Injector.partition, 7, ANY, {"service": "broker"}),
         process=PROCESSES,
         how=tuple(Cut),
     ),
-    _kind(
+    kind(
         "partition from the BMCs",
         *(Injector.partition, 6, ANY, {"service": "bmc"}),
         process=CONDUCTORS,
         how=_BMC_CUTS,
     ),
-    _kind(
+    kind(
         "partition from Nova",
         *(Injector.partition, 2, ANY, {"service": "nova"}),
         process=ENGINES,
         how=_BMC_CUTS,
     ),
-    _kind("clock of a service", Injector.skew, 7, (0, 0), process=PROCESSES, offset=_OFFSETS),
-    _kind("broker restarted", Injector.restart_broker, 1, LONG, number=(15, 9)),
-    _kind("broker stalled", Injector.stall_broker, 2, LONG),
-    _kind("messages dropped", Injector.mangle, 4, LONG, {"copies": 0}),
-    _kind("messages repeated", Injector.mangle, 4, LONG, {"copies": 3}),
-    _kind("Nova slow", Injector.spoil, 2, LONG, _NOVA, delay=(1, 4)),
-    _kind("Nova down", Injector.spoil, 3, ANY, _NOVA, status=(0, 500, 503)),
-    _kind("Nova fails after acting", Injector.spoil, 5, (4, 8), _WRITES, status=(0, 500, 504)),
-    _kind("Keystone slow", Injector.spoil_keystone, 1, ANY, delay=(1, 4)),
-    _kind("Keystone down", Injector.spoil_keystone, 2, ANY, status=(0, 503)),
-    _kind(
+    kind("clock of a service", Injector.skew, 7, (0, 0), process=PROCESSES, offset=_OFFSETS),
+    kind("broker restarted", Injector.restart_broker, 1, LONG, number=(15, 9)),
+    kind("broker stalled", Injector.stall_broker, 2, LONG),
+    kind("messages dropped", Injector.mangle, 4, LONG, {"copies": 0}),
+    kind("messages repeated", Injector.mangle, 4, LONG, {"copies": 3}),
+    kind("Nova slow", Injector.spoil, 2, LONG, _NOVA, delay=(1, 4)),
+    kind("Nova down", Injector.spoil, 3, ANY, _NOVA, status=(0, 500, 503)),
+    kind("Nova fails after acting", Injector.spoil, 5, (4, 8), _WRITES, status=(0, 500, 504)),
+    kind("Keystone slow", Injector.spoil_keystone, 1, ANY, delay=(1, 4)),
+    kind("Keystone down", Injector.spoil_keystone, 2, ANY, status=(0, 503)),
+    kind(
         "Keystone fails after acting",
         *(Injector.spoil_keystone, 1, ANY, {"after_acting": True}),
         status=(0, 500),
     ),
-    _kind("tokens expired", Injector.expire_tokens, 3, (0, 0)),
+    kind("tokens expired", Injector.expire_tokens, 3, (0, 0)),
+)
+RELOADS = (kind("SIGHUP", Injector.reload, 2, (0, 0), process=PROCESSES),)
+# On three nodes, the kinds above strike the first.
+BROKER_NODES = (
+    kind("broker node lost", Injector.lose_broker_node, 3, (0, 0), _KILL, node=(0, 1, 2)),
+    kind("broker node frozen", Injector.lose_broker_node, 1, (0, 0), _STOP, node=(0, 1, 2)),
 )
 BEATS = (
-    _kind("beats lost", Injector.upset_beats, 4, (3, 8), lost=(0.3, 0.7, 1)),
-    _kind("beats late", Injector.upset_beats, 4, (3, 8), late=(0.5, 1), late_by=(2, 8, 45)),
-    _kind("beats replayed", Injector.upset_beats, 4, (3, 8), {"replayed": 1}),
-    _kind("partition from the hosts", Injector.upset_beats, 3, (3, 8), cut=({0}, {1})),
+    kind("beats lost", Injector.upset_beats, 4, (3, 8), lost=(0.3, 0.7, 1)),
+    kind("beats late", Injector.upset_beats, 4, (3, 8), late=(0.5, 1), late_by=(2, 8, 45)),
+    kind("beats replayed", Injector.upset_beats, 4, (3, 8), {"replayed": 1}),
+    kind("partition from the hosts", Injector.upset_beats, 3, (3, 8), cut=({0}, {1})),
 )
 SINGLE_SERVER = (
     *COMMON,
-    _kind("database restarted", Injector.restart_database, 1, BRIEF),
-    _kind("database stalled", Injector.stall_database, 1, LONG),
-    _kind("database full", Injector.fill_database, 1, LONG),
-    _kind("clock of the database", Injector.jump_database_clock, 1, LONG, offset=_DATABASE_OFFSETS),
+    kind("database restarted", Injector.restart_database, 1, BRIEF),
+    kind("database stalled", Injector.stall_database, 1, LONG),
+    kind("database full", Injector.fill_database, 1, LONG),
+    kind("clock of the database", Injector.jump_database_clock, 1, LONG, offset=_DATABASE_OFFSETS),
 )
 GALERA = (
     *COMMON,
-    _kind("Galera node lost", Injector.restart_database, 3, LONG, node=(0, 1, 2)),
-    _kind("Galera node stalled", Injector.stall_database, 1, LONG, node=(0, 1, 2)),
-    _kind(
+    kind("Galera node lost", Injector.restart_database, 3, LONG, node=(0, 1, 2)),
+    kind("Galera node stalled", Injector.stall_database, 1, LONG, node=(0, 1, 2)),
+    kind(
         "clock of a Galera node",
         *(Injector.jump_database_clock, 1, LONG),
         offset=_DATABASE_OFFSETS,

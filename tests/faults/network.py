@@ -39,6 +39,8 @@ class Network:
         # By client socket: its process and service.
         self.open = {}
         self._names, self._cuts, self._listeners = {}, {}, []
+        # The port that stands in for each service, and the calls that were led to one.
+        self._diversions, self._ends = {}, {}
         self._healed = threading.Condition()
 
     def address_of(self, process):
@@ -69,6 +71,19 @@ class Network:
                 del self._cuts[process, service]
                 self._healed.notify_all()
 
+    @contextmanager
+    def diverted(self, service, port):
+        """Meanwhile each call of our processes to the service leads to this port."""
+        self._diversions[service] = port
+        _hang_up(*(end for end, (name, to) in self.open.copy().items() if name and to == service))
+        try:
+            yield
+        finally:
+            del self._diversions[service]
+
+    def callers_of(self, port):
+        return [process for process, end in self._ends.copy().values() if end == port]
+
     def close(self):
         _hang_up(*self._listeners, *list(self.open))
 
@@ -78,7 +93,9 @@ class Network:
     def _join(self, client, process, service, ports, rewriter):
         link, sprung, rewrite = (process, service), [], rewriter()
         with client:
-            server = self._cuts.get(link) is not Cut.REFUSED and _connect(ports(process))
+            stand_in = process and self._diversions.get(service)
+            ends = [stand_in] if stand_in else ports(process)
+            server = self._cuts.get(link) is not Cut.REFUSED and _connect(ends)
             if not server:
                 return
 
@@ -97,11 +114,11 @@ class Network:
                 return data if self._passes(link, (Cut.SILENT, Cut.ONE_WAY)) else None
 
             with server:
-                self.open[client] = link
+                self.open[client], self._ends[client] = link, (process, stand_in)
                 answers = _spawn(_pump, server, client, answer)
                 _pump(client, server, request)
                 answers.join()
-                del self.open[client]
+                del self.open[client], self._ends[client]
 
     def _passes(self, link, losing):
         how = self._cuts.get(link)

@@ -22,9 +22,7 @@ class Operator(Client):
 
     def build_zone(self, segment_name, letters, *, guests, refuges=0, storage="shared"):
         """A refuge has no BMC and never fails."""
-        segment = {"name": segment_name, "service_type": "compute", "recovery_method": "auto"}
-        self.insist("POST", "segments", {"segment": segment}, also=[409])
-        self.segment = self.get(f"segments/{segment_name}")["segment"]["uuid"]
+        self.segment = self.add_segment(segment_name)
         self.hosts = [f"{self.name}-{letter}" for letter in letters]
         cloud, unlinked = self.world.cloud, [f"{self.name}-refuge-{n}" for n in range(refuges)]
         cloud.add_aggregate(self.name, self.hosts + unlinked, zone=self.name)
@@ -35,8 +33,7 @@ class Operator(Client):
             for _ in range(guests):
                 cloud.add_server(name, zone=self.name)
         for name in self.hosts + unlinked:
-            host = {"name": name, "type": "COMPUTE", "control_attributes": "SSH"}
-            self.insist("POST", f"segments/{self.segment}/hosts", {"host": host}, also=[409])
+            self.add_to_segment(self.segment, name)
         for name in self.hosts:
             self.until(f"a link for {name}", lambda name=name: self.host(name)["power"])
 
@@ -62,11 +59,15 @@ class Operator(Client):
 
         def at_rest():
             runs_on = self.world.cloud.compute.runs_on
-            work = self.get("recoveries")["recoveries"] + self.get("jobs")["jobs"]
+            work = (
+                each
+                for noun, name in itertools.product(("recoveries", "jobs"), self.hosts)
+                for each in self.listed(noun, f"&host_name={name}")
+            )
             return (
                 all(runs_on(s) == [s.host] and not s.task_state for s in self.servers())
                 and all(server.vm_state == "active" for server in self.servers())
-                and all(w["status"] in ENDED for w in work if w["host_name"] in self.hosts)
+                and all(w["status"] in ENDED for w in work)
                 and all(self.host(name)["standing"] == "protected" for name in self.hosts)
             )
 

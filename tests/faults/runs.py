@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from tests.faults import checker
-from tests.faults.clients import Allocator, Client, GaveUp, Provisioner
+from tests.faults.clients import Allocator, Caller, Client, GaveUp, Provisioner
 from tests.faults.cluster import PROCESSES
 from tests.faults.faults import Injector
 from tests.faults.operators import EdgeOperator, MonitoredOperator, RackOperator
@@ -17,8 +17,9 @@ from tests.faults.timeline import Timeline
 
 # Faults come in storms. Between two, work gets far enough for the next to meet it elsewhere.
 STORM, GAP, LULL = 12, (0.0, 0.9), 5.0
-# Seconds for the clients to finish once the faults have stopped. It only ends a run that failed.
-PATIENCE = 180
+# Once the faults have stopped, the clients give up after so many seconds in which nothing happens.
+# On a busy machine they may take longer in all, but not for ever.
+PATIENCE, LONGEST_WAIT = 180, 900
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,7 @@ class Run:
         operators=2,
         edges=0,
         monitored=0,
+        callers=0,
         pause=0.0,
         operator=RackOperator,
     ):
@@ -86,6 +88,7 @@ class Run:
                 (operator, "host", operators),
                 (EdgeOperator, "edge", edges),
                 (MonitoredOperator, "watched", monitored),
+                (Caller, "caller", callers),
             )
             for number in range(total)
         ]
@@ -163,13 +166,20 @@ class Run:
                 self.timeline.add("observer", "left over", what=what)
 
     def _within_patience(self, work):
+        done, began = threading.Event(), time.monotonic()
+
         def give_up():
+            events, last_news = 0, began
+            while (now := time.monotonic()) < min(last_news + PATIENCE, began + LONGEST_WAIT):
+                if done.wait(1):
+                    return
+                if events < (events := len(self.timeline.events)):
+                    last_news = now
             for client in (*self.clients, self.observer):
                 client.give_up.set()
 
-        timer = threading.Timer(PATIENCE, give_up)
-        timer.start()
+        threading.Thread(target=give_up, daemon=True).start()
         try:
             work()
         finally:
-            timer.cancel()
+            done.set()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import subprocess
 import sys
@@ -65,6 +66,13 @@ class Service:
     @property
     def ready(self):
         return " Ready" in self.output and not self.ended()
+
+    def status(self):
+        """The numbers in its /proc/PID/status, or none once it has ended."""
+        with suppress(OSError):
+            text = Path(f"/proc/{self.pid}/status").read_text()
+            return {name: int(number) for name, number in re.findall(r"(\w+):\s+(\d+)", text)}
+        return {}
 
     def ended(self, within=0):
         watch = select.poll()

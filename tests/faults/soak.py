@@ -1,6 +1,5 @@
 """Steady work and no faults: what each process holds must not grow."""
 
-import re
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -33,11 +32,10 @@ def growing(quarters):
 
 
 def _holdings(cluster, service):
-    home = Path(f"/proc/{service.pid}")
-    status = dict(re.findall(r"(\w+):\s+(\d+)", (home / "status").read_text()))
+    home, status = Path(f"/proc/{service.pid}"), service.status()
     return {
-        "MiB": int(status["VmRSS"]) / 1024,
-        "threads": int(status["Threads"]),
+        "MiB": status["VmRSS"] / 1024,
+        "threads": status["Threads"],
         "descriptors": len(list((home / "fd").iterdir())),
         "connections": Counter(list(cluster.network.open.values()))[service.name, "database"],
     }

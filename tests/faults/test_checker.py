@@ -33,6 +33,10 @@ def powered_off(**facts):
     return "powered off", {"asked": False} | facts
 
 
+def weighs(peak_mib, threads):
+    return "weighs", {"peak_mib": peak_mib, "threads": threads}
+
+
 HISTORIES = [
     (None, [*request("active", image="a"), WRITTEN, sees("active", image="a", disk="a")]),
     (None, [*request("active", "unknown", image="a"), sees("available")]),
@@ -49,6 +53,12 @@ HISTORIES = [
     (1, [allocated("a", "lost")]),
     (1, [("recovered", {"status": "failed"})]),
     (1, [("stuck", {})]),
+    (None, [("flooded", {"answers": {"202": 1, "429": 1, "503": 1}}), weighs(200, 40)]),
+    (1, [("flooded", {"answers": {"202": 1, "500": 1}})]),
+    (1, [("flooded", {"answers": {"429 with no Retry-After": 1}})]),
+    (1, [("throttled", {})]),
+    (1, [weighs(3200, 40)]),
+    (1, [weighs(200, 700)]),
     (2, [WRITTEN, WRITTEN]),
     (2, [FLASHED, FLASHED]),
     (2, [*request("provide"), ERASED, ERASED]),

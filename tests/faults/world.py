@@ -10,6 +10,7 @@ from baremetal_ha.sim.cloud.records import Timing
 from baremetal_ha.sim.monitors import SimMonitors
 from baremetal_ha.sim.rack import Rack
 from baremetal_ha.sim.rack.quirks import Quirks
+from tests.harness.monitoring import Receiver
 from tests.harness.provisioning import ImageServer
 
 REPORT_INTERVAL = 0.5
@@ -33,6 +34,10 @@ class World:
         self.rack, self.images, self.servers = stack.enter_context(Rack()), ImageServer(), {}
         self.driver_infos, self._excused, self._ambushes = {}, set(), {}
         stack.callback(self.images.stop)
+        images = self._behind("images", self.images.url(""))
+        self.images.url = lambda name: images + name
+        self.webhook = stack.enter_context(Receiver())
+        self.webhook_url = self._behind("webhook", self.webhook.url)
         stack.callback(lambda: [server.stop() for server in self.servers.values()])
         timing = Timing(report_interval=REPORT_INTERVAL, scheduling=0.1, rebuild=0.6, boot=0.3)
         self.cloud = cloud = stack.enter_context(SimCloud(timing))
