@@ -34,8 +34,7 @@ def _floor(cloud, servers, *how):
 
 def recover(stage, case, *words, settings=()):
     cloud = stage.shared(_cloud)
-    how = [word for word in words if word == "--drain"]
-    floor, auth = _floor(cloud, case.size, *how), rig.Cloud(cloud).info["auth"]
+    auth = rig.Cloud(cloud).info["auth"]
     token = auth | {"www_authenticate_uri": auth["auth_url"], "interface": "public"}
     settings = (
         "DEFAULT.auth_strategy=keystone",
@@ -49,7 +48,13 @@ def recover(stage, case, *words, settings=()):
         rig.wait_for("the service", lambda: "Ready" in (home / "serve.log").read_text())
         urls = "--baremetal", site.url, "--ha", f"http://127.0.0.1:{site.port + 1}"
         words = "--cloud", cloud, *urls, "--servers", case.size, *words
-        figures = drill("recovery-drill", *words, timeout=1200)
+        return drill("recovery-drill", *words, timeout=1200)
+
+
+def recover_beside_floor(stage, case, *words, settings=()):
+    how = [word for word in words if word == "--drain"]
+    floor = _floor(stage.shared(_cloud), case.size, *how)
+    figures = recover(stage, case, *words, settings=settings)
     return figures | {
         "floor_s": floor["seconds"],
         "times_floor": round(figures["seconds"] / floor["seconds"], 2),
@@ -75,7 +80,7 @@ def _over_floor(limit):
 
 def _row(name, title, order, figures, *words, sizes=(30, 3), settings=(), usual=False):
     def measure(stage, case):
-        return recover(stage, case, *words, settings=settings)
+        return recover_beside_floor(stage, case, *words, settings=settings)
 
     return Row(name, title, measure, figures, sizes, needs=_cloud, usual=usual, order=order)
 
@@ -83,7 +88,16 @@ def _row(name, title, order, figures, *words, sizes=(30, 3), settings=(), usual=
 ROWS = (
     _row("cut", "Recover a host that lost power", 50, CUT, usual=True),
     _row("hang", "Recover a frozen host", 52, _over_floor(30), "--fault=hang"),
-    _row("cut-100", "Recover a full host that lost power", 51, CUT, sizes=(100, 10), usual=True),
+    # It has no floor: given 100 servers at once, Nova is slower than with a recovery's 32.
+    Row(
+        "cut-100",
+        "Recover a full host that lost power",
+        recover,
+        (TIMES[0], CUT[-1]),
+        sizes=(100,),
+        needs=_cloud,
+        order=51,
+    ),
     _row(
         "cut-unreported", "Notice a loss of power, and recover", 56, _over_floor(20), "--unreported"
     ),
