@@ -89,7 +89,8 @@ def test_keystone_lets_each_person_see_and_do_what_policy_allows(deploy, cloud, 
 
 def test_another_sites_page_can_do_nothing_to_an_open_service(deploy, browser, images):
     d = deploy("api")
-    page = browser.new_page()
+    # Unlike a browser, the headless shell names no language unless it is given one.
+    page = browser.new_page(locale="en-GB")
     images.files["/page"] = lambda h: h.answer(200, b"<p>", **{"Content-Type": "text/html"})
     writes = [
         (f"{d.api.url}/v1/chassis", {}),

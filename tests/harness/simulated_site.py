@@ -49,11 +49,9 @@ class SimulatedSite(RiggedSite):
         self.rack[host].cut_power()
 
     def prove_links(self):
-        """As their monitors would."""
-
         def prove(tx):
             for host in HOSTS.select(tx):
-                HOSTS.update(tx, host, link_proof="monitor")
+                HOSTS.update(tx, host, link_proof="fence test")
 
         self.deployment.db.write(prove)
 

@@ -74,6 +74,7 @@ def test_a_clock_that_is_set_back_revives_no_frozen_host_and_no_dead_monitor(ste
     site = stepped.start(5)
     monitors, server = site.install_monitors(), site.add_server(ONE)
     monitors[TWO].runs = False
+    site.prove_links()
     watch(site, 30)
     site.hang(ONE)
     site.cloud.hosts[TWO].mute()

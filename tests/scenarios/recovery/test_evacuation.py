@@ -165,7 +165,8 @@ def test_a_cell_that_is_down_uses_up_no_retry_and_hides_no_server(simulated):
     servers = [site.add_server("compute-1") for _ in range(2)]
     down = site.cloud.nova.down_cell
     site.cloud.spoil("PUT .*os-services", times=1, then=lambda _: down.add("compute-1"))
-    site.cut("compute-1")
+    # The servers of a host that is off already could be listed before the cell goes down.
+    site.hang("compute-1")
     recovery = site.report("compute-1")
     site.until(lambda: site.said(recovery, "cannot reach the cell of host compute-1"))
     down.clear()

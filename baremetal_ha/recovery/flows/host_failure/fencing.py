@@ -109,8 +109,14 @@ def _check_look_alikes(run: Run[Notification], proof: Proof) -> None:
     if not checks.look_alikes or run.work.confirmed_at:
         return
     host = run.read(run.host)
-    still = run.read(lambda tx: links.look_alikes(tx, host, pulses, proof.since))
-    if not (names := [name for name in checks.look_alikes if name in still]):
+    silent = run.read(lambda tx: links.look_alikes(tx, host, pulses, proof.since))
+    names = [
+        name
+        for name in run.read(lambda tx: links.unexplained(tx, run.conf, silent))
+        if name in checks.look_alikes
+        and not run.engine.monitors.has_beaten_since(name, proof.since)
+    ]
+    if not names:
         run.store(replace(checks, look_alikes=[]))
         return
     stand_back_in_outage(run)
