@@ -32,6 +32,8 @@ CATCH_UP: Final = 5
 # Each holds a descriptor, so they take no more than an eighth of those either.
 MOST_AT_ONCE: Final = 2000
 LOADED_AT_ONCE: Final = 500
+# Half of a reading over TLS is the handshake, for which OpenSSL lets another thread run.
+PROBERS: Final = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,8 @@ class _Entry:
     uuid: str
     probe: Probe | None
     usual: tuple[PowerReading, ...]
+    # A BMC's connections are kept and counted by one thread, however many systems it has.
+    prober: int
 
     def expects(self, reading: PowerReading) -> bool:
         return PowerReading(reading.power, health=reading.health) in self.usual
@@ -64,7 +68,7 @@ class PowerSweep:
             NODES, self._entry, tasks.membership.owns, by=("uuid", "driver", "conductor_group")
         )
         self._poller = Poller(NAME, self._tick, self._interval)
-        self._prober = Prober(f"{NAME} probes")
+        self._probers = [Prober(f"{NAME} probes") for _ in range(PROBERS)]
         self._visits = Visits(NAME, tasks, visit, options.sync_power_state_workers)
         self._round: deque[_Entry] = deque()
         self._next_round = 0.0
@@ -79,7 +83,8 @@ class PowerSweep:
 
     def stop(self) -> None:
         self._poller.stop()
-        self._prober.stop()
+        for prober in self._probers:
+            prober.stop()
         self._visits.stop()
 
     def _idle(self) -> dict[str, Any]:
@@ -96,14 +101,16 @@ class PowerSweep:
     def _entry(self, node: Node) -> _Entry:
         recorded = (PowerReading(node.power_state, health=each) for each in {None, node.health})
         usual = tuple(reading for reading in recorded if not changes_for(node, reading, node))
-        return _Entry(node.id, node.uuid, probe_of(self._drivers, node), usual)
+        bmc = [value for key, value in node.driver_info.items() if key.endswith("_address")]
+        prober = hash(str(bmc)) % PROBERS
+        return _Entry(node.id, node.uuid, probe_of(self._drivers, node), usual, prober)
 
     def _tick(self) -> float:
         self._queue_visits()
         if not self._round and time.monotonic() >= self._next_round:
             self._begin_round()
         # More would wait for our CPU until they timed out, and then need the dearer full reading.
-        if not self._prober.is_behind:
+        if not any(prober.is_behind for prober in self._probers):
             self._take_probes()
         if self._round or self._probing or self._to_visit:
             return TICK
@@ -119,7 +126,8 @@ class PowerSweep:
         self._round.extend(entry for entry in entries if entry.uuid not in busy)
 
     def _take_probes(self) -> None:
-        now, requests = time.monotonic(), []
+        now = time.monotonic()
+        shares: list[list[ProbeRequest]] = [[] for _ in self._probers]
         self._paced_until = max(self._paced_until, now - CATCH_UP * TICK)
         while self._round and self._paced_until <= now and len(self._probing) < self._most_at_once:
             entry = self._round.popleft()
@@ -128,10 +136,11 @@ class PowerSweep:
             elif entry.uuid not in self._probing:
                 self._probing.add(entry.uuid)
                 self._paced_until += 1 / self._rate
-                requests.append(
+                shares[entry.prober].append(
                     ProbeRequest(entry.probe, entry.expects, partial(self._seen, entry))
                 )
-        self._prober.take(requests)
+        for prober, requests in zip(self._probers, shares, strict=True):
+            prober.take(requests)
 
     def _seen(self, entry: _Entry, result: ProbeResult) -> None:
         if result is not ProbeResult.AS_EXPECTED:
