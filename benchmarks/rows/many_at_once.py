@@ -33,7 +33,9 @@ def agent_deploys(stage, case):
         ramdisk = (
             f"conductor.deploy_{x}={images.put(x, x.encode())}" for x in ("kernel", "ramdisk")
         )
-        site = running.enter_context(stage.embedded(case.subject, *ramdisk))
+        # That many operations may be queued, too.
+        lifted = "conductor.workers_pool_size=10000"
+        site = running.enter_context(stage.embedded(case.subject, lifted, *ramdisk))
         api, all_writing = BareMetalClient(site.url), threading.Event()
         behaviour = Behaviour(gates={"write_image": all_writing})
         servers = [SimulatedServer(rack.add(), site.url, behaviour) for _ in range(case.size)]
