@@ -10,7 +10,13 @@ def faketime():
     found = [path for home in homes for path in home.glob("faketime/libfaketimeMT.so.1")]
     if not found:
         pytest.skip("libfaketime is not installed (Debian package libfaketime)")
-    return {"LD_PRELOAD": found[0], "FAKETIME_DONT_FAKE_MONOTONIC": 1, "FAKETIME_CACHE_DURATION": 1}
+    return {
+        "LD_PRELOAD": found[0],
+        "FAKETIME_DONT_FAKE_MONOTONIC": 1,
+        "FAKETIME_CACHE_DURATION": 1,
+        # With that workaround, each thread that waits for the interpreter spins.
+        "FAKETIME_FORCE_MONOTONIC_FIX": 0,
+    }
 
 
 class Clock:
