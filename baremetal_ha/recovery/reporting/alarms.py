@@ -56,18 +56,26 @@ def clear_earlier_failure(tx: Tx, finished: Work) -> None:
 
 
 def about_server(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:
-    raise_alarm(tx, _of_server(host, server_id, name, message), server_id)
+    _raise_anew(tx, _of_server(host, server_id, name, message), server_id)
 
 
 def about_live_migration(tx: Tx, host: Host, server_id: str, name: str, message: str) -> None:
     """Until this is dismissed, no recovery touches the server. Nova's own record is soon lost."""
-    raise_alarm(tx, _of_server(host, server_id, name, message), _MIGRATED + server_id)
+    _raise_anew(tx, _of_server(host, server_id, name, message), _MIGRATED + server_id)
 
 
 def maybe_migrated(tx: Tx, server_ids: Iterable[str]) -> set[str]:
     keys = {key(AlarmKind.SERVER_LEFT, _MIGRATED + each): each for each in server_ids}
     raised = ALARMS.select(tx, kind=AlarmKind.SERVER_LEFT, cleared_at=None)
     return {keys[alarm.open_key] for alarm in raised if alarm.open_key in keys}
+
+
+def _raise_anew(tx: Tx, alarm: Alarm, subject: str) -> None:
+    """An alarm from the server's time on another host would hide this one, and mislead."""
+    raised = ALARMS.find(tx, open_key=key(alarm.kind, subject))
+    if raised and raised.host_uuid != alarm.host_uuid:
+        clear(tx, subject, [alarm.kind])
+    raise_alarm(tx, alarm, subject)
 
 
 def _of_server(host: Host, server_id: str, name: str, message: str) -> Alarm:

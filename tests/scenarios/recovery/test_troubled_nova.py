@@ -34,6 +34,19 @@ def test_a_server_whose_live_migration_may_have_switched_over_is_left_alone(step
     assert site.runs_on(migrating) == ["compute-2"]
 
 
+def test_an_old_alarm_about_a_server_does_not_hide_a_new_one_on_another_host(stepped):
+    site = stepped.start(5)
+    server = switch_over(site)
+    site.cut("compute-1")
+    site.await_alarm("server left", "compute-1")
+    site.cloud.mend_live_migration(site.cloud.compute.migrations[-1])
+
+    site.cut("compute-2")
+
+    assert server in site.await_alarm("server left", "compute-2")
+    assert ("server left", "compute-1") not in site.alarms()
+
+
 def test_a_migrating_server_moves_once_its_destination_is_proved_off(stepped):
     site = stepped.start(4)
     server = switch_over(site)
