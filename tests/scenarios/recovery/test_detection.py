@@ -128,11 +128,14 @@ def test_heartbeats_from_a_fenced_host_stop_the_evacuation(simulated):
 
     site.miswire("compute-1")
     site.until(lambda: SUSPENDED in site.alarms())
-    first.due_at = first.created_at
+    # The host's start completes Nova's record, so another move may begin before any heartbeat.
+    begun = len(site.cloud.requests("evacuate"))
+    for move in site.cloud.compute.migrations:
+        move.due_at = move.created_at
 
     site.until(lambda: site.vmoves(recovery)[first.server.id]["status"] == "succeeded")
     site.awaits(recovery, "The link is suspended")
-    assert len(site.cloud.requests("evacuate")) == 1
+    assert len(site.cloud.requests("evacuate")) == begun < 3
     site.until(lambda: not any(server.locked for server in site.cloud.servers.values()))
 
 
