@@ -6,7 +6,6 @@ They share the machine with what is measured, so they answer only what `manage` 
 import ipaddress
 import json
 import multiprocessing
-import resource
 import select
 import socket
 import ssl
@@ -25,6 +24,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from baremetal_ha.sim.rack.ipmi.bmc import IpmiBmc
 from baremetal_ha.sim.rack.machine import Machine
 from baremetal_ha.sim.rack.quirks import Quirks
+from benchmarks.sockets import allow_many_sockets
 
 LATENCY, ONE_SILENT_IN = 0.3, 50
 USER, PASSWORD = "admin", "secret"
@@ -225,8 +225,7 @@ class Ipmi(Fleet):
 
 
 def _serve(kind, arguments, pipe, seconds):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_sockets()
     kind(*arguments).serve(pipe, seconds)
 
 

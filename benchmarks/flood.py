@@ -9,7 +9,6 @@ it prints how often it got each answer.
 import http.client
 import json
 import os
-import resource
 import socket
 import sys
 import threading
@@ -18,6 +17,8 @@ from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from uuid import uuid4
+
+from benchmarks.sockets import allow_many_sockets
 
 SERVICE, SOURCE = "127.0.0.1", ("127.0.0.2", 0)
 IDLE = 1500
@@ -47,7 +48,7 @@ def keep_asking(answers, port, method, path, headers, body=lambda: None):
 
 
 def stay_idle(ports):
-    resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+    allow_many_sockets()
     idle = []
     with suppress(OSError):
         idle.extend(socket.create_connection((SERVICE, port), 60, SOURCE) for port in ports * IDLE)

@@ -1,6 +1,5 @@
 """One embedded service under much work at once. Machines, agents and the cloud are simulated."""
 
-import resource
 import threading
 import time
 from collections import Counter
@@ -11,6 +10,7 @@ from baremetal_ha.sim.cloud import Timing
 from baremetal_ha.sim.rack import Rack
 from benchmarks import simulated
 from benchmarks.row import Figure, Row
+from benchmarks.sockets import allow_many_sockets
 from tests.harness.clients import BareMetalClient
 from tests.harness.provisioning import IMAGE, IMAGE_SHA256, ImageServer
 from tests.peers.testbeds import rig
@@ -19,14 +19,9 @@ SERVERS_A_HOST = 50
 QUICK_REBUILD, SLOW_REBUILD = 3, 30
 
 
-def _allow_many_sockets():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-
 def agent_deploys(stage, case):
     """No agent ends its write before all have begun theirs, so all are under way at once."""
-    _allow_many_sockets()
+    allow_many_sockets()
     with ExitStack() as running:
         rack, images = running.enter_context(Rack()), ImageServer()
         running.callback(images.stop)
@@ -79,7 +74,7 @@ def _enroll(site, rack, image):
 
 def hosts_fail_together(stage, case):
     """One host in a hundred fails. Then as many again, with a Nova that is ten times as slow."""
-    _allow_many_sockets()
+    allow_many_sockets()
     timing, count = Timing(report_interval=10, rebuild=QUICK_REBUILD), case.size // 100
     with simulated.protected(stage, case.size, timing) as hosts:
         quick_ones, slow_ones = hosts.hosts[-count:], hosts.hosts[-2 * count : -count]

@@ -1,12 +1,12 @@
 """What one embedded service, at its defaults, spends on protected hosts while nothing fails."""
 
-import resource
 import time
 
 from baremetal_ha.sim.cloud import Timing
 from baremetal_ha.sim.rack.redfish.http import CHASSIS
 from benchmarks import simulated
 from benchmarks.row import Figure, Row
+from benchmarks.sockets import allow_many_sockets
 from tests.peers.testbeds import rig
 
 # Each host's parts are looked at once in this time, so a shorter one could miss all those looks.
@@ -14,8 +14,7 @@ SECONDS = 45
 
 
 def watch_hosts(stage, case):
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_many_sockets()
     with simulated.protected(stage, case.size, Timing(report_interval=10)) as hosts:
         site, bmcs = hosts.site, hosts.rack.redfish.values()
 
