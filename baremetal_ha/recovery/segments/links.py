@@ -174,11 +174,12 @@ def look_alikes(
 
     Their silence would hide that a fence has hit one of them. A heartbeat after `since` clears one.
     """
+    if host.link_proof:
+        return []
     return sorted(
         other.name
         for other in HOSTS.select(tx, segment_uuid=host.segment_uuid, link_proof=None)
-        if not host.link_proof and other.uuid != host.uuid
-        if other.failed or not other.on_maintenance
+        if other.uuid != host.uuid and (other.failed or not other.on_maintenance)
         if (pulse := pulses.get(other.name))
         and (not pulse.beats_since(since) if since else pulse.overdue or not pulse.service.up)
         if (fencing := fence_state_of(tx, other))
